@@ -1,0 +1,48 @@
+project(
+  'weir', 'c',
+  version: '0.1.0',
+  license: 'GPL-2.0-or-later',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  '-Wvla',
+  # Tables of operations share their signatures, and tables of data leave their last fields out.
+  '-Wno-unused-parameter',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+libraries = [
+  dependency('libbpf', version: '>=1.1'),
+  dependency('libelf'),
+  dependency('libdw'),
+  dependency('libtraceevent', include_type: 'system'),
+  dependency('capstone', include_type: 'system'),
+  dependency('libzstd'),
+  dependency('liblzma'),
+  dependency('zlib'),
+  dependency('threads'),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+]
+
+embed = find_program('scripts/embed')
+
+subdir('src')
+executable(
+  'weir', main_source,
+  include_directories: source_root,
+  link_whole: core,
+  dependencies: libraries,
+  install: true,
+)
+if get_option('tests')
+  subdir('tests/unit')
+endif
