@@ -1,0 +1,66 @@
+/*
+ * How records leave the kernel: a ring for each CPU in a mapped array, written by BPF alone.
+ *
+ * A program claims space by moving `head`, stamps the time, fills the record and seals it. Only a
+ * program that interrupts it on the same CPU can compete for the ring, and then it starts over, so
+ * each ring is sorted by time. A record may be claimed at its largest size and trimmed afterwards.
+ * One that starts near the end runs on into the slack behind the ring, so it is always contiguous.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define RECORD_MAX (63 * 1024) /* leaves room for perf.data's own headers in its 64 KiB */
+
+struct ring {
+	_Alignas(64) __u64 head;  /* bytes ever claimed */
+	_Alignas(64) __u64 tail;  /* bytes ever consumed; written by user space */
+	_Alignas(64) __u8 data[]; /* a power of two, and RECORD_MAX of slack */
+};
+
+#define STREAM_CANCELLED 0xffff
+
+struct record {
+	/*
+	 * The record's position, and once it is complete its position XOR the run's secret. Stale
+	 * bytes therefore never pass for a record, and the reader need not clear what it has read.
+	 */
+	__u64 seal;
+	__u64 time;
+	__u32 tid;
+	__u32 pid;
+	__u16 span; /* bytes to the next record */
+	__u16 size; /* bytes in use: this header, the payload and the annexes */
+	__u16 stream;
+	__u16 payload_size;
+	__u64 ip; /* doubles as the format's prefix, so that field offsets count from here */
+	__u8 payload[];
+};
+
+/* Optional parts follow the payload, each aligned to 8 bytes. */
+enum annex_kind {
+	ANNEX_PERIOD,
+	ANNEX_KERNEL_FRAMES,
+	ANNEX_USER_FRAMES,
+	ANNEX_CALLER,	      /* the return address that a frameless function hides */
+	ANNEX_USER_REGISTERS, /* in perf's order */
+	ANNEX_USER_STACK,
+	ANNEX_RETURNS, /* struct hijacked_returns */
+};
+
+struct annex {
+	__u32 kind;
+	__u32 size;
+	__u64 words[];
+};
+
+#define HIJACKED_RETURNS_MAX 64 /* the kernel nests no more uretprobes */
+
+/* The return addresses that pending uretprobes have replaced, innermost first. */
+struct hijacked_returns {
+	__u64 trampoline;
+	struct {
+		__u64 stack_pointer;
+		__u64 address;
+	} returns[];
+};

@@ -1,0 +1,29 @@
+/* The state that all of a run's programs share with each other and with user space. */
+#pragma once
+
+#include <linux/types.h>
+
+#define TASK_IDS (4 << 20) /* the kernel's limit on pid_max */
+#define STREAMS_MAX 8192
+
+/* A bit for each thread id of the recorder's pid namespace. */
+struct task_set {
+	__u64 bits[TASK_IDS / 64];
+};
+
+struct state {
+	/* The gate is open while either is nonzero, so that one load tests both. */
+	union {
+		struct {
+			__u32 sampling;	  /* weir_sampling_on() holds */
+			__u32 gate_holds; /* open windows, and 1 for good if there is a trigger */
+		};
+		__u64 gate;
+	};
+	/* Programs do nothing while this is 0. weir_stop() clears it and rings the doorbell. */
+	_Alignas(64) __u32 running;
+	__u32 command_tid; /* joins the scope when it calls exec */
+
+	_Alignas(64) struct task_set in_scope;
+	struct task_set not_descendants; /* the part of it that /no-inherit/ watches */
+};

@@ -1,0 +1,23 @@
+/* The spread of a number, summed in the kernel or in user space. */
+#pragma once
+
+#include "abi/histogram.h"
+#include "base/types.h"
+
+struct histogram {
+	char *name;
+	bool is_duration; /* its values are nanoseconds */
+	struct histogram_counts counts;
+};
+
+size_t histogram_bucket(u64 value);
+/* The smallest and the largest value of a bucket. */
+u64 histogram_bucket_low(size_t bucket);
+u64 histogram_bucket_high(size_t bucket);
+
+void histogram_add(struct histogram_counts *counts, u64 value);
+void histogram_merge(struct histogram_counts *into, const struct histogram_counts *from);
+
+u64 histogram_count(const struct histogram_counts *counts);
+/* The value that PERCENT of all do not exceed, interpolated within its bucket; 0 if empty. */
+u64 histogram_percentile(const struct histogram_counts *counts, double percent);
