@@ -1,0 +1,59 @@
+/*
+ * A run while it is being set up: each source adds its streams, programs and stages. The rig owns
+ * all that is added. Nothing is attached until every program has loaded, and no program acts until
+ * all are attached.
+ */
+#pragma once
+
+#include "codegen/program.h"
+#include "event/sink.h"
+#include "plan/plan.h"
+
+/* A loaded program and where it goes. */
+struct attachment {
+	int program;
+	const struct site *site;
+	const struct terms *terms;   /* for scope and rate; NULL for none */
+	const struct outlet *outlet; /* charged with the runs that the kernel skips; may be NULL */
+	const struct sampler *sampler; /* for a sampler's site */
+};
+
+struct rig {
+	const struct plan *plan;
+	struct runtime *runtime;
+	struct recording *recording;
+
+	VECTOR(struct outlet *) outlets;
+	VECTOR(struct attachment) attachments;
+	VECTOR(struct site *) own_sites;
+	VECTOR(struct sink *) stages;
+
+	string_vector summary; /* lines for the end of the run; stages add them in `end` */
+	char status[96];       /* for the updating line; a stage rewrites it in `advance` */
+};
+
+/* A new set of rings, which the plan has counted in `lane_count`. In `weir stat` it is NULL. */
+struct error *rig_add_lane(struct rig *rig, const struct lane **lane);
+
+/*
+ * Declares a stream with a copy of FORMAT. TERMS, which may be NULL, can rename it and choose its
+ * call graph. Streams of one name and layout are one stream in the recording.
+ */
+struct error *rig_add_outlet(struct rig *rig, const struct lane *lane, const char *name,
+			     const struct format *format, const struct terms *terms,
+			     const struct outlet **outlet);
+
+/* The site of a tracepoint such as "sched_switch", with its arguments typed by BTF. */
+struct error *rig_btf_site(struct rig *rig, const char *tracepoint, const struct site **site);
+
+/* Takes the program's descriptor. Programs on one site run in the order of these calls. */
+void rig_attach(struct rig *rig, const struct attachment *attachment);
+/* Loads a generated program and attaches it, where TERMS and OUTLET are as above. */
+struct error *rig_load(struct rig *rig, struct program *program, const char *name,
+		       const struct terms *terms, const struct outlet *outlet);
+
+/*
+ * Events pass through the stages in the order of these calls, then through the unwinder. A stage
+ * is also how a source gets to poll its maps, to report at the end, and to be freed.
+ */
+void rig_add_stage(struct rig *rig, struct sink *stage);

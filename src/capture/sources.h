@@ -1,0 +1,12 @@
+/* What turns each part of a plan into streams, programs and stages, in the order of loading. */
+#pragma once
+
+#include "capture/rig.h"
+
+#define SOURCE __attribute__((weak))
+
+/* Samplers come first, as other tools take a file's first event for its main one. */
+struct error *probes_load(struct rig *rig);
+SOURCE struct error *syscalls_load(struct rig *rig);
+SOURCE struct error *windows_load(struct rig *rig);
+SOURCE struct error *scriptlets_load(struct rig *rig);

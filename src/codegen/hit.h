@@ -1,0 +1,8 @@
+/* Recording a probe's hit with its fields. */
+#pragma once
+
+#include "codegen/emit.h"
+#include "probe/probe.h"
+
+/* Writes one record in PROBE's format from the context of the program's site, or tallies it. */
+void emit_hit(struct program *p, const struct probe *probe, const struct outlet *outlet);

@@ -1,0 +1,36 @@
+/* perf_event_open, and the events that can be sampled or counted by name. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+#include <linux/perf_event.h>
+
+struct sampler {
+	const char *name;
+	const char *alias; /* or NULL */
+	u32 type;
+	u64 config;
+	const char *description;
+};
+
+extern const struct sampler samplers[]; /* ends with a NULL name */
+
+const struct sampler *sampler_find(const char *name);
+/* NULL if this machine can sample it; else why not. */
+struct error *sampler_require(const struct sampler *sampler);
+
+/* One `config` for each core PMU that must be opened: two on hybrid CPUs, else one. */
+typedef VECTOR(u64) config_vector;
+void sampler_configs(const struct sampler *sampler, config_vector *configs);
+
+/* Whom an event follows. A descriptor of a cgroup's folder may stand in `tid`. */
+struct perf_target {
+	int tid; /* -1 for every task */
+	int cpu; /* -1 for every CPU */
+	bool is_cgroup;
+};
+
+/* Fills in ATTR's size. The error keeps the errno, and names WHAT. */
+struct error *perf_open(struct perf_event_attr *attr, struct perf_target target, const char *what,
+			int *fd);

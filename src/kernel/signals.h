@@ -1,0 +1,19 @@
+/* The signals that steer a live run, and the dispositions that its command must get back. */
+#pragma once
+
+#include "base/error.h"
+
+/* From here on SIGINT, SIGTERM and SIGHUP ask to stop, and SIGPIPE and SIGXFSZ are ignored. */
+struct error *signals_catch(void);
+/* Puts back what weir was given. Safe between fork and exec. */
+void signals_restore(void);
+
+/* Readable after any of those signals, SIGCHLD or SIGUSR2; an eventfd. */
+int signals_descriptor(void);
+
+/* The signal that asked to stop, or 0. It interrupts a blocked write with EINTR. */
+int signals_stop_request(void);
+/* Whether that came from the terminal, which sends it to the command as well. */
+bool signals_stop_came_from_terminal(void);
+/* When SIGUSR2 last came, or 0 if it has not since the previous call. */
+u64 signals_take_poke(void);

@@ -1,0 +1,23 @@
+/*
+ * The parts of a plan that have options of their own. Each -e item is offered to the scriptlets,
+ * then to the system calls; what neither claims is a plain probe. Then each part is completed, in
+ * the order below, whether or not it claimed anything.
+ */
+#pragma once
+
+#include "plan/plan.h"
+
+#define PART __attribute__((weak))
+
+PART struct error *scriptlet_plan_claim(struct plan *plan, const struct selector *selector,
+					bool *claimed);
+PART struct error *scriptlet_plan_complete(struct plan *plan);
+PART void scriptlet_plan_free(struct scriptlet_plan *scriptlets);
+
+PART struct error *syscall_plan_claim(struct plan *plan, const struct selector *selector,
+				      bool *claimed);
+PART struct error *syscall_plan_complete(struct plan *plan);
+PART void syscall_plan_free(struct syscall_plan *syscalls);
+
+PART struct error *window_plan_complete(struct plan *plan);
+PART void window_plan_free(struct window_plan *windows);

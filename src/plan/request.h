@@ -1,0 +1,50 @@
+/* The options of record, trace and stat as they were typed: parsed, but not checked together. */
+#pragma once
+
+#include "probe/probe.h"
+#include "probe/selector.h"
+#include "runtime/scope.h"
+
+enum mode {
+	MODE_RECORD,
+	MODE_TRACE,
+	MODE_STAT,
+};
+
+enum tristate {
+	TRISTATE_UNSET,
+	TRISTATE_ON,
+	TRISTATE_OFF,
+};
+
+struct request {
+	enum mode mode;
+	char **command; /* ends with NULL; may be empty */
+	const char *run_as;
+	u64 duration;
+
+	selector_vector events;
+	/* What a --filter would apply to now: the items of the latest probe option. */
+	selector_vector *latest;
+	size_t latest_from;
+
+	bool all;
+	const char *pids, *tids, *cpus, *cgroup, *user;
+	bool no_inherit;
+
+	u64 frequency;
+	u64 period;
+	struct call_graph call_graph;
+	enum tristate sampling;
+	enum returns returns;
+	u64 ring_size;
+
+	/* Each is NULL until one of its options is given. */
+	struct scriptlet_request *scriptlets;
+	struct syscall_request *syscalls;
+	struct window_request *windows;
+};
+
+/* Parses TEXT into SELECTORS, which are in REQUEST, and aims a following --filter at them. */
+struct error *request_add_selectors(struct request *request, selector_vector *selectors,
+				    const char *text);

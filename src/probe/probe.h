@@ -1,0 +1,47 @@
+/* From a probe's spelling to the places where it attaches and the fields that it has there. */
+#pragma once
+
+#include "event/format.h"
+#include "kernel/kernel.h"
+#include "kernel/perf.h"
+#include "probe/site.h"
+
+/* What yields one stream: a glob makes many probes, an inlined function one with many sites. */
+struct probe {
+	char *name;	       /* of its stream: "sched:sched_switch", "perf_bpf_probe:malloc" */
+	char *spelling;	       /* without globs */
+	struct format *format; /* of a hit; NULL for a sampler */
+	const struct sampler *sampler;
+	VECTOR(struct site) sites;
+};
+
+typedef VECTOR(struct probe *) probe_vector;
+
+void probes_deinit(probe_vector *probes);
+
+enum returns {
+	RETURNS_AUTO,
+	RETURNS_URETPROBE,
+	RETURNS_INSTRUCTIONS,
+};
+
+/* Where `$exe` and bare library names are looked for. Borrowed by the resolver. */
+struct probe_target {
+	const char *program; /* the path of the command, or NULL */
+	const u32 *pids;     /* running processes */
+	size_t pid_count;
+	enum returns returns;
+};
+
+/* Caches the files that it opens, and outlives the probes that it made. */
+struct resolver;
+
+struct resolver *resolver_new(struct kernel *kernel, const struct probe_target *target);
+void resolver_free(struct resolver *resolver);
+
+/* Appends at least one probe for a spelling of the command line, without its terms. */
+struct error *probe_resolve(struct resolver *resolver, const char *spelling, probe_vector *probes);
+
+/* The same for a libbpf section name, on exactly the kind of hook that it names. */
+struct error *probe_resolve_section(struct resolver *resolver, const char *section,
+				    probe_vector *probes);

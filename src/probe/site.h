@@ -1,0 +1,36 @@
+/* One place in the kernel to which one BPF program is attached. */
+#pragma once
+
+#include "base/error.h"
+
+#include <linux/bpf.h>
+
+enum hook {
+	HOOK_SAMPLER,
+	HOOK_TRACEPOINT,
+	HOOK_RAW_TRACEPOINT,
+	HOOK_TP_BTF,
+	HOOK_KPROBE,
+	HOOK_FENTRY,
+	HOOK_UPROBE,
+};
+
+struct site {
+	enum hook hook;
+	bool is_return;	      /* a kretprobe, fexit or uretprobe; not a probed return instruction */
+	bool is_syscall;      /* a tracepoint at a system call's entry or exit */
+	bool caller_on_stack; /* a function's first or return instruction: it has no frame here */
+	char *target;	      /* the tracepoint or function; for a uprobe, a path to the file */
+	u32 id;	       /* the tracepoint's id in tracefs, or the target's in the kernel's BTF */
+	u64 offset;    /* in the function; for a uprobe, in the file */
+	u64 semaphore; /* the file offset of a USDT marker's semaphore, or 0 */
+};
+
+enum bpf_prog_type site_program_type(const struct site *site);
+enum bpf_attach_type site_attach_type(const struct site *site);
+
+/*
+ * Attaches a loaded program to any site but a sampler, until LINK is closed. A uprobe fires in the
+ * process PID alone, or with -1 in all that run its file.
+ */
+struct error *site_attach(const struct site *site, int program, int pid, int *link);

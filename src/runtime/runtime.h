@@ -1,0 +1,51 @@
+/* The maps that all of a run's programs share: state, rings, tallies and the doorbell. */
+#pragma once
+
+#include "abi/state.h"
+#include "event/recording.h"
+#include "kernel/kernel.h"
+#include "probe/selector.h"
+#include "runtime/area.h"
+#include "runtime/scope.h"
+
+/* One ring for each CPU. What floods one lane costs the others nothing. */
+struct lane {
+	struct area rings;
+	u32 ring_size;
+};
+
+/* Where the records of one stream go, and what they carry beside their payload. */
+struct outlet {
+	const struct stream *stream;
+	const struct lane *lane; /* NULL only tallies them, as `weir stat` does */
+	struct call_graph call_graph;
+};
+
+struct runtime {
+	struct kernel *kernel;
+	const struct scope *scope;
+	u32 cpu_count; /* possible ones */
+
+	struct area shared;
+	struct state *state; /* in `shared` */
+	struct area tallies; /* for each CPU, a u64 for each stream: records that went in no ring */
+	struct area cpus;    /* the scope's, as a struct cpus */
+	int doorbell;	     /* a BPF ring buffer that only wakes the reader */
+	int cgroup_map;	     /* holds the scope's cgroup */
+	u64 secret;	     /* seals records */
+	VECTOR(struct lane *) lanes;
+
+	/* The recorder as the kernel knows it. */
+	u32 own_pid;
+	u32 pid_level; /* 0 in the root pid namespace */
+	u64 pid_namespace;
+};
+
+struct error *runtime_new(struct kernel *kernel, const struct scope *scope,
+			  struct runtime **runtime);
+void runtime_free(struct runtime *runtime);
+
+struct error *runtime_add_lane(struct runtime *runtime, u32 ring_size, const struct lane **lane);
+
+/* A stream's tally, summed over the CPUs. */
+u64 runtime_tally(const struct runtime *runtime, const struct stream *stream);

@@ -1,0 +1,25 @@
+/* The tasks and CPUs that a run watches. */
+#pragma once
+
+#include "base/vector.h"
+#include "kernel/cpus.h"
+
+enum scope_kind {
+	SCOPE_COMMAND,
+	SCOPE_PROCESSES, /* -p */
+	SCOPE_THREADS,	 /* -t */
+	SCOPE_MACHINE,	 /* -a */
+};
+
+struct scope {
+	enum scope_kind kind;
+	VECTOR(u32) ids; /* of -p or -t */
+	bool no_inherit;
+
+	/* Each of these narrows it. */
+	bool has_cpus;
+	struct cpus cpus;
+	bool has_uid;
+	u32 uid;
+	char *cgroup; /* the folder of a version 2 cgroup, or NULL */
+};

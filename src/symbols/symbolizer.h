@@ -1,0 +1,45 @@
+/* Names for tasks and addresses, kept up to date by watching a recording's events go by. */
+#pragma once
+
+#include "event/sink.h"
+
+/* One function of a stack. Frames and their strings last as long as the symbolizer. */
+struct frame {
+	u64 address;
+	const char *symbol; /* demangled; NULL if unknown. Equal names are equal pointers. */
+	u64 offset;	    /* of the address in the symbol */
+	const char *object; /* the file's path, or "[kernel.kallsyms]" and the like; or NULL */
+	const char *source; /* with `source_lines`: the file and line, where known */
+	u32 line;
+	bool is_inlined; /* into the next frame, which has the same address */
+	bool in_kernel;
+};
+
+/* Innermost first. */
+struct stack {
+	const struct frame *const *frames;
+	size_t count;
+};
+
+struct symbolizer_options {
+	bool inlined_frames;
+	bool source_lines;
+};
+
+struct symbolizer;
+
+struct symbolizer *symbolizer_new(const struct recording *recording,
+				  const struct symbolizer_options *options);
+void symbolizer_free(struct symbolizer *symbolizer);
+DEFINE_AUTO(struct symbolizer *, symbolizer_free)
+
+/* Must see every event, in order. */
+void symbolizer_observe(struct symbolizer *symbolizer, const struct event *event);
+
+/* The thread's name now, or NULL. It lasts as long as the symbolizer. */
+const char *symbolizer_comm(struct symbolizer *symbolizer, u32 pid, u32 tid);
+
+/* A sample's call chain, or without one its ip alone. The array is valid until the next call. */
+struct stack symbolizer_stack(struct symbolizer *symbolizer, const struct event *event);
+/* One address of process PID or of the kernel, without inlined frames. */
+const struct frame *symbolizer_address(struct symbolizer *symbolizer, u32 pid, u64 address);

@@ -1,0 +1,46 @@
+"""Decides which tests run on this machine and which in a guest, and gives each its own folder."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import harness  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--prepare", action="store_true", help="only build the tests' inputs")
+
+
+def belongs_here(item):
+    marks = {mark.name for mark in item.iter_markers()}
+    if harness.IN_GUEST:
+        return bool(marks & {"live", "guest"}) and "host" not in marks
+    return "guest" not in marks
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--prepare"):
+        built = [fixture.built for fixture in harness.Fixture.declared]
+        pytest.exit(f"{len(built)} inputs are built", returncode=0)
+    config.hook.pytest_deselected(items=[item for item in items if not belongs_here(item)])
+    items[:] = filter(belongs_here, items)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("live") and os.geteuid():
+        pytest.skip("live tests need root")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and harness.IN_GUEST:
+        report.outcome = "failed"
+        report.longrepr = f"nothing may be skipped in a guest: {report.longrepr}"
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,149 @@
+"""What the live and interop tests share: running weir and perf, and building their inputs.
+
+Declare inputs at module level, as in `WRITER = Program("writer.c")`. They are built on first use
+and kept in build/fixtures. `pytest --prepare` builds them all, so that no guest has to.
+"""
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+WEIR = Path(os.environ.get("WEIR", ROOT / "build/weir"))
+FIXTURES = ROOT / "build/fixtures"
+IN_GUEST = bool(os.environ.get("WEIR_GUEST"))
+PATIENCE = 240 if IN_GUEST else 120
+
+
+def run(*command, status=0, **options):
+    """Runs a command to its end and checks its exit status, unless that is None."""
+    options = {"encoding": "utf-8", "timeout": PATIENCE, **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run([str(word) for word in command], capture_output=True, **options)
+    assert status in (None, result.returncode), f"exit {result.returncode}: {result.stderr}"
+    return result
+
+
+def weir(*arguments, **options):
+    return run(WEIR, *arguments, **options)
+
+
+def perf(*arguments, **options):
+    """The output of stock perf, which must have nothing to complain of."""
+    result = run("perf", *arguments, **options)
+    assert result.stderr == ""
+    return result.stdout
+
+
+def events(name=None, path="perf.data"):
+    """A recording's events from `weir script --json`: all of them, or those of one stream."""
+    lines = weir("script", "--json", "-i", path).stdout.split("\n")[:-1]
+    return [event for event in map(json.loads, lines) if name in (None, event["event"])]
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """A process with pipes to it, which is killed at the end if it still runs."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(
+        [str(word) for word in command], **{"encoding": "utf-8", **pipes, **options}
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def recording(*arguments, **options):
+    """A `weir record` without a command, from the moment when it is recording."""
+    with started(WEIR, "record", *arguments, **options) as recorder:
+        said = []
+        while "weir: recording" not in (line := recorder.stderr.readline()):
+            assert line, "".join(said)
+            said.append(line)
+        yield recorder
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+def private_copy(path):
+    """A copy in the test's folder of a file, or of a program on PATH, so that it may be probed."""
+    source = Path(path if "/" in str(path) else shutil.which(path))
+    return Path(shutil.copy(source, Path.cwd() / source.name))
+
+
+class Fixture:
+    """A file built from a source by a command, and rebuilt when either changes."""
+
+    declared = []
+
+    def __init__(self, source, name, command, depends=()):
+        self.source, self.name, self.command, self.depends = source, name, command, depends
+        Fixture.declared.append(self)
+
+    @functools.cached_property
+    def built(self):
+        digest = hashlib.sha256(repr(self.command("")).encode())
+        for path in (self.source, *self.depends):
+            digest.update(path.read_bytes())
+        output = FIXTURES / digest.hexdigest()[:16] / self.name
+        if not output.exists():
+            output.parent.mkdir(parents=True, exist_ok=True)
+            partial = output.with_name(f"{os.getpid()}.{self.name}")
+            run(*self.command(partial))
+            partial.rename(output)
+        return output
+
+
+class Program(Fixture):
+    """A workload from tests/workloads. As a string, it is a private copy in the test's folder."""
+
+    def __init__(self, source, *flags, name=None, compiler=None):
+        source = ROOT / "tests/workloads" / source
+        compiler = compiler or {".c": "gcc", ".cc": "g++"}[source.suffix]
+        usual = ["-O2", "-g", "-D_GNU_SOURCE", "-fno-omit-frame-pointer", "-pthread"]
+        usual += ["-Wall", "-Werror"]
+        super().__init__(
+            source,
+            name or source.stem,
+            lambda output: [compiler, *usual, source, *flags, "-o", output],
+            [ROOT / "tests/workloads/workload.h"],
+        )
+
+    def __str__(self):
+        copy = Path.cwd() / self.name
+        return str(copy if copy.exists() else private_copy(self.built))
+
+    __fspath__ = __str__
+
+
+class Scriptlet(Fixture):
+    """A scriptlet by its path in the project. As a string, its source; in a guest, its object."""
+
+    def __init__(self, source):
+        source = ROOT / source
+        super().__init__(
+            source,
+            source.stem + ".o",
+            lambda output: [WEIR, "compile", source, "-o", output],
+            sorted((ROOT / "include").rglob("*.h")),
+        )
+
+    def __str__(self):
+        return str(self.built if IN_GUEST else self.source)
+
+    __fspath__ = __str__
