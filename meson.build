@@ -13,6 +13,8 @@ add_project_arguments(
   '-Wshadow',
   '-Wmissing-prototypes',
   '-Wvla',
+  '-ffunction-sections',
+  '-fdata-sections',
   # Tables of operations share their signatures, and tables of data leave their last fields out.
   '-Wno-unused-parameter',
   '-Wno-missing-field-initializers',
@@ -40,6 +42,7 @@ executable(
   'weir', main_source,
   include_directories: source_root,
   link_whole: core,
+  link_args: '-Wl,--gc-sections',
   dependencies: libraries,
   install: true,
 )

@@ -5,6 +5,6 @@ foreach folder : ['kernel', 'symbols', 'syscalls', 'scriptlet', 'output']
   endif
 endforeach
 
-source_root = include_directories('.')
+source_root = include_directories('.', '../include')
 core = static_library('weir', sources, include_directories: source_root, dependencies: libraries)
 main_source = files('cli/main.c')

@@ -12,10 +12,12 @@
 
 #define RECORD_MAX (63 * 1024) /* leaves room for perf.data's own headers in its 64 KiB */
 
+#define RING_SLACK (RECORD_MAX + 8192) /* the verifier cannot follow the last page of a copy */
+
 struct ring {
 	_Alignas(64) __u64 head;  /* bytes ever claimed */
 	_Alignas(64) __u64 tail;  /* bytes ever consumed; written by user space */
-	_Alignas(64) __u8 data[]; /* a power of two, and RECORD_MAX of slack */
+	_Alignas(64) __u8 data[]; /* a power of two, and RING_SLACK */
 };
 
 #define STREAM_CANCELLED 0xffff
@@ -31,7 +33,10 @@ struct record {
 	__u32 pid;
 	__u16 span; /* bytes to the next record */
 	__u16 size; /* bytes in use: this header, the payload and the annexes */
-	__u16 stream;
+	union {
+		__u16 stream;
+		__u16 bytes_to_copy; /* of the stack, while the record is open */
+	};
 	__u16 payload_size;
 	__u64 ip; /* doubles as the format's prefix, so that field offsets count from here */
 	__u8 payload[];
@@ -56,11 +61,14 @@ struct annex {
 
 #define HIJACKED_RETURNS_MAX 64 /* the kernel nests no more uretprobes */
 
+struct hijacked_return {
+	__u64 stack_pointer; /* at the function's entry */
+	__u64 address;
+};
+
 /* The return addresses that pending uretprobes have replaced, innermost first. */
 struct hijacked_returns {
 	__u64 trampoline;
-	struct {
-		__u64 stack_pointer;
-		__u64 address;
-	} returns[];
+	__u64 stack_pointer; /* now */
+	struct hijacked_return returns[];
 };

@@ -5,6 +5,7 @@
 
 #define TASK_IDS (4 << 20) /* the kernel's limit on pid_max */
 #define STREAMS_MAX 8192
+#define OWN_GATES_MAX 64
 
 /* A bit for each thread id of the recorder's pid namespace. */
 struct task_set {
@@ -24,6 +25,9 @@ struct state {
 	_Alignas(64) __u32 running;
 	__u32 command_tid; /* joins the scope when it calls exec */
 
-	_Alignas(64) struct task_set in_scope;
+	__u32 own_gates[OWN_GATES_MAX]; /* each stands in for the gate, for one set of events */
+
+	_Alignas(64) __u64 hits[STREAMS_MAX]; /* of the streams that keep only every Nth */
+	struct task_set in_scope;
 	struct task_set not_descendants; /* the part of it that /no-inherit/ watches */
 };

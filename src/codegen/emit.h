@@ -56,9 +56,14 @@ void emit_jump_if_reg(struct program *p, enum reg reg, u8 condition, enum reg ot
 void emit_call(struct program *p, enum bpf_func_id helper);
 void emit_exit(struct program *p);
 
+/* Where a slot lies from FP. */
+s32 slot_offset(const struct program *p, enum slot slot);
 void emit_save(struct program *p, enum slot slot, enum reg from);
 void emit_restore(struct program *p, enum reg to, enum slot slot);
 void emit_slot_address(struct program *p, enum reg to, enum slot slot);
+
+/* R0 = the SIZE bytes of kernel memory at BASE + OFFSET, or 0 if they cannot be read. */
+void emit_peek(struct program *p, enum reg base, s32 offset, u32 size);
 
 void emit_map(struct program *p, enum reg to, int map_fd);
 /* The address of OFFSET in an area with one copy. Clobbers nothing else. */

@@ -32,10 +32,8 @@ struct program {
 	VECTOR(struct label_use) label_uses;
 	bool unreachable; /* what is emitted now is dropped, as the verifier would refuse it */
 
-	u32 frame_size; /* stack above the slots: the current scriptlet function's own */
 	u32 slot_count;
 	bool has_context; /* SLOT_CONTEXT is set; without it a record gets no ip and no stack */
-	u32 record_bound; /* the most that the open record can hold so far */
 	struct error *fault;
 };
 
@@ -59,8 +57,8 @@ void emit_entry(struct program *program);
 void emit_return(struct program *program);
 
 /*
- * Resolves the labels and loads the program. OPTIONS may add BTF and flags, or be NULL. If the
+ * Resolves the labels and loads the program. EXTRA may add BTF and flags, or be NULL. If the
  * verifier refuses, its log goes to *LOG, unless LOG is NULL, when it goes into the error.
  */
 struct error *program_load(struct program *program, const char *name,
-			   const struct bpf_prog_load_opts *options, int *fd, char **log);
+			   const struct bpf_prog_load_opts *extra, int *fd, char **log);

@@ -10,6 +10,7 @@
 struct planned_event {
 	const struct selector *selector;
 	probe_vector probes;
+	u32 own_gate; /* 0 obeys the gate; N obeys `own_gates[N - 1]` instead */
 };
 
 struct plan {

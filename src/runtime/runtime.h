@@ -32,7 +32,8 @@ struct runtime {
 	struct area cpus;    /* the scope's, as a struct cpus */
 	int doorbell;	     /* a BPF ring buffer that only wakes the reader */
 	int cgroup_map;	     /* holds the scope's cgroup */
-	u64 secret;	     /* seals records */
+	u64 cgroup_id;
+	u64 secret; /* seals records */
 	VECTOR(struct lane *) lanes;
 
 	/* The recorder as the kernel knows it. */
@@ -41,11 +42,13 @@ struct runtime {
 	u64 pid_namespace;
 };
 
+/* *RUNTIME must be freed even after an error. */
 struct error *runtime_new(struct kernel *kernel, const struct scope *scope,
-			  struct runtime **runtime);
+			  struct runtime **result);
 void runtime_free(struct runtime *runtime);
 
-struct error *runtime_add_lane(struct runtime *runtime, u32 ring_size, const struct lane **lane);
+struct error *runtime_add_lane(struct runtime *runtime, u32 ring_size, const struct lane **result);
 
-/* A stream's tally, summed over the CPUs. */
+/* A stream's tally on one CPU, and summed over all. */
+u64 runtime_cpu_tally(const struct runtime *runtime, const struct stream *stream, u32 cpu);
 u64 runtime_tally(const struct runtime *runtime, const struct stream *stream);

@@ -1,0 +1,167 @@
+#include "codegen/program.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "codegen/emit.h"
+#include "codegen/labels.h"
+#include "kernel/privilege.h"
+
+#include <bpf/bpf.h>
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+#define LOG_SIZE (256 * MIB) /* a million instructions' worth; only what is written is touched */
+
+struct program *program_new(struct runtime *runtime, const struct site *site)
+{
+	return NEW(struct program, .runtime = runtime, .site = site, .slot_count = SLOT_FIRST_FREE);
+}
+
+void program_free(struct program *program)
+{
+	if (!program)
+		return;
+	vector_deinit(&program->code);
+	vector_deinit(&program->labels);
+	vector_deinit(&program->label_uses);
+	error_free(program->fault);
+	free(program);
+}
+
+void program_fail(struct program *program, struct error *fault)
+{
+	program->fault = error_first(program->fault, fault);
+}
+
+s32 program_offset(struct program *program, const char *structure, const char *member)
+{
+	u32 offset = 0;
+
+	program_fail(program, kernel_offset(program->runtime->kernel, structure, member, &offset));
+	return (s32)offset;
+}
+
+enum slot program_add_slots(struct program *program, u32 count)
+{
+	program->slot_count += count;
+	return program->slot_count - 1;
+}
+
+void emit_entry(struct program *program)
+{
+	emit_save(program, SLOT_CONTEXT, R1);
+	program->has_context = true;
+}
+
+/*
+ * A tracepoint's verdict is shared by everyone who listens to it, so it is always "keep". Any other
+ * hook is weir's own, and 0 spares the kernel a sample that nobody would read.
+ */
+void emit_return(struct program *program)
+{
+	emit_set(program, R0, program->site->hook == HOOK_TRACEPOINT);
+	emit_exit(program);
+}
+
+static struct error *resolve_labels(struct program *program)
+{
+	vector_each(use, &program->label_uses) {
+		struct bpf_insn *instruction = &program->code.items[use->position];
+		s32 position = program->labels.items[use->target].position;
+		s32 distance = position - (s32)use->position - 1;
+
+		if (position < 0)
+			return error_new("a jump in a generated program has no target");
+		if (BPF_CLASS(instruction->code) == BPF_LD ||
+		    instruction->code == (BPF_JMP | BPF_CALL) ||
+		    instruction->code == (BPF_JMP32 | BPF_JA))
+			instruction->imm = distance;
+		else if (distance == (s16)distance)
+			instruction->off = (s16)distance;
+		else
+			return error_new(
+				"the program is too large: a jump spans %d instructions, and "
+				"BPF allows 32,767",
+				abs(distance));
+	}
+	return NULL;
+}
+
+static int load(const struct program *program, const char *name, struct bpf_prog_load_opts *options)
+{
+	char short_name[BPF_OBJ_NAME_LEN];
+
+	snprintf(short_name, sizeof(short_name), "%s", name);
+	for (char *at = short_name; *at; at++)
+		if (!isalnum((u8)*at))
+			*at = '_';
+	return bpf_prog_load(site_program_type(program->site), short_name, "GPL",
+			     program->code.items, program->code.count, options);
+}
+
+/* The verifier's last words, which come just before its line of statistics. */
+static char *reason_in(const char *log)
+{
+	const char *end = strstr(log, "\nprocessed ") ?: log + strlen(log);
+
+	while (end > log && end[-1] == '\n')
+		end--;
+
+	const char *newline = memrchr(log, '\n', end - log), *start = newline ? newline + 1 : log;
+
+	return xstrndup(start, end - start);
+}
+
+static struct error *explain_refusal(const char *name, int number, const char *log)
+{
+	AUTO_FREE char *reason = reason_in(log);
+	struct error *error = privilege_require_unlocked();
+
+	if (error)
+		return error;
+	if (!*reason || text_after(reason, "processed "))
+		return privilege_explain(
+			error_errno(number, "the kernel refuses the program %s", name));
+	error = error_new("the verifier refuses the program %s: %s", name, reason);
+	error->number = abs(number);
+	return error_hint(error, "-v shows its log");
+}
+
+struct error *program_load(struct program *program, const char *name,
+			   const struct bpf_prog_load_opts *extra, int *fd, char **log)
+{
+	LIBBPF_OPTS(bpf_prog_load_opts, options);
+
+	TRY(TAKE(program->fault));
+	TRY(resolve_labels(program));
+	if (extra)
+		options = *extra;
+	options.expected_attach_type = site_attach_type(program->site);
+	if (site_program_type(program->site) == BPF_PROG_TYPE_TRACING)
+		options.attach_btf_id = program->site->id;
+	options.log_level = options.log_size = 0;
+	options.log_buf = NULL;
+	*fd = load(program, name, &options);
+	if (*fd >= 0)
+		return NULL;
+
+	/* Logging slows the verifier down manyfold, so only a second attempt asks for it. */
+	AUTO_FREE char *text = xcalloc(LOG_SIZE, 1);
+	int refusal = *fd;
+
+	options.log_level = 1;
+	options.log_buf = text;
+	options.log_size = LOG_SIZE;
+	*fd = load(program, name, &options);
+	if (*fd >= 0)
+		return NULL;
+
+	struct error *error = explain_refusal(name, refusal, text);
+
+	if (log)
+		*log = TAKE(text);
+	else
+		log_detail("the verifier's log for %s:\n%s", name, text);
+	return error;
+}

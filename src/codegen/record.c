@@ -1,0 +1,233 @@
+#include "codegen/record.h"
+
+#include "abi/registers.h"
+#include "base/units.h"
+#include "codegen/annex.h"
+#include "codegen/task.h"
+
+/* A claim fails only if another program takes this CPU's ring within a dozen instructions. */
+#define CLAIM_ATTEMPTS 3
+/* The reader is woken each time this share of a ring has been written. */
+#define WAKE_UPS_PER_LAP 8
+
+static u32 size_without_annexes(u32 payload_size)
+{
+	return sizeof(struct record) + ROUND_UP(payload_size, 8);
+}
+
+void emit_tally(struct program *p, const struct outlet *outlet)
+{
+	label done = label_new(p);
+
+	emit_cpu_area(p, &p->runtime->tallies, done);
+	emit_alu(p, R0, BPF_ADD, (s32)(outlet->stream->index * sizeof(u64)));
+	emit_set(p, R1, 1);
+	emit_atomic(p, R0, 0, sizeof(u64), BPF_ADD, R1);
+	label_place(p, done);
+}
+
+void emit_doorbell(struct program *p)
+{
+	emit_map(p, R1, p->runtime->doorbell);
+	emit_state(p, R2, running);
+	emit_set(p, R3, 1);
+	emit_set(p, R4, BPF_RB_FORCE_WAKEUP);
+	emit_call(p, BPF_FUNC_ringbuf_output);
+}
+
+/* Publishes the record in R1, and leaves its position in R2. */
+static void emit_seal(struct program *p, u16 stream)
+{
+	emit_store_value(p, R1, MEMBER(struct record, stream), stream);
+	emit_load(p, R2, R1, MEMBER(struct record, seal));
+	emit_set(p, R3, p->runtime->secret);
+	emit_alu_reg(p, R3, BPF_XOR, R2);
+#if defined(__x86_64__)
+	emit_store(p, R1, MEMBER(struct record, seal), R3); /* stores are seen in order */
+#else
+	emit_atomic(p, R1, MEMBER(struct record, seal), BPF_XCHG, R3);
+#endif
+}
+
+/* One attempt on the ring in SLOT_SCRATCH. At CLAIMED, R1 is the record; else it falls through. */
+static void emit_claim(struct program *p, const struct lane *lane, s32 span, label claimed,
+		       label full)
+{
+	label retry = label_new(p);
+
+	emit_restore(p, R1, SLOT_SCRATCH);
+	emit_load(p, R0, R1, MEMBER(struct ring, head));
+	emit_load(p, R2, R1, MEMBER(struct ring, tail));
+	emit_address(p, R3, R0, span);
+	emit_move(p, R4, R3);
+	emit_alu_reg(p, R4, BPF_SUB, R2);
+	emit_jump_if(p, R4, BPF_JSGT, (s32)lane->ring_size, full);
+	emit_move(p, R4, R0);
+	emit_atomic(p, R1, MEMBER(struct ring, head), BPF_CMPXCHG, R3);
+	emit_jump_if_reg(p, R0, BPF_JNE, R4, retry);
+
+	emit_alu(p, R4, BPF_AND, (s32)lane->ring_size - 8);
+	emit_alu_reg(p, R1, BPF_ADD, R4);
+	emit_alu(p, R1, BPF_ADD, offsetof(struct ring, data));
+	emit_store(p, R1, MEMBER(struct record, seal), R0);
+	emit_store_value(p, R1, MEMBER(struct record, span), span);
+	emit_save(p, SLOT_RECORD, R1);
+	emit_call(p, BPF_FUNC_ktime_get_ns);
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_store(p, R1, MEMBER(struct record, time), R0);
+
+	/* If a record has been claimed behind this one meanwhile, it may bear an earlier time. */
+	emit_restore(p, R2, SLOT_SCRATCH);
+	emit_load(p, R2, R2, MEMBER(struct ring, head));
+	emit_load(p, R3, R1, MEMBER(struct record, seal));
+	emit_alu(p, R3, BPF_ADD, span);
+	emit_jump_if_reg(p, R2, BPF_JEQ, R3, claimed);
+	emit_seal(p, STREAM_CANCELLED);
+	label_place(p, retry);
+}
+
+/* R0 = where the site was hit, or 0 where the kernel does not say. */
+static void emit_ip(struct program *p)
+{
+	const struct site *site = p->site;
+	s32 ip = program_offset(p, "pt_regs", PT_REGS_IP);
+
+	if (site->is_syscall) {
+		emit_user_registers(p);
+		emit_load(p, R0, R0, ip, 8);
+	} else if (!p->has_context || site->hook == HOOK_RAW_TRACEPOINT ||
+		   site->hook == HOOK_TP_BTF) {
+		emit_set(p, R0, 0);
+	} else if (site->hook == HOOK_FENTRY) {
+		emit_restore(p, R1, SLOT_CONTEXT);
+		emit_call(p, BPF_FUNC_get_func_ip);
+	} else if (site->hook == HOOK_TRACEPOINT) {
+		/* The kernel keeps a pointer to the registers in the bytes that it hides. */
+		emit_restore(p, R0, SLOT_CONTEXT);
+		emit_peek(p, R0, 0, 8);
+		emit_peek(p, R0, ip, 8);
+	} else {
+		emit_restore(p, R0, SLOT_CONTEXT);
+		emit_load(p, R0, R0, ip, 8);
+	}
+}
+
+static struct error *check_room(const struct outlet *outlet, u32 span)
+{
+	const char *name = outlet->stream->name;
+
+	if (span > RECORD_MAX)
+		return error_new("a record of %s can take %s with its stack, and the limit is %s",
+				 name, show_size(span).text, show_size(RECORD_MAX).text);
+	if (span > outlet->lane->ring_size)
+		return error_hint(
+			error_usage("a record of %s can take %s, which is more than its ring", name,
+				    show_size(span).text),
+			"use at least -m %u", (2U << (31 - __builtin_clz(span))) / getpagesize());
+	return NULL;
+}
+
+void emit_record_open(struct program *p, const struct outlet *outlet, u32 payload_max, label lost)
+{
+	u32 span = size_without_annexes(payload_max) + annexes_size(p, outlet);
+	label claimed = label_new(p), full = label_new(p);
+
+	if (outlet->lane) {
+		program_fail(p, check_room(outlet, span));
+		emit_cpu_area(p, &outlet->lane->rings, full);
+		emit_save(p, SLOT_SCRATCH, R0);
+		for (int attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++)
+			emit_claim(p, outlet->lane, (s32)span, claimed, full);
+	}
+	label_place(p, full);
+	emit_tally(p, outlet);
+	emit_jump(p, lost);
+
+	label_place(p, claimed);
+	emit_current_ids(p);
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_store(p, R1, offsetof(struct record, tid), sizeof(u64), R0);
+	emit_ip(p);
+	emit_move(p, R1, R0);
+	emit_restore(p, R0, SLOT_RECORD);
+	emit_store(p, R0, MEMBER(struct record, ip), R1);
+}
+
+/* Gives back what the record does not use, unless another has been claimed behind it. */
+static void emit_trim(struct program *p, const struct lane *lane)
+{
+	label done = label_new(p);
+
+	emit_cpu_area(p, &lane->rings, done);
+	emit_move(p, R5, R0);
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_load(p, R2, R1, MEMBER(struct record, seal));
+	emit_load(p, R0, R1, MEMBER(struct record, span));
+	emit_load(p, R3, R1, MEMBER(struct record, size));
+	emit_alu_reg(p, R0, BPF_ADD, R2);
+	emit_alu_reg(p, R2, BPF_ADD, R3);
+	emit_move(p, R4, R0);
+	emit_atomic(p, R5, MEMBER(struct ring, head), BPF_CMPXCHG, R2);
+	emit_jump_if_reg(p, R0, BPF_JNE, R4, done);
+	emit_store(p, R1, MEMBER(struct record, span), R3);
+	label_place(p, done);
+}
+
+static void emit_hand_over(struct program *p, const struct lane *lane, u16 stream)
+{
+	label done = label_new(p);
+
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_load(p, R4, R1, MEMBER(struct record, span));
+	emit_seal(p, stream);
+	emit_alu_reg(p, R4, BPF_ADD, R2);
+	emit_alu_reg(p, R4, BPF_XOR, R2);
+	emit_jump_if(p, R4, BPF_JLT, (s32)lane->ring_size / WAKE_UPS_PER_LAP, done);
+	emit_doorbell(p);
+	label_place(p, done);
+}
+
+static void emit_finish(struct program *p, const struct outlet *outlet, u32 payload_max,
+			bool is_short)
+{
+	if (!outlet->lane)
+		return;
+	emit_annexes(p, outlet, size_without_annexes(payload_max));
+	if (is_short || annexes_vary(p, outlet))
+		emit_trim(p, outlet->lane);
+	emit_hand_over(p, outlet->lane, outlet->stream->index);
+}
+
+void emit_record_close(struct program *p, const struct outlet *outlet, u32 payload_max)
+{
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_store_value(p, R1, MEMBER(struct record, payload_size), (s32)payload_max);
+	emit_store_value(p, R1, MEMBER(struct record, size),
+			 (s32)size_without_annexes(payload_max));
+	emit_finish(p, outlet, payload_max, false);
+}
+
+void emit_record_close_short(struct program *p, const struct outlet *outlet, u32 payload_max)
+{
+	label fits = label_new(p);
+
+	emit_jump_if(p, R0, BPF_JLE, (s32)payload_max, fits);
+	emit_set(p, R0, payload_max);
+	label_place(p, fits);
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_store(p, R1, MEMBER(struct record, payload_size), R0);
+	emit_alu(p, R0, BPF_ADD, sizeof(struct record) + 7);
+	emit_alu(p, R0, BPF_AND, ~7);
+	emit_store(p, R1, MEMBER(struct record, size), R0);
+	emit_finish(p, outlet, payload_max, true);
+}
+
+void emit_record_cancel(struct program *p, const struct outlet *outlet)
+{
+	if (!outlet->lane)
+		return;
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_store_value(p, R1, MEMBER(struct record, size), sizeof(struct record));
+	emit_trim(p, outlet->lane);
+	emit_hand_over(p, outlet->lane, STREAM_CANCELLED);
+}

@@ -1,0 +1,108 @@
+#include "kernel/perf.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/privilege.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <sys/syscall.h>
+
+#define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
+#define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
+#define READ_MISSES(cache)                                                                   \
+	PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_READ << 8 | \
+				    PERF_COUNT_HW_CACHE_RESULT_MISS << 16
+
+const struct sampler samplers[] = {
+	{"cycles", "cpu-cycles", HARDWARE(CPU_CYCLES), "processor cycles"},
+	{"instructions", NULL, HARDWARE(INSTRUCTIONS), "instructions retired"},
+	{"cache-references", NULL, HARDWARE(CACHE_REFERENCES), "last-level cache accesses"},
+	{"cache-misses", NULL, HARDWARE(CACHE_MISSES), "last-level cache misses"},
+	{"branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS), "branches retired"},
+	{"branch-misses", NULL, HARDWARE(BRANCH_MISSES), "mispredicted branches"},
+	{"bus-cycles", NULL, HARDWARE(BUS_CYCLES), "bus cycles"},
+	{"ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES), "cycles at the reference frequency"},
+	{"stalled-cycles-frontend", NULL, HARDWARE(STALLED_CYCLES_FRONTEND),
+	 "cycles without issue"},
+	{"stalled-cycles-backend", NULL, HARDWARE(STALLED_CYCLES_BACKEND),
+	 "cycles without retirement"},
+	{"L1-dcache-load-misses", NULL, READ_MISSES(L1D), "level 1 data cache misses"},
+	{"L1-icache-load-misses", NULL, READ_MISSES(L1I), "level 1 instruction cache misses"},
+	{"LLC-load-misses", NULL, READ_MISSES(LL), "loads that miss the last-level cache"},
+	{"dTLB-load-misses", NULL, READ_MISSES(DTLB), "data TLB misses"},
+	{"iTLB-load-misses", NULL, READ_MISSES(ITLB), "instruction TLB misses"},
+	{"cpu-clock", NULL, SOFTWARE(CPU_CLOCK), "a timer on each CPU"},
+	{"task-clock", NULL, SOFTWARE(TASK_CLOCK), "a timer on each task's running time"},
+	{"page-faults", "faults", SOFTWARE(PAGE_FAULTS), "page faults"},
+	{"minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN), "page faults without I/O"},
+	{"major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ), "page faults with I/O"},
+	{"context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES), "switches away from a task"},
+	{"cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS), "moves to another CPU"},
+	{"alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS), "unaligned accesses fixed up"},
+	{"emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS), "instructions emulated"},
+	{},
+};
+
+const struct sampler *sampler_find(const char *name)
+{
+	for (const struct sampler *sampler = samplers; sampler->name; sampler++)
+		if (text_is(sampler->name, name) ||
+		    (sampler->alias && text_is(sampler->alias, name)))
+			return sampler;
+	return NULL;
+}
+
+/* Only a core PMU that covers part of the machine has a file `cpus`, or an Arm one. */
+void sampler_configs(const struct sampler *sampler, config_vector *configs)
+{
+	glob_t cores = {};
+
+	if (sampler->type != PERF_TYPE_SOFTWARE)
+		glob("/sys/bus/event_source/devices/*/cpus", 0, NULL, &cores);
+	for (size_t i = 0; cores.gl_pathc > 1 && i < cores.gl_pathc; i++) {
+		const char *path = cores.gl_pathv[i];
+		AUTO_FREE char *type =
+			file_read_text("%.*s/type", (int)(strrchr(path, '/') - path), path);
+
+		if (type)
+			vector_push(configs, sampler->config | strtoull(type, NULL, 10)
+								       << PERF_PMU_TYPE_SHIFT);
+	}
+	globfree(&cores);
+	if (!configs->count)
+		vector_push(configs, sampler->config);
+}
+
+struct error *sampler_require(const struct sampler *sampler)
+{
+	struct perf_event_attr attr = {
+		.type = sampler->type,
+		.config = sampler->config,
+		.sample_period = 1 << 30,
+		.disabled = true,
+		.exclude_kernel = true,
+	};
+	AUTO_CLOSE int fd = -1;
+
+	if (sampler->type == PERF_TYPE_SOFTWARE)
+		return NULL;
+
+	struct error *error = perf_open(&attr, (struct perf_target){0, -1}, sampler->name, &fd);
+
+	if (!error || error->number == EACCES || error->number == EPERM || error->number == EMFILE)
+		return error;
+	error_free(error);
+	return error_hint(
+		error_new("this machine has no hardware counter that can sample %s", sampler->name),
+		"virtual machines often have none; the timer cpu-clock works everywhere");
+}
+
+struct error *perf_open(struct perf_event_attr *attr, struct perf_target target, const char *what,
+			int *fd)
+{
+	attr->size = sizeof(*attr);
+	*fd = (int)syscall(SYS_perf_event_open, attr, target.tid, target.cpu, -1,
+			   PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
+	return *fd < 0 ? privilege_explain(error_errno(errno, "cannot open %s", what)) : NULL;
+}

@@ -1,0 +1,103 @@
+#include "runtime/runtime.h"
+
+#include "abi/ring.h"
+#include "kernel/privilege.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+static struct error *hold_cgroup(struct runtime *runtime, const char *path)
+{
+	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+
+	if (folder < 0 || fstat(folder, &status))
+		return error_errno(errno, "cannot open the cgroup %s", path);
+	runtime->cgroup_id = status.st_ino;
+	runtime->cgroup_map = bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, "weir_cgroup", sizeof(u32),
+					     sizeof(folder), 1, NULL);
+	if (runtime->cgroup_map < 0 ||
+	    bpf_map_update_elem(runtime->cgroup_map, &(u32){0}, &folder, BPF_ANY))
+		return privilege_explain(error_errno(errno, "cannot watch the cgroup %s", path));
+	return NULL;
+}
+
+static struct error *create_maps(struct runtime *runtime)
+{
+	const struct scope *scope = runtime->scope;
+
+	TRY(area_init(&runtime->shared, "weir_state", sizeof(struct state), 1));
+	runtime->state = area_copy(&runtime->shared, 0);
+	runtime->state->command_tid = NO_TASK;
+	TRY(area_init(&runtime->tallies, "weir_tallies", STREAMS_MAX * sizeof(u64),
+		      runtime->cpu_count));
+	if (scope->has_cpus) {
+		TRY(area_init(&runtime->cpus, "weir_cpus", sizeof(scope->cpus), 1));
+		memcpy(runtime->cpus.memory, &scope->cpus, sizeof(scope->cpus));
+	}
+	if (scope->cgroup)
+		TRY(hold_cgroup(runtime, scope->cgroup));
+	runtime->doorbell =
+		bpf_map_create(BPF_MAP_TYPE_RINGBUF, "weir_doorbell", 0, 0, getpagesize(), NULL);
+	if (runtime->doorbell < 0)
+		return privilege_explain(error_errno(errno, "cannot create a BPF ring buffer"));
+	return NULL;
+}
+
+struct error *runtime_new(struct kernel *kernel, const struct scope *scope, struct runtime **result)
+{
+	struct runtime *runtime = *result =
+		NEW(struct runtime, .kernel = kernel, .scope = scope, .doorbell = -1,
+		    .cgroup_map = -1, .own_pid = getpid());
+
+	if (getrandom(&runtime->secret, sizeof(runtime->secret), GRND_INSECURE) < 0)
+		return error_errno(errno, "cannot get a random number");
+	runtime->secret |= 1ULL << 63; /* which no position has, so a seal is never one */
+	return cpus_possible(&runtime->cpu_count) ?: create_maps(runtime);
+}
+
+void runtime_free(struct runtime *runtime)
+{
+	if (!runtime)
+		return;
+	vector_each(lane, &runtime->lanes) {
+		area_deinit(&(*lane)->rings);
+		free(*lane);
+	}
+	vector_deinit(&runtime->lanes);
+	area_deinit(&runtime->shared);
+	area_deinit(&runtime->tallies);
+	area_deinit(&runtime->cpus);
+	cleanup_descriptor(&runtime->doorbell);
+	cleanup_descriptor(&runtime->cgroup_map);
+	free(runtime);
+}
+
+struct error *runtime_add_lane(struct runtime *runtime, u32 ring_size, const struct lane **result)
+{
+	AUTO_FREE struct lane *lane = NEW(struct lane, .ring_size = ring_size);
+
+	TRY(area_init(&lane->rings, "weir_rings", sizeof(struct ring) + ring_size + RING_SLACK,
+		      runtime->cpu_count));
+	*result = *vector_push(&runtime->lanes, TAKE(lane));
+	return NULL;
+}
+
+u64 runtime_cpu_tally(const struct runtime *runtime, const struct stream *stream, u32 cpu)
+{
+	const u64 *tallies = area_copy(&runtime->tallies, cpu);
+
+	return __atomic_load_n(&tallies[stream->index], __ATOMIC_RELAXED);
+}
+
+u64 runtime_tally(const struct runtime *runtime, const struct stream *stream)
+{
+	u64 sum = 0;
+
+	for (u32 cpu = 0; cpu < runtime->cpu_count; cpu++)
+		sum += runtime_cpu_tally(runtime, stream, cpu);
+	return sum;
+}
