@@ -5,6 +5,18 @@
 #include "kernel/kernel.h"
 #include "kernel/perf.h"
 #include "probe/site.h"
+#include "probe/value.h"
+
+struct debug_info;
+struct expression;
+struct resolver;
+
+/* How the stack behaves in the program that a function belongs to. */
+enum stack_kind {
+	STACK_FIXED,
+	STACK_SWITCHED,	 /* a thread may run coroutines, each on its own stack */
+	STACK_GOROUTINE, /* it moves in memory, and between threads */
+};
 
 /* What yields one stream: a glob makes many probes, an inlined function one with many sites. */
 struct probe {
@@ -13,11 +25,26 @@ struct probe {
 	struct format *format; /* of a hit; NULL for a sampler */
 	const struct sampler *sampler;
 	VECTOR(struct site) sites;
+
+	bool is_function; /* the entry or return of a function or a system call */
+	bool is_return;
+	bool is_user; /* its pointers point into user memory */
+	enum stack_kind stack;
+
+	VECTOR(struct value) values; /* what expressions can name */
+	VECTOR(const struct expression *)
+		fetched; /* a classic section's arguments, recorded last */
+
+	/* Where the names of types are looked up. */
+	struct resolver *resolver;
+	struct debug_info *debug_info; /* or NULL */
 };
 
 typedef VECTOR(struct probe *) probe_vector;
 
 void probes_deinit(probe_vector *probes);
+
+const struct value *probe_value(const struct probe *probe, const char *name);
 
 enum returns {
 	RETURNS_AUTO,
@@ -33,9 +60,7 @@ struct probe_target {
 	enum returns returns;
 };
 
-/* Caches the files that it opens, and outlives the probes that it made. */
-struct resolver;
-
+/* A resolver caches the files that it opens, and outlives the probes that it made. */
 struct resolver *resolver_new(struct kernel *kernel, const struct probe_target *target);
 void resolver_free(struct resolver *resolver);
 

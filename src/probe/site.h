@@ -21,9 +21,16 @@ struct site {
 	bool is_syscall;      /* a tracepoint at a system call's entry or exit */
 	bool caller_on_stack; /* a function's first or return instruction: it has no frame here */
 	char *target;	      /* the tracepoint or function; for a uprobe, a path to the file */
-	u32 id;	       /* the tracepoint's id in tracefs, or the target's in the kernel's BTF */
-	u64 offset;    /* in the function; for a uprobe, in the file */
-	u64 semaphore; /* the file offset of a USDT marker's semaphore, or 0 */
+	u32 id;		   /* the tracepoint's id in tracefs, or the target's in the kernel's BTF */
+	u64 offset;	   /* in the function; for a uprobe, in the file */
+	u64 semaphore;	   /* the file offset of a USDT marker's semaphore, or 0 */
+	u64 address;	   /* of a kernel function whose name is not unique, or 0 */
+	const char *label; /* for messages, where `target` says too little; or NULL */
+	u32 index;	   /* among its probe's sites */
+
+	/* The hook fires for every system call, and emit_entry() turns away all but this one. */
+	bool is_one_call;
+	u32 call_number;
 };
 
 enum bpf_prog_type site_program_type(const struct site *site);

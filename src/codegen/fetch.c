@@ -1,0 +1,227 @@
+#include "codegen/fetch.h"
+
+#include "base/text.h"
+#include "probe/registers.h"
+
+static void call_reader(struct program *p, enum memory memory, enum bpf_func_id user,
+			enum bpf_func_id kernel)
+{
+	if (memory != MEMORY_EITHER) {
+		emit_call(p, memory == MEMORY_USER ? user : kernel);
+		return;
+	}
+
+	label in_kernel = label_new(p), done = label_new(p);
+
+	emit_jump_if(p, R3, BPF_JSLT, 0, in_kernel);
+	emit_call(p, user);
+	emit_jump(p, done);
+	label_place(p, in_kernel);
+	emit_call(p, kernel);
+	label_place(p, done);
+}
+
+void emit_read(struct program *p, enum memory memory, u32 size, label fault)
+{
+	emit_set(p, R1, 0);
+	emit_save(p, SLOT_SCRATCH, R1);
+	emit_slot_address(p, R1, SLOT_SCRATCH);
+	emit_set(p, R2, size);
+	call_reader(p, memory, BPF_FUNC_probe_read_user, BPF_FUNC_probe_read_kernel);
+	if (fault != NO_FAULT)
+		emit_jump_if(p, R0, BPF_JNE, 0, fault);
+	emit_restore(p, R0, SLOT_SCRATCH);
+}
+
+void emit_read_string(struct program *p, enum memory memory)
+{
+	call_reader(p, memory, BPF_FUNC_probe_read_user_str, BPF_FUNC_probe_read_kernel_str);
+}
+
+static void add_constant(struct program *p, enum reg reg, s64 addend)
+{
+	if (!addend)
+		return;
+	emit_set(p, R1, addend);
+	emit_alu_reg(p, reg, BPF_ADD, R1);
+}
+
+/* R0 = the context's address as a plain number, on which the verifier allows any arithmetic. */
+static void fetch_context_address(struct program *p)
+{
+	emit_slot_address(p, R3, SLOT_CONTEXT);
+	emit_read(p, MEMORY_KERNEL, sizeof(u64), NO_FAULT);
+}
+
+static void fetch_from_memory(struct program *p, struct location location, label fault)
+{
+	emit_restore(p, R1, SLOT_CONTEXT);
+	emit_load(p, R3, R1, location.offset, sizeof(u64));
+	if (location.scale) {
+		emit_load(p, R2, R1, location.index, sizeof(u64));
+		emit_alu(p, R2, BPF_MUL, location.scale);
+		emit_alu_reg(p, R3, BPF_ADD, R2);
+	}
+	add_constant(p, R3, location.addend);
+	emit_read(p, p->site->hook == HOOK_UPROBE ? MEMORY_USER : MEMORY_KERNEL, location.size,
+		  fault);
+}
+
+static void fetch_array_address(struct program *p, struct location location)
+{
+	fetch_context_address(p);
+	if (location.kind == LOCATION_IN_CONTEXT) {
+		add_constant(p, R0, location.offset);
+		return;
+	}
+	emit_restore(p, R1, SLOT_CONTEXT);
+	emit_load(p, R1, R1, location.offset, sizeof(u16));
+	emit_alu_reg(p, R0, BPF_ADD, R1);
+	if (location.kind == LOCATION_REL_LOC)
+		add_constant(p, R0, location.offset + sizeof(u32));
+}
+
+static void follow_kernel_pointer(struct program *p, s32 offset)
+{
+	emit_address(p, R3, R0, offset);
+	emit_read(p, MEMORY_KERNEL, sizeof(u64), NO_FAULT);
+}
+
+/* What bpf_get_func_ip() does from Linux 6.6 on. `vaddr` points to a probe and then the address. */
+static void fetch_user_function(struct program *p)
+{
+	emit_call(p, BPF_FUNC_get_current_task);
+	follow_kernel_pointer(p, program_offset(p, "task_struct", "utask"));
+	follow_kernel_pointer(p, program_offset(p, "uprobe_task", "vaddr"));
+	follow_kernel_pointer(p, sizeof(u64));
+}
+
+/*
+ * On x86-64 the context lies at the top of the trampoline's frame. Above the saved frame pointer
+ * is the caller's address, behind one into the function itself if that called the trampoline.
+ */
+static void fetch_fexit_caller(struct program *p, s32 context_size)
+{
+	const s32 patch_size_max = 16;
+	label done = label_new(p);
+
+	emit_restore(p, R0, SLOT_CONTEXT);
+	follow_kernel_pointer(p, context_size + sizeof(u64));
+	emit_restore(p, R1, SLOT_CONTEXT);
+	emit_call(p, BPF_FUNC_get_func_ip);
+	emit_restore(p, R1, SLOT_SCRATCH);
+	emit_alu_reg(p, R1, BPF_SUB, R0);
+	emit_restore(p, R0, SLOT_SCRATCH);
+	emit_jump_if(p, R1, BPF_JGT, patch_size_max, done);
+	emit_restore(p, R0, SLOT_CONTEXT);
+	follow_kernel_pointer(p, context_size + 2 * sizeof(u64));
+	label_place(p, done);
+}
+
+void emit_fetch(struct program *p, struct location location, label fault)
+{
+	switch (location.kind) {
+	case LOCATION_NOWHERE:
+	case LOCATION_CONSTANT:
+		emit_set(p, R0, location.addend);
+		return;
+	case LOCATION_CONTEXT:
+		emit_restore(p, R0, SLOT_CONTEXT);
+		emit_load(p, R0, R0, location.offset, location.size);
+		add_constant(p, R0, location.addend);
+		break;
+	case LOCATION_CONTEXT_POINTER:
+		emit_restore(p, R0, SLOT_CONTEXT);
+		follow_kernel_pointer(p, location.offset);
+		return;
+	case LOCATION_CALL_REGISTER:
+		emit_restore(p, R0, SLOT_CONTEXT);
+		emit_load(p, R0, R0, 0, sizeof(u64));
+		emit_load(p, R0, R0, location.offset, location.size);
+		break;
+	case LOCATION_MEMORY:
+		fetch_from_memory(p, location, fault);
+		break;
+	case LOCATION_IN_CONTEXT:
+	case LOCATION_DATA_LOC:
+	case LOCATION_REL_LOC:
+		fetch_array_address(p, location);
+		return;
+	case LOCATION_KERNEL_FUNCTION:
+		emit_restore(p, R1, SLOT_CONTEXT);
+		emit_call(p, BPF_FUNC_get_func_ip);
+		return;
+	case LOCATION_USER_FUNCTION:
+		fetch_user_function(p);
+		return;
+	case LOCATION_FEXIT_CALLER:
+		fetch_fexit_caller(p, location.offset);
+		return;
+	}
+	if (location.is_signed)
+		emit_extend(p, R0, location.size, true);
+}
+
+void emit_value(struct program *p, const struct probe *probe, const char *name, label fault)
+{
+	const struct value *value = probe_value(probe, name);
+
+	emit_fetch(p, value ? value_location(value, p->site->index) : (struct location){}, fault);
+}
+
+void emit_frame(struct program *p, const struct probe *probe)
+{
+	if (probe->stack != STACK_GOROUTINE) {
+		emit_value(p, probe, VALUE_FRAME, NO_FAULT);
+		return;
+	}
+	emit_value(p, probe, VALUE_STACK_TOP, NO_FAULT);
+	emit_move(p, R2, R0);
+	/* In a user probe the frame is a register, and fetching it leaves R2 alone. */
+	emit_value(p, probe, VALUE_FRAME, NO_FAULT);
+	emit_alu_reg(p, R0, BPF_SUB, R2);
+	emit_extend(p, R0, sizeof(u32), false);
+}
+
+void emit_goroutine(struct program *p, const struct probe *probe)
+{
+	emit_value(p, probe, VALUE_GOROUTINE, NO_FAULT);
+}
+
+/* A 32-bit call has another table of numbers. */
+static void reject_compatible_call(struct program *p, label other)
+{
+#if defined(__x86_64__)
+	const char *member = "thread_info.status";
+	const s32 flag = 0x2;
+#else
+	const char *member = "thread_info.flags";
+	const s32 flag = 1 << 22;
+#endif
+
+	emit_call(p, BPF_FUNC_get_current_task_btf);
+	emit_load(p, R0, R0, program_offset(p, "task_struct", member), sizeof(u32));
+	emit_jump_if(p, R0, BPF_JSET, flag, other);
+}
+
+void emit_call_check(struct program *p)
+{
+	if (!p->site->is_one_call)
+		return;
+
+	label other = label_new(p), wanted = label_new(p);
+
+	if (text_is(p->site->target, "sys_enter")) {
+		emit_load(p, R0, R1, sizeof(u64), sizeof(u32));
+	} else {
+		emit_load(p, R0, R1, 0, sizeof(u64));
+		emit_load(p, R0, R0, register_syscall_number, sizeof(u32));
+	}
+	emit_jump_if(p, R0, BPF_JNE, p->site->call_number, other);
+	reject_compatible_call(p, other);
+	emit_jump(p, wanted);
+	label_place(p, other);
+	emit_return(p);
+	label_place(p, wanted);
+	emit_restore(p, R1, SLOT_CONTEXT);
+}

@@ -1,0 +1,37 @@
+/* The one field fetcher: reading a probe's values, and the memory that they point to. */
+#pragma once
+
+#include "codegen/emit.h"
+#include "probe/probe.h"
+
+/* In place of a label for failed reads, which then yield 0. */
+#define NO_FAULT ((label)-1)
+
+enum memory {
+	MEMORY_USER,
+	MEMORY_KERNEL,
+	MEMORY_EITHER, /* the address tells */
+};
+
+/* R0 = the SIZE bytes at the address in R3, zero-extended. */
+void emit_read(struct program *p, enum memory memory, u32 size, label fault);
+/* Calls the helper that copies a string of less than R2 bytes from R3 to R1. */
+void emit_read_string(struct program *p, enum memory memory);
+
+/* R0 = the value of that name at the program's site: a number, or an array's address. */
+void emit_value(struct program *p, const struct probe *probe, const char *name, label fault);
+/* R0 = what is at LOCATION. */
+void emit_fetch(struct program *p, struct location location, label fault);
+
+/*
+ * For a probe of a function: R0 = a number that is the same at a call's entry and at its return,
+ * and lower in a call that it makes. For a system call it is 0.
+ */
+void emit_frame(struct program *p, const struct probe *probe);
+/* For a probe with STACK_GOROUTINE: R0 = the goroutine's address, which is unique in its process.
+ */
+void emit_goroutine(struct program *p, const struct probe *probe);
+
+/* Ends the program unless the site's `is_one_call` lets this hit through. Needs the context in R1.
+ */
+void emit_call_check(struct program *p);

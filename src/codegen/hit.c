@@ -1,0 +1,131 @@
+#include "codegen/hit.h"
+
+#include "codegen/fetch.h"
+#include "codegen/record.h"
+
+/* The kernel builds no larger sample for a tracepoint. */
+#define TRACEPOINT_SIZE_MAX 8192
+
+static bool has_dynamic_fields(const struct format *format)
+{
+	vector_each(field, &format->fields)
+		if (field->place != FIELD_INLINE)
+			return true;
+	return false;
+}
+
+/* The kernel refuses a load that reaches beyond a tracepoint's last field. */
+static void copy_fixed_part(struct program *p, u32 end)
+{
+	emit_restore(p, R1, SLOT_CONTEXT);
+	for (u32 offset = FORMAT_PREFIX, size = sizeof(u64); offset < end; offset += size) {
+		while (offset + size > end)
+			size /= 2;
+		emit_load(p, R2, R1, offset, size);
+		emit_store(p, R0, RECORD_FIELD(offset), size, R2);
+	}
+}
+
+/* R2 = the size of this hit's payload, dynamic fields included. */
+static void measure_payload(struct program *p, const struct format *format)
+{
+	emit_restore(p, R1, SLOT_CONTEXT);
+	emit_set(p, R2, format->size);
+	vector_each(field, &format->fields) {
+		if (field->place == FIELD_INLINE)
+			continue;
+
+		/* R2 += max(end - R2, 0), with no branch for the verifier to multiply. */
+		emit_load(p, R3, R1, field->offset, sizeof(u16));
+		emit_load(p, R4, R1, field->offset + sizeof(u16), sizeof(u16));
+		emit_alu_reg(p, R3, BPF_ADD, R4);
+		if (field->place == FIELD_REL_LOC)
+			emit_alu(p, R3, BPF_ADD, field->offset + sizeof(u32));
+		emit_move(p, R4, R2);
+		emit_alu_reg(p, R4, BPF_SUB, R3);
+		emit_alu_reg(p, R3, BPF_SUB, R2);
+		emit_alu(p, R4, BPF_ARSH, 63);
+		emit_alu_reg(p, R3, BPF_AND, R4);
+		emit_alu_reg(p, R2, BPF_ADD, R3);
+	}
+	emit_alu(p, R2, BPF_SUB, FORMAT_PREFIX);
+}
+
+static void record_dynamic_hit(struct program *p, const struct format *format,
+			       const struct outlet *outlet, label done)
+{
+	u32 room = MIN(TRACEPOINT_SIZE_MAX, outlet->lane->ring_size / 4);
+	label too_large = label_new(p);
+
+	emit_record_open(p, outlet, room, done);
+	measure_payload(p, format);
+	emit_jump_if(p, R2, BPF_JGT, room, too_large);
+	emit_save(p, SLOT_SCRATCH, R2);
+	emit_address(p, R3, R1, FORMAT_PREFIX);
+	emit_address(p, R1, R0, RECORD_FIELD(FORMAT_PREFIX));
+	emit_call(p, BPF_FUNC_probe_read_kernel);
+	emit_restore(p, R0, SLOT_SCRATCH);
+	emit_record_close_short(p, outlet, room);
+	emit_jump(p, done);
+
+	label_place(p, too_large);
+	emit_record_cancel(p, outlet);
+	emit_tally(p, outlet);
+}
+
+/* The ring is not cleared, and what older records left there has no place in the padding. */
+static void clear_padding(struct program *p, const struct format *format)
+{
+	u32 cleared = 0;
+
+	vector_each(field, &format->fields) {
+		u32 word = field->offset / sizeof(u64) * sizeof(u64);
+
+		if (field->size < sizeof(u64) && word != cleared)
+			emit_store_value(p, R0, RECORD_FIELD(cleared = word), sizeof(u64), 0);
+	}
+}
+
+static void fetch_fields(struct program *p, const struct probe *probe)
+{
+	clear_padding(p, probe->format);
+	vector_each(field, &probe->format->fields) {
+		const struct value *value = probe_value(probe, field->name);
+		struct location location = value_location(value, p->site->index);
+
+		/* A system call's tracepoint records whole registers, whatever their types. */
+		if (p->site->is_one_call)
+			location.size = field->size;
+		emit_fetch(p, location, NO_FAULT);
+		emit_restore(p, R1, SLOT_RECORD);
+		emit_store(p, R1, RECORD_FIELD(field->offset), field->size, R0);
+	}
+}
+
+void emit_hit_fields(struct program *p, const struct probe *probe)
+{
+	emit_restore(p, R0, SLOT_RECORD);
+	if (p->site->hook == HOOK_TRACEPOINT)
+		copy_fixed_part(p, probe->format->size);
+	else
+		fetch_fields(p, probe);
+}
+
+void emit_hit(struct program *p, const struct probe *probe, const struct outlet *outlet)
+{
+	const struct format *format = probe->format;
+	u32 size = format ? format->size - FORMAT_PREFIX : 0;
+	label done = label_new(p);
+
+	if (!outlet->lane) {
+		emit_tally(p, outlet);
+	} else if (format && has_dynamic_fields(format)) {
+		record_dynamic_hit(p, format, outlet, done);
+	} else {
+		emit_record_open(p, outlet, size, done);
+		if (format)
+			emit_hit_fields(p, probe);
+		emit_record_close(p, outlet, size);
+	}
+	label_place(p, done);
+}

@@ -1,0 +1,133 @@
+#include "probe/machine_code.h"
+
+#define FUNCTION_SIZE_MAX (16 * MIB)
+
+#if defined(__x86_64__)
+
+#include <capstone.h>
+
+static bool leaves_frame(const cs_insn *decoded)
+{
+	const cs_x86_op *first = &decoded->detail->x86.operands[0];
+
+	return decoded->id == X86_INS_POP || decoded->id == X86_INS_LEAVE ||
+	       (decoded->id == X86_INS_ADD && first->type == X86_OP_REG &&
+		first->reg == X86_REG_RSP);
+}
+
+static struct instruction classify(csh handle, const cs_insn *decoded, bool may_be_exit)
+{
+	const cs_x86_op *operands = decoded->detail->x86.operands;
+	struct instruction instruction = {decoded->address};
+
+	if (decoded->id == X86_INS_RET) {
+		instruction.flow = FLOW_RETURN;
+	} else if (decoded->id == X86_INS_LEA && operands[1].mem.base == X86_REG_RIP) {
+		instruction.flow = FLOW_ADDRESS;
+		instruction.target = decoded->address + decoded->size + operands[1].mem.disp;
+	} else if (decoded->id == X86_INS_MOV && operands[1].type == X86_OP_IMM) {
+		instruction.flow = FLOW_ADDRESS;
+		instruction.target = operands[1].imm;
+	} else if (cs_insn_group(handle, decoded, CS_GRP_JUMP) && operands[0].type == X86_OP_IMM) {
+		instruction.flow = decoded->id == X86_INS_JMP ? FLOW_JUMP : FLOW_BRANCH;
+		instruction.target = operands[0].imm;
+	} else if (decoded->id == X86_INS_JMP &&
+		   (may_be_exit || (operands[0].type == X86_OP_MEM && !operands[0].mem.index))) {
+		instruction.flow = FLOW_COMPUTED_EXIT;
+	}
+	return instruction;
+}
+
+/* Returns the address at which it stopped. */
+static u64 decode(u32 machine, const u8 *code, size_t size, u64 address,
+		  instruction_vector *instructions)
+{
+	bool frame_left = false;
+	csh handle;
+
+	if (cs_open(CS_ARCH_X86, machine == EM_386 ? CS_MODE_32 : CS_MODE_64, &handle))
+		return address;
+	cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+
+	cs_insn *decoded = cs_malloc(handle);
+	uint64_t at = address;
+
+	while (decoded && cs_disasm_iter(handle, &code, &size, &at, decoded)) {
+		vector_push(instructions, classify(handle, decoded, frame_left));
+		frame_left = leaves_frame(decoded);
+	}
+	if (decoded)
+		cs_free(decoded, 1);
+	cs_close(&handle);
+	return at;
+}
+
+#elif defined(__aarch64__)
+
+static s64 signed_bits(u32 word, int lowest, int count)
+{
+	return (s64)((u64)word << (64 - lowest - count)) >> (64 - count);
+}
+
+/* PAGES holds what the latest adrp put in each register. */
+static struct instruction classify(u32 word, u64 address, u64 *pages)
+{
+	u32 destination = word & 31, source = word >> 5 & 31;
+
+	if ((word & 0xfffffc1f) == 0xd65f0000 || (word & 0xfffffbff) == 0xd65f0bff)
+		return (struct instruction){address, FLOW_RETURN};
+	if ((word & 0xfc000000) == 0x14000000)
+		return (struct instruction){address, FLOW_JUMP,
+					    address + 4 * signed_bits(word, 0, 26)};
+	if ((word & 0xff000010) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
+		return (struct instruction){address, FLOW_BRANCH,
+					    address + 4 * signed_bits(word, 5, 19)};
+	if ((word & 0x7e000000) == 0x36000000)
+		return (struct instruction){address, FLOW_BRANCH,
+					    address + 4 * signed_bits(word, 5, 14)};
+	/* Compilers keep x16 and x17 for tail calls. */
+	if ((word & 0xfffffc1f) == 0xd61f0000 && (source == 16 || source == 17))
+		return (struct instruction){address, FLOW_COMPUTED_EXIT};
+	if ((word & 0xffc00000) == 0x91000000 && pages[source])
+		return (struct instruction){address, FLOW_ADDRESS,
+					    pages[source] + (word >> 10 & 0xfff)};
+	if ((word & 0x9f000000) == 0x90000000)
+		pages[destination] = (address & ~0xfffULL) +
+				     4096 * (4 * signed_bits(word, 5, 19) + (word >> 29 & 3));
+	return (struct instruction){address};
+}
+
+static u64 decode(u32 machine, const u8 *code, size_t size, u64 address,
+		  instruction_vector *instructions)
+{
+	u64 pages[32] = {};
+
+	for (u32 word; size >= sizeof(word); code += sizeof(word), size -= sizeof(word)) {
+		memcpy(&word, code, sizeof(word));
+		vector_push(instructions, classify(word, address, pages));
+		address += sizeof(word);
+	}
+	return address;
+}
+
+#endif
+
+struct error *code_decode(const struct elf_file *file, const struct symbol *function,
+			  instruction_vector *instructions)
+{
+	if (function->size_is_guessed || !function->size || function->size > FUNCTION_SIZE_MAX)
+		return error_new("the file does not say where %s ends", function->name);
+
+	AUTO_FREE u8 *code = xmalloc(function->size);
+
+	if (!elf_file_read(file, function->address, code, function->size))
+		return error_new("the file has no code for %s", function->name);
+
+	u64 end = decode(file->header.e_machine, code, function->size, function->address,
+			 instructions);
+
+	if (end != function->address + function->size)
+		return error_new("cannot decode the instruction at %s+0x%llx", function->name,
+				 end - function->address);
+	return NULL;
+}

@@ -1,0 +1,193 @@
+#include "probe/probe.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "probe/resolver.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#define STREAM_PREFIX "perf_bpf_probe:"
+#define STREAM_NAME_MAX 120
+
+void probes_deinit(probe_vector *probes)
+{
+	vector_each(each, probes) {
+		struct probe *probe = *each;
+
+		vector_each(site, &probe->sites)
+			free(site->target);
+		vector_each(value, &probe->values)
+			vector_deinit(&value->locations);
+		vector_deinit(&probe->sites);
+		vector_deinit(&probe->values);
+		vector_deinit(&probe->fetched);
+		format_free(probe->format);
+		free(probe->name);
+		free(probe->spelling);
+		free(probe);
+	}
+	vector_deinit(probes);
+}
+
+const struct value *probe_value(const struct probe *probe, const char *name)
+{
+	vector_each(value, &probe->values)
+		if (text_is(value->name, name))
+			return value;
+	return NULL;
+}
+
+struct probe *probe_add(struct resolver *resolver, probe_vector *probes, char *name, char *spelling)
+{
+	return *vector_push(probes,
+			    NEW(struct probe, name, spelling, format_new(), .resolver = resolver));
+}
+
+/* perf parses an event's name as an identifier: "shop::Cart::add" becomes "shop_Cart_add". */
+static char *stream_name(const char *function, bool is_return)
+{
+	struct buffer name = {};
+	bool after_gap = false;
+
+	buffer_add_text(&name, STREAM_PREFIX);
+	for (const char *at = function; *at && name.size < STREAM_NAME_MAX; at++) {
+		bool fits = isalnum((u8)*at) || *at == '_';
+
+		if (fits && after_gap && name.size > strlen(STREAM_PREFIX))
+			buffer_add_char(&name, '_');
+		if (fits)
+			buffer_add_char(&name, *at);
+		after_gap = !fits;
+	}
+	buffer_add_text(&name, is_return ? "__return" : "");
+	return buffer_take(&name);
+}
+
+struct probe *probe_add_function(struct resolver *resolver, probe_vector *probes,
+				 const char *function, const char *spelling, bool is_return)
+{
+	struct probe *probe = probe_add(resolver, probes, stream_name(function, is_return),
+					xasprintf("%s%s", spelling, is_return ? "%return" : ""));
+
+	probe->is_function = true;
+	probe->is_return = is_return;
+	type_append_field(&type_address, is_return ? VALUE_FUNCTION : VALUE_ADDRESS, probe->format);
+	if (is_return)
+		type_append_field(&type_address, VALUE_CALLER, probe->format);
+	return probe;
+}
+
+void probe_add_site(struct probe *probe, const struct site *site)
+{
+	struct site *copy = vector_push(&probe->sites, *site);
+
+	copy->target = xstrdup(site->target);
+	copy->index = probe->sites.count - 1;
+}
+
+void probe_set_value(struct probe *probe, const char *name, const struct type *type,
+		     struct location location)
+{
+	struct value *value = (struct value *)probe_value(probe, name);
+
+	if (!value)
+		value = vector_push(&probe->values, {name, type});
+	while (value->locations.count < probe->sites.count)
+		vector_push(&value->locations, {});
+	location.size = location.size ?: MIN(type->size, sizeof(u64));
+	location.is_signed = type->is_signed;
+	*vector_last(&value->locations) = location;
+}
+
+void probe_record_value(struct probe *probe, const char *name)
+{
+	const struct value *value = probe_value(probe, name);
+
+	if (!value || !type_is_number(value->type) || format_find(probe->format, name))
+		return;
+	vector_each(location, &value->locations) {
+		if (location->kind != LOCATION_NOWHERE) {
+			type_append_field(value->type, name, probe->format);
+			return;
+		}
+	}
+}
+
+void probe_finish_format(struct probe *probe)
+{
+	SCOPED(buffer_deinit) struct buffer text = {};
+	SCOPED(buffer_deinit) struct buffer arguments = {};
+	size_t addresses = probe->is_return ? 2 : 1;
+
+	buffer_add_text(&text, probe->is_return ? "(%lx <- %lx)" : "(%lx)");
+	vector_each(field, &probe->format->fields) {
+		/* libtraceevent does not extend the sign of what is narrower than its conversion.
+		 */
+		const char *length =
+			(const char *[]){"hh", "h", "", "l"}[__builtin_ctz(field->size)];
+
+		buffer_printf(&arguments, ", REC->%s", field->name);
+		if (field < probe->format->fields.items + addresses)
+			continue;
+		if (field->kind == FIELD_POINTER)
+			buffer_printf(&text, " %s=0x%%%sx", field->name, length);
+		else
+			buffer_printf(&text, " %s=%%%s%c", field->name, length,
+				      field->is_signed ? 'd' : 'u');
+	}
+	free(probe->format->print_fmt);
+	probe->format->print_fmt =
+		xasprintf("\"%s\"%s", buffer_text(&text), buffer_text(&arguments));
+}
+
+struct error *split_offset(const char *text, struct wish wish, char **name, u64 *offset)
+{
+	const char *plus = strrchr(text, '+');
+	bool has_offset = plus && plus > text && isdigit((u8)plus[1]);
+
+	*offset = 0;
+	*name = xstrndup(text, has_offset ? (size_t)(plus - text) : strlen(text));
+	if (has_offset)
+		TRY(error_prefix(parse_number(plus + 1, offset), "in the offset of '%s'", text));
+	if (*offset &&
+	    (wish.is_return || wish.is_paired || wish.hook == HOOK_FENTRY || text_is_glob(*name)))
+		return error_usage("'%s' cannot have an offset here: only a plain kprobe or uprobe "
+				   "of one function takes one",
+				   text);
+	return NULL;
+}
+
+const char *argument_name(struct resolver *resolver, size_t index)
+{
+	return pool_printf(&resolver->pool, "arg%zu", index + 1);
+}
+
+void resolver_warn(struct resolver *resolver, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	size_t said = resolver->warnings.by_number.count;
+
+	if (intern(&resolver->warnings, text, strlen(text)) == said)
+		log_warning("%s", text);
+}
+
+struct error *error_unknown(const char *nearest, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	struct error *error = error_usage("%s", text);
+
+	error->number = ENOENT;
+	return nearest ? error_hint(error, "did you mean '%s'?", nearest) : error;
+}

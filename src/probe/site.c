@@ -1,0 +1,113 @@
+#include "probe/site.h"
+
+#include "base/file.h"
+#include "kernel/perf.h"
+#include "kernel/privilege.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+
+#define KERNEL_ENOTSUPP 524
+
+/* Bits of a probe event's `config`, as the PMUs' format files have always given them. */
+#define CONFIG_RETURN 1
+#define CONFIG_SEMAPHORE_SHIFT 32
+
+enum bpf_prog_type site_program_type(const struct site *site)
+{
+	static const enum bpf_prog_type types[] = {
+		[HOOK_SAMPLER] = BPF_PROG_TYPE_PERF_EVENT,
+		[HOOK_TRACEPOINT] = BPF_PROG_TYPE_TRACEPOINT,
+		[HOOK_RAW_TRACEPOINT] = BPF_PROG_TYPE_RAW_TRACEPOINT,
+		[HOOK_TP_BTF] = BPF_PROG_TYPE_TRACING,
+		[HOOK_KPROBE] = BPF_PROG_TYPE_KPROBE,
+		[HOOK_FENTRY] = BPF_PROG_TYPE_TRACING,
+		[HOOK_UPROBE] = BPF_PROG_TYPE_KPROBE,
+	};
+
+	return types[site->hook];
+}
+
+enum bpf_attach_type site_attach_type(const struct site *site)
+{
+	if (site->hook == HOOK_FENTRY)
+		return site->is_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
+	return site->hook == HOOK_TP_BTF ? BPF_TRACE_RAW_TP : 0;
+}
+
+static const char *label_of(const struct site *site)
+{
+	return site->label ?: site->target;
+}
+
+/* A probe that is made through its PMU has no name, and ends with its descriptor. */
+static struct error *describe_probe(const struct site *site, struct perf_event_attr *attr)
+{
+	const char *pmu = site->hook == HOOK_KPROBE ? "kprobe" : "uprobe";
+	AUTO_FREE char *type = file_read_text("/sys/bus/event_source/devices/%s/type", pmu);
+
+	if (!type)
+		return error_errno(errno, "cannot probe %s: this kernel has no %s PMU",
+				   label_of(site), pmu);
+	attr->type = strtoul(type, NULL, 10);
+	attr->config =
+		site->semaphore << CONFIG_SEMAPHORE_SHIFT | (site->is_return ? CONFIG_RETURN : 0);
+	attr->config1 = site->address ? 0 : (uintptr_t)site->target;
+	attr->config2 = site->address + site->offset;
+	return NULL;
+}
+
+static struct error *explain_refusal(const struct site *site, struct error *error)
+{
+	if (!error)
+		return NULL;
+	if (site->hook == HOOK_UPROBE &&
+	    (error->number == KERNEL_ENOTSUPP || error->number == ENOEXEC)) {
+		error_free(error);
+		return error_hint(
+			error_new("the kernel cannot probe the instruction at %s", label_of(site)),
+			"probe one of its callers");
+	}
+	if (site->hook == HOOK_KPROBE && error->number == EINVAL)
+		return error_hint(error,
+				  "the kernel keeps probes out of some functions; 'weir list "
+				  "kprobe:GLOB' shows those that take one");
+	return error;
+}
+
+/*
+ * The event stays disabled: its program runs all the same, on every CPU, and the kernel then has
+ * no sample of its own to prepare.
+ */
+static struct error *attach_to_event(const struct site *site, int program, int pid, int *link)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_TRACEPOINT, .config = site->id, .disabled = true};
+	struct perf_target target = {.tid = site->hook == HOOK_UPROBE ? pid : -1};
+	AUTO_CLOSE int event = -1;
+
+	if (site->hook != HOOK_TRACEPOINT)
+		TRY(describe_probe(site, &attr));
+	/* An event needs a task or a CPU. Unlike a CPU, the recorder cannot go offline. */
+	if (site->hook != HOOK_UPROBE)
+		target.tid = 0;
+	target.cpu = target.tid < 0 ? sched_getcpu() : -1;
+	TRY(explain_refusal(site, perf_open(&attr, target, label_of(site), &event)));
+	if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
+		return error_errno(errno, "cannot attach to %s", label_of(site));
+	*link = TAKE_FD(event);
+	return NULL;
+}
+
+struct error *site_attach(const struct site *site, int program, int pid, int *link)
+{
+	if (site->hook == HOOK_TRACEPOINT || site->hook == HOOK_KPROBE || site->hook == HOOK_UPROBE)
+		return attach_to_event(site, program, pid, link);
+	*link = bpf_raw_tracepoint_open(site->hook == HOOK_RAW_TRACEPOINT ? site->target : NULL,
+					program);
+	if (*link < 0)
+		return privilege_explain(error_errno(errno, "cannot attach to %s", label_of(site)));
+	return NULL;
+}

@@ -1,0 +1,165 @@
+#include "probe/user_return.h"
+
+#include "base/text.h"
+#include "probe/machine_code.h"
+
+#define PIECES_MAX 32
+
+/* The code from which a call may return: the function, its split-off parts, its tail calls. */
+struct search {
+	const struct binary *binary;
+	bool follows_tail_calls;
+	VECTOR(const struct symbol *) pieces;
+	VECTOR(u64) returns;
+	const char *missed; /* a tail call that was not followed, or NULL */
+};
+
+static void search_deinit(struct search *search)
+{
+	vector_deinit(&search->pieces);
+	vector_deinit(&search->returns);
+}
+
+static void find_programs(struct resolver *resolver, binary_vector *programs)
+{
+	error_free(binaries_find(resolver, "$exe", programs));
+}
+
+enum stack_kind binary_stack_kind(struct resolver *resolver, const struct binary *binary)
+{
+	SCOPED(vector_deinit) binary_vector programs = {};
+
+	if (binary->stack != STACK_FIXED)
+		return binary->stack;
+	find_programs(resolver, &programs);
+	vector_each(program, &programs)
+		if ((*program)->stack == STACK_SWITCHED)
+			return STACK_SWITCHED;
+	return STACK_FIXED;
+}
+
+static bool is_library(const struct binary *binary)
+{
+	return binary->file->header.e_type == ET_DYN &&
+	       !elf_file_section(binary->file, ".interp", NULL);
+}
+
+/* Any program may call a library, one out of scope too, and throw through it from a callback. */
+static bool uretprobe_is_safe(const struct binary *binary)
+{
+	return !binary->unwinds && binary->stack == STACK_FIXED && !is_library(binary);
+}
+
+static bool holds(const struct symbol *symbol, u64 address)
+{
+	return address - symbol->address < symbol->size;
+}
+
+static bool is_part_of(const struct symbol *symbol, const struct symbol *function)
+{
+	const char *suffix = text_after(symbol->name, function->name);
+
+	return suffix && (text_after(suffix, ".cold") || text_after(suffix, ".part."));
+}
+
+static void follow_jump(struct search *search, const struct symbol *from,
+			const struct instruction *jump)
+{
+	vector_each(piece, &search->pieces)
+		if (holds(*piece, jump->target))
+			return;
+
+	const struct symbol *to =
+		symbol_table_at(elf_file_functions(search->binary->file), jump->target);
+	bool is_whole = to && !to->size_is_guessed && !strchr(to->name, '@');
+
+	if (is_whole && (search->follows_tail_calls || is_part_of(to, from)) &&
+	    search->pieces.count < PIECES_MAX)
+		vector_push(&search->pieces, to);
+	else if (to || jump->flow == FLOW_JUMP)
+		search->missed = to ? to->name : "other code";
+}
+
+static struct error *find_returns(struct search *search)
+{
+	for (size_t i = 0; i < search->pieces.count; i++) {
+		SCOPED(vector_deinit) instruction_vector instructions = {};
+		const struct symbol *piece = search->pieces.items[i];
+
+		TRY(code_decode(search->binary->file, piece, &instructions));
+		vector_each(instruction, &instructions) {
+			if (instruction->flow == FLOW_RETURN)
+				vector_push(&search->returns, instruction->address);
+			else if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH)
+				follow_jump(search, piece, instruction);
+			else if (instruction->flow == FLOW_COMPUTED_EXIT)
+				search->missed = "a function pointer";
+		}
+	}
+	return NULL;
+}
+
+static void set_values(struct probe *probe, const struct binary *binary,
+		       const struct signature *signature, struct location function,
+		       struct location caller)
+{
+	struct location result = in_register(binary->convention->result);
+
+	result.size = binary->convention->word_size;
+	probe_set_value(probe, VALUE_FUNCTION, &type_address, function);
+	probe_set_value(probe, VALUE_CALLER, &type_address, caller);
+	probe_set_result(probe, signature, result);
+}
+
+static struct error *add_uretprobe(struct probe *probe, const struct binary *binary,
+				   const struct symbol *function, const struct signature *signature)
+{
+	TRY(probe_add_user_site(probe, binary, function->address,
+				(struct site){.is_return = true}));
+	set_values(probe, binary, signature, (struct location){LOCATION_USER_FUNCTION},
+		   in_register(register_ip));
+	return NULL;
+}
+
+static struct error *refuse(struct error *cause, const struct probe *probe)
+{
+	return error_hint(
+		error_prefix(cause, "cannot find the return instructions for %s", probe->spelling),
+		"'--returns uretprobe' needs none, but kills a program that throws through "
+		"the function, or moves or switches its stack");
+}
+
+struct error *probe_add_returns(struct probe *probe, const struct binary *binary,
+				const struct symbol *function, const struct signature *signature,
+				struct wish wish)
+{
+	enum returns choice = probe->resolver->target->returns;
+	/* A tail call's target also returns to other callers, which only frames can tell apart. */
+	SCOPED(search_deinit) struct search search = {binary, .follows_tail_calls = wish.is_paired};
+
+	if (choice == RETURNS_URETPROBE || (choice == RETURNS_AUTO && uretprobe_is_safe(binary)))
+		return add_uretprobe(probe, binary, function, signature);
+	vector_push(&search.pieces, function);
+	TRY(refuse(find_returns(&search), probe));
+	if (!search.returns.count && search.missed)
+		return refuse(error_new("it only jumps to %s", search.missed), probe);
+	if (!search.returns.count)
+		return refuse(error_new("it never returns"), probe);
+	/* Two probes on one instruction have no order, and nothing can be thrown from an empty
+	 * body. */
+	if (search.returns.items[0] == function->address && binary->stack != STACK_GOROUTINE)
+		return add_uretprobe(probe, binary, function, signature);
+	if (search.missed)
+		resolver_warn(probe->resolver,
+			      "%s may miss returns: the function can end in a jump to %s",
+			      probe->spelling, search.missed);
+	vector_each(address, &search.returns) {
+		TRY(probe_add_user_site(probe, binary, *address,
+					(struct site){.caller_on_stack = true}));
+		set_values(probe, binary, signature,
+			   (struct location){LOCATION_CONTEXT, register_ip,
+					     function->address - *address},
+			   convention_caller(binary->convention));
+	}
+	return NULL;
+}
