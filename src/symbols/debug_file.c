@@ -142,9 +142,10 @@ static struct elf_file *linked(const struct elf_file *file)
 
 struct elf_file *debug_file_find(const struct elf_file *file)
 {
-	struct elf_file *found = installed_by_id(file->path, &file->build_id)
-					 ?: linked(file) ?: served_by_id(&file->build_id);
+	struct elf_file *found = installed_by_id(file->path, &file->build_id) ?: linked(file);
 
+	if (!found && !file->stays_offline)
+		found = served_by_id(&file->build_id);
 	if (found)
 		log_detail("the debug file of %s is %s", file->path, found->path);
 	return found;

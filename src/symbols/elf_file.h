@@ -23,6 +23,7 @@ struct elf_file {
 	GElf_Ehdr header;
 	struct build_id build_id;
 	VECTOR(GElf_Phdr) segments; /* those that are loaded */
+	bool stays_offline; /* set it to keep debuginfod from being asked for its debug file */
 
 	/* Private. */
 	void *image;

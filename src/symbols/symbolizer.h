@@ -24,6 +24,8 @@ struct stack {
 struct symbolizer_options {
 	bool inlined_frames;
 	bool source_lines;
+	/* Frames, though not their strings, last only until the next stack. It bounds memory. */
+	bool fleeting_frames;
 };
 
 struct symbolizer;

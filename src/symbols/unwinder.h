@@ -1,4 +1,7 @@
-/* A stage that turns each sample's copy of registers and stack into ordinary user frames. */
+/*
+ * A stage that turns each sample's copy of registers and stack into ordinary user frames. Other
+ * samples pass as they are; if many of their stacks are broken, it ends with a note on the remedy.
+ */
 #pragma once
 
 #include "event/sink.h"

@@ -1,0 +1,218 @@
+#include "symbols/namer.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "symbols/demangle.h"
+#include "symbols/jit_map.h"
+#include "symbols/plt.h"
+
+#define WARNINGS_MAX 8
+
+/* What is known of one object. */
+struct names {
+	const char *object;
+	const struct symbol_table *functions; /* or NULL */
+	u64 kernel_shift;
+	struct elf_file *file;
+	struct symbol_table stubs;
+	struct source_index source;
+};
+
+void namer_deinit(struct namer *namer)
+{
+	table_each(entry, &namer->objects->by_identity) {
+		struct names *names = ((struct object *)entry->value)->user;
+
+		if (!names)
+			continue;
+		source_index_deinit(&names->source);
+		symbol_table_deinit(&names->stubs);
+		elf_file_free(names->file);
+		free(names);
+	}
+	table_each(entry, &namer->jit_maps) {
+		jit_map_deinit(entry->value);
+		free(entry->value);
+	}
+	table_deinit(&namer->jit_maps);
+	table_deinit(&namer->readable_names);
+	interner_deinit(&namer->texts);
+	kernel_names_deinit(&namer->kernel);
+}
+
+static struct error *load_file(struct namer *namer, const struct object *object,
+			       struct names *names)
+{
+	struct error *error = object_open(namer->objects, object, &names->file);
+
+	if (error && !(names->file = object_open_substitute(object)))
+		return error;
+	error_free(error);
+	names->functions = elf_file_functions(names->file);
+	plt_read(names->file, &names->stubs);
+	if (namer->options.inlined_frames || namer->options.source_lines)
+		names->source.dwarf = elf_file_dwarf(names->file);
+	elf_file_close(names->file);
+	return NULL;
+}
+
+static void warn(struct namer *namer, const char *object, const struct error *error)
+{
+	if (++namer->warnings <= WARNINGS_MAX || log_level() == LOG_VERBOSE)
+		log_warning("no names for %s: %s%s%s", object, error->message,
+			    error->hint ? "; " : "", error->hint ?: "");
+	else if (namer->warnings == WARNINGS_MAX + 1)
+		log_warning("more files have no names; -v lists them all");
+}
+
+static struct names *names_of(struct namer *namer, struct object *object)
+{
+	if (object->user)
+		return object->user;
+
+	struct names *names = object->user = NEW(struct names);
+	AUTO_FREE char *kernel_name =
+		object->kind == OBJECT_KERNEL ? kernel_object_name(object) : NULL;
+	AUTO(error_free) struct error *error = NULL;
+
+	names->object = intern_text(&namer->texts, kernel_name ?: object->path);
+	if (kernel_name)
+		error = kernel_names_find(&namer->kernel, object, &names->functions,
+					  &names->kernel_shift);
+	else if (object->kind != OBJECT_ANONYMOUS)
+		error = load_file(namer, object, names);
+	if (error) {
+		names->functions = NULL;
+		warn(namer, names->object, error);
+	}
+	return names;
+}
+
+static const char *readable(struct namer *namer, const char *name)
+{
+	const char *known = table_get(&namer->readable_names, (uintptr_t)name);
+
+	if (!known) {
+		AUTO_FREE char *demangled = demangle(name, false);
+
+		known = intern_text(&namer->texts, demangled ?: name);
+		table_put(&namer->readable_names, (uintptr_t)name, (void *)known);
+	}
+	return known;
+}
+
+/* ADDRESS is the frame's, in the terms of the table. */
+static bool name_function(struct namer *namer, const struct symbol_table *table, u64 address,
+			  bool is_return, struct frame *frame)
+{
+	const struct symbol *symbol = symbol_table_at(table, address - is_return);
+
+	/* A signal handler returns to the very start of a function that never called it. */
+	if (!symbol && is_return)
+		symbol = symbol_table_at(table, address);
+	if (symbol) {
+		frame->symbol = readable(namer, symbol->name);
+		frame->offset = address - symbol->address;
+	}
+	return symbol;
+}
+
+static void name_generated_code(struct namer *namer, const struct location *location,
+				struct frame *frame)
+{
+	struct jit_map *map = table_get(&namer->jit_maps, location->jit_pid);
+	u64 address = location->address - location->is_return;
+
+	if (!recording_is_local(namer->objects->recording))
+		return;
+	if (!map) {
+		map = NEW(struct jit_map, .pid = location->jit_pid);
+		table_put(&namer->jit_maps, map->pid, map);
+	}
+	/* The map grows while its process runs. */
+	if (!ranges_at(&map->code, address))
+		jit_map_update(map, &namer->texts);
+
+	const struct range *function = ranges_at(&map->code, address);
+
+	if (function) {
+		AUTO_FREE char *path = xasprintf("/tmp/perf-%u.map", map->pid);
+
+		frame->symbol = function->owner;
+		frame->offset = location->address - function->value;
+		frame->object = intern_text(&namer->texts, path);
+	}
+}
+
+static void set_source(struct namer *namer, const struct source_place *place, struct frame *frame)
+{
+	if (!place->file)
+		return;
+
+	/* With a relative folder, as in distributions' builds, libdw has joined the two already. */
+	bool is_whole = *place->file == '/' || !place->folder || *place->folder != '/';
+	AUTO_FREE char *joined = is_whole ? NULL : xasprintf("%s/%s", place->folder, place->file);
+
+	frame->source = intern_text(&namer->texts, joined ?: place->file);
+	frame->line = place->line;
+}
+
+/* Spreads the real function's frame, which is the first, over the places that DWARF gives. */
+static size_t add_source(struct namer *namer, struct names *names, u64 address,
+			 struct frame *frames)
+{
+	struct source_place places[INLINE_DEPTH_MAX];
+	size_t count = source_at(&names->source, address, namer->options.source_lines, places);
+	const struct frame real = frames[0];
+
+	if (!namer->options.inlined_frames)
+		count = 1;
+	for (size_t i = 0; i < count; i++) {
+		frames[i] = real;
+		frames[i].is_inlined = i + 1 < count;
+		if (frames[i].is_inlined)
+			frames[i].symbol =
+				places[i].function ? readable(namer, places[i].function) : NULL;
+		set_source(namer, &places[i], &frames[i]);
+	}
+	return count;
+}
+
+static size_t name_in_file(struct namer *namer, struct names *names,
+			   const struct location *location, struct frame *frames)
+{
+	u64 offset = location->address + location->to_offset, address;
+
+	if (!elf_file_address_of(names->file, offset - location->is_return, &address))
+		return 1;
+	if (name_function(namer, &names->stubs, address + location->is_return, location->is_return,
+			  frames)) {
+		AUTO_FREE char *name = xasprintf("%s@plt", frames->symbol);
+
+		frames->symbol = intern_text(&namer->texts, name);
+		return 1;
+	}
+	name_function(namer, names->functions, address + location->is_return, location->is_return,
+		      frames);
+	return add_source(namer, names, address, frames);
+}
+
+size_t namer_frames(struct namer *namer, const struct location *location,
+		    struct frame frames[static INLINE_DEPTH_MAX])
+{
+	frames[0] = (struct frame){.address = location->address, .in_kernel = location->in_kernel};
+	if (!location->object)
+		return 1;
+
+	struct names *names = names_of(namer, location->object);
+
+	frames->object = names->object;
+	if (names->file)
+		return name_in_file(namer, names, location, frames);
+	if (names->functions)
+		name_function(namer, names->functions, location->address + names->kernel_shift,
+			      location->is_return, frames);
+	else if (location->object->kind == OBJECT_ANONYMOUS)
+		name_generated_code(namer, location, frames);
+	return 1;
+}

@@ -1,0 +1,50 @@
+/*
+ * What a recording says was mapped, and the search for that very file on this machine. A file at
+ * the same path may have been rebuilt since, or the path may be a container's.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "event/recording.h"
+#include "symbols/elf_file.h"
+
+enum object_kind {
+	OBJECT_FILE,
+	OBJECT_VDSO,
+	OBJECT_ANONYMOUS, /* where a JIT puts its code */
+	OBJECT_KERNEL,	  /* or a module */
+};
+
+struct object {
+	enum object_kind kind;
+	char *path;
+	struct build_id build_id;
+	u64 inode;
+
+	/* Its latest mapping, by which a process that still runs can lead to the file. */
+	u32 pid, parent_pid;
+	u64 start, size, file_offset;
+
+	void *user; /* for whoever owns the set */
+};
+
+struct objects {
+	const struct recording *recording;
+	struct table by_identity;
+};
+
+void objects_deinit(struct objects *objects);
+
+/* The object of a mapping event: the same one for all mappings of one file. */
+struct object *objects_add(struct objects *objects, const struct event *event, u32 parent_pid);
+
+/* Whether the recording's paths and process ids can mean anything here. */
+bool recording_is_local(const struct recording *recording);
+/* Whether the recorded kernel has the running one's release. */
+bool recording_has_this_release(const struct recording *recording);
+
+/* Opens a file or a vDSO, without the network. The error says what was found in its place. */
+struct error *object_open(const struct objects *objects, const struct object *object,
+			  struct elf_file **file);
+/* NULL, or a last resort for names: a file from debuginfod, or a debug file alone. */
+struct elf_file *object_open_substitute(const struct object *object);

@@ -1,0 +1,63 @@
+#include "symbols/ranges.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+
+#include <search.h>
+
+/* The ranges in a tree are disjoint, so calling overlapping ones equal is a valid order. */
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return (a->start >= b->end) - (a->end <= b->start);
+}
+
+static struct range *overlapping(const struct ranges *ranges, const struct range *range)
+{
+	struct range **node = tfind(range, &ranges->tree, compare_ranges);
+
+	return node ? *node : NULL;
+}
+
+static void insert(struct ranges *ranges, struct range range)
+{
+	if (range.start < range.end &&
+	    !tsearch(xmemdup(&range, sizeof(range)), &ranges->tree, compare_ranges))
+		log_fatal("out of memory");
+}
+
+void ranges_deinit(struct ranges *ranges)
+{
+	tdestroy(TAKE(ranges->tree), free);
+}
+
+static void copy_node(const void *node, VISIT visit, void *copy)
+{
+	if (visit == postorder || visit == leaf)
+		insert(copy, **(struct range *const *)node);
+}
+
+struct ranges ranges_copy(const struct ranges *ranges)
+{
+	struct ranges copy = {};
+
+	twalk_r(ranges->tree, copy_node, &copy);
+	return copy;
+}
+
+void ranges_put(struct ranges *ranges, struct range range)
+{
+	for (struct range *old; range.start < range.end && (old = overlapping(ranges, &range));) {
+		tdelete(old, &ranges->tree, compare_ranges);
+		insert(ranges, (struct range){old->start, range.start, old->value, old->owner});
+		insert(ranges, (struct range){range.end, old->end, old->value, old->owner});
+		free(old);
+	}
+	insert(ranges, range);
+}
+
+const struct range *ranges_at(const struct ranges *ranges, u64 address)
+{
+	return overlapping(ranges, &(struct range){address, address + 1});
+}

@@ -1,0 +1,23 @@
+/* Ranges of addresses, where a new one replaces what it overlaps. Zeroed, there are none. */
+#pragma once
+
+#include "base/types.h"
+
+struct range {
+	u64 start;
+	u64 end;
+	u64 value; /* these two are the caller's, and all pieces of a cut range keep them */
+	void *owner;
+};
+
+struct ranges {
+	void *tree;
+};
+
+void ranges_deinit(struct ranges *ranges);
+struct ranges ranges_copy(const struct ranges *ranges);
+
+/* An empty range is ignored. */
+void ranges_put(struct ranges *ranges, struct range range);
+/* NULL, or valid until the next change. */
+const struct range *ranges_at(const struct ranges *ranges, u64 address);

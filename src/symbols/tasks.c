@@ -1,0 +1,180 @@
+#include "symbols/tasks.h"
+
+#include <stdio.h>
+
+struct process {
+	u32 pid, parent_pid;
+	u32 threads;
+	struct space *space; /* NULL while nothing is mapped */
+};
+
+struct thread {
+	struct process *process;
+	u64 exit_number; /* counted from 1; 0 while it lives */
+	char comm[2 * COMM_SIZE];
+};
+
+static void drop_space(struct process *process)
+{
+	struct space *space = TAKE(process->space);
+
+	if (space && !--space->users) {
+		ranges_deinit(&space->ranges);
+		free(space);
+	}
+}
+
+static void free_thread(struct tasks *tasks, struct thread *thread)
+{
+	struct process *process = thread ? thread->process : NULL;
+
+	free(thread);
+	if (!process || --process->threads)
+		return;
+	if (table_get(&tasks->processes, process->pid) == process)
+		table_remove(&tasks->processes, process->pid);
+	drop_space(process);
+	free(process);
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+	table_each(entry, &tasks->threads)
+		free_thread(tasks, entry->value);
+	table_deinit(&tasks->threads);
+	table_deinit(&tasks->processes);
+	ranges_deinit(&tasks->kernel.ranges);
+	objects_deinit(&tasks->objects);
+}
+
+static struct thread *add_thread(struct tasks *tasks, u32 pid, u32 tid)
+{
+	struct process *process = table_get(&tasks->processes, pid);
+
+	if (!process) {
+		process = NEW(struct process, .pid = pid, .parent_pid = NO_TASK);
+		table_put(&tasks->processes, pid, process);
+	}
+	process->threads++;
+
+	struct thread *thread = NEW(struct thread, .process = process);
+
+	free_thread(tasks, table_put(&tasks->threads, tid, thread));
+	return thread;
+}
+
+static struct thread *thread_of(struct tasks *tasks, const struct event *event)
+{
+	struct thread *thread = table_get(&tasks->threads, event->tid);
+
+	if (thread && thread->process == table_get(&tasks->processes, event->pid))
+		return thread;
+	return add_thread(tasks, event->pid, event->tid);
+}
+
+static struct space *own_space(struct process *process)
+{
+	struct space *shared = process->space;
+
+	if (shared && shared->users == 1)
+		return shared;
+
+	struct space *space = NEW(struct space, .users = 1);
+
+	if (shared)
+		space->ranges = ranges_copy(&shared->ranges);
+	drop_space(process);
+	return process->space = space;
+}
+
+static struct object *observe_mapping(struct tasks *tasks, const struct event *event)
+{
+	const struct mapping *mapping = &event->mapping;
+	struct process *process = event->pid == NO_TASK ? NULL : thread_of(tasks, event)->process;
+	struct space *space = process ? own_space(process) : &tasks->kernel;
+	struct object *object =
+		objects_add(&tasks->objects, event, process ? process->parent_pid : NO_TASK);
+	u64 end = mapping->start + MIN(mapping->size, UINT64_MAX - mapping->start);
+
+	ranges_put(&space->ranges, (struct range){mapping->start, end,
+						  mapping->file_offset - mapping->start, object});
+	space->version = ++tasks->versions;
+	return object;
+}
+
+static void observe_comm(struct tasks *tasks, const struct event *event)
+{
+	struct thread *thread = thread_of(tasks, event);
+
+	snprintf(thread->comm, sizeof(thread->comm), "%s", event->comm.name);
+	/* A thread that calls exec takes the id of the main thread, whose exit was reported. */
+	thread->exit_number = 0;
+	if (event->comm.is_exec && event->time)
+		drop_space(thread->process);
+}
+
+static void observe_fork(struct tasks *tasks, const struct event *event)
+{
+	/* A task that was there before the recording has its name and mappings listed. */
+	bool is_real = event->time, is_process = event->pid != event->parent.pid;
+
+	if (is_real && is_process)
+		table_remove(&tasks->processes, event->pid);
+
+	struct thread *thread =
+		is_real ? add_thread(tasks, event->pid, event->tid) : thread_of(tasks, event);
+	const struct thread *creator = table_get(&tasks->threads, event->parent.tid);
+	const struct process *parent = table_get(&tasks->processes, event->parent.pid);
+
+	if (creator && creator != thread && !*thread->comm)
+		memcpy(thread->comm, creator->comm, sizeof(thread->comm));
+	if (is_process)
+		thread->process->parent_pid = event->parent.pid;
+	if (is_real && is_process && parent && parent->space) {
+		thread->process->space = parent->space;
+		parent->space->users++;
+	}
+}
+
+static void observe_exit(struct tasks *tasks, const struct event *event)
+{
+	struct thread *thread = table_get(&tasks->threads, event->tid);
+
+	if (!thread || thread->exit_number)
+		return;
+	thread->exit_number = ++tasks->exits;
+
+	u32 *slot = &tasks->exited[tasks->exits % EXITS_REMEMBERED];
+	const struct thread *oldest = table_get(&tasks->threads, *slot);
+
+	if (oldest && oldest->exit_number && oldest->exit_number + EXITS_REMEMBERED == tasks->exits)
+		free_thread(tasks, table_remove(&tasks->threads, *slot));
+	*slot = event->tid;
+}
+
+struct object *tasks_observe(struct tasks *tasks, const struct event *event)
+{
+	if (event->kind == EVENT_MMAP)
+		return observe_mapping(tasks, event);
+	if (event->kind == EVENT_COMM)
+		observe_comm(tasks, event);
+	else if (event->kind == EVENT_FORK)
+		observe_fork(tasks, event);
+	else if (event->kind == EVENT_EXIT)
+		observe_exit(tasks, event);
+	return NULL;
+}
+
+const char *tasks_comm(const struct tasks *tasks, u32 tid)
+{
+	const struct thread *thread = table_get(&tasks->threads, tid);
+
+	return thread && *thread->comm ? thread->comm : NULL;
+}
+
+const struct space *tasks_space(const struct tasks *tasks, u32 pid)
+{
+	const struct process *process = table_get(&tasks->processes, pid);
+
+	return process ? process->space : NULL;
+}
