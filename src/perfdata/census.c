@@ -1,0 +1,149 @@
+#include "perfdata/census.h"
+
+#include <stdio.h>
+
+struct thread {
+	char name[COMM_SIZE];
+};
+
+struct process {
+	struct table threads;		 /* by tid */
+	VECTOR(struct mapping) mappings; /* oldest first; each owns its path */
+};
+
+static void drop_mappings(struct process *process)
+{
+	vector_each(mapping, &process->mappings)
+		free((char *)mapping->path);
+	vector_deinit(&process->mappings);
+}
+
+static void drop_threads(struct process *process)
+{
+	table_each(entry, &process->threads)
+		free(entry->value);
+	table_deinit(&process->threads);
+	process->threads = (struct table){};
+}
+
+static void process_free(struct process *process)
+{
+	if (!process)
+		return;
+	drop_mappings(process);
+	drop_threads(process);
+	free(process);
+}
+
+void census_deinit(struct census *census)
+{
+	table_each(entry, &census->processes)
+		process_free(entry->value);
+	table_deinit(&census->processes);
+}
+
+static struct process *process_of(struct census *census, u32 pid)
+{
+	if (!table_get(&census->processes, pid))
+		table_put(&census->processes, pid, NEW(struct process));
+	return table_get(&census->processes, pid);
+}
+
+static void name_thread(struct process *process, u32 tid, const char *name)
+{
+	struct thread *thread = NEW(struct thread);
+
+	snprintf(thread->name, sizeof(thread->name), "%s", name);
+	free(table_put(&process->threads, tid, thread));
+}
+
+/* No record tells of an unmapping, so a mapping goes only when another covers it. */
+static void add_mapping(struct process *process, struct mapping added)
+{
+	size_t kept = 0;
+
+	added.path = xstrdup(added.path);
+	vector_each(old, &process->mappings) {
+		if (old->start >= added.start && old->start + old->size <= added.start + added.size)
+			free((char *)old->path);
+		else
+			process->mappings.items[kept++] = *old;
+	}
+	process->mappings.count = kept;
+	vector_push(&process->mappings, added);
+}
+
+static void observe_fork(struct census *census, const struct event *event)
+{
+	const struct process *parent = table_get(&census->processes, event->parent.pid);
+	const struct thread *forker =
+		parent ? table_get(&parent->threads, event->parent.tid) : NULL;
+
+	if (event->time && event->pid != event->parent.pid) {
+		struct process *child = NEW(struct process);
+
+		if (parent)
+			vector_each(mapping, &parent->mappings)
+				vector_push(&child->mappings, *mapping)->path =
+					xstrdup(mapping->path);
+		process_free(table_put(&census->processes, event->pid, child));
+	}
+
+	struct process *process = process_of(census, event->pid);
+
+	if (event->time || !table_get(&process->threads, event->tid))
+		name_thread(process, event->tid, forker ? forker->name : "");
+}
+
+static void observe_exit(struct census *census, const struct event *event)
+{
+	struct process *process = process_of(census, event->pid);
+
+	free(table_remove(&process->threads, event->tid));
+	if (!process->threads.count)
+		process_free(table_remove(&census->processes, event->pid));
+}
+
+static void observe_comm(struct census *census, const struct event *event)
+{
+	struct process *process = process_of(census, event->pid);
+
+	if (event->comm.is_exec) {
+		drop_mappings(process);
+		drop_threads(process);
+	}
+	name_thread(process, event->tid, event->comm.name);
+}
+
+void census_observe(struct census *census, const struct event *event)
+{
+	if (event->kind == EVENT_MMAP)
+		add_mapping(process_of(census, event->pid), event->mapping);
+	else if (event->kind == EVENT_COMM)
+		observe_comm(census, event);
+	else if (event->kind == EVENT_FORK)
+		observe_fork(census, event);
+	else if (event->kind == EVENT_EXIT)
+		observe_exit(census, event);
+}
+
+static struct error *replay_process(const struct process *process, u32 pid, struct part *part)
+{
+	table_each(entry, &process->threads) {
+		const struct thread *thread = entry->value;
+		struct event event = {EVENT_COMM, 0, pid, entry->key, .comm = {thread->name}};
+
+		if (*thread->name)
+			TRY(part_add(part, &event));
+	}
+	vector_each(mapping, &process->mappings)
+		TRY(part_add(part, &(struct event){EVENT_MMAP, 0, pid, pid, .mapping = *mapping}));
+	return NULL;
+}
+
+struct error *census_replay(const struct census *census, struct part *part)
+{
+	table_each(entry, &census->processes)
+		TRY(replay_process(entry->value, entry->key, part));
+	return NULL;
+}

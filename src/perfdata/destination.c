@@ -1,0 +1,217 @@
+#include "perfdata/destination.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#define MAX_LINKS 40
+
+static struct error *failure(const struct destination *destination, int number)
+{
+	return error_errno(number, "cannot write %s", destination->path);
+}
+
+static bool is_trusted(uid_t owner)
+{
+	const char *sudoer = geteuid() ? NULL : getenv("SUDO_UID");
+
+	return !owner || owner == geteuid() || (sudoer && owner == strtoul(sudoer, NULL, 10));
+}
+
+static bool is_in_proc(int fd)
+{
+	struct statfs filesystem;
+
+	return !fstatfs(fd, &filesystem) && filesystem.f_type == PROC_SUPER_MAGIC;
+}
+
+/* Makes the folder of that NAME the current one. */
+static struct error *enter(struct destination *destination, const char *name, int flags)
+{
+	int folder = openat(destination->folder, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
+
+	if (folder < 0)
+		return failure(destination, errno);
+	cleanup_descriptor(&destination->folder);
+	destination->folder = folder;
+	return NULL;
+}
+
+/*
+ * Reads the link NAME into TARGET, which stays empty if it is none. The links in /proc lead to open
+ * files rather than to paths, so they are left to the kernel.
+ */
+static struct error *read_link(struct destination *destination, const char *name,
+			       char target[PATH_MAX])
+{
+	AUTO_CLOSE int link = openat(destination->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+
+	if (link < 0 || fstat(link, &status) || !S_ISLNK(status.st_mode))
+		return NULL;
+	if (!is_trusted(status.st_uid))
+		return error_hint(
+			error_new("cannot write %s: '%s' is a symbolic link of another user",
+				  destination->path, name),
+			"remove the link, or give -o the path that you mean");
+	if (!is_in_proc(link) && readlinkat(link, "", target, PATH_MAX - 1) < 0)
+		return failure(destination, errno);
+	return NULL;
+}
+
+static int follow_flag(const struct destination *destination)
+{
+	return is_in_proc(destination->folder) ? 0 : O_NOFOLLOW;
+}
+
+/* Walks PATH from the current folder up to its last name. */
+static struct error *resolve(struct destination *destination, const char *path, int links)
+{
+	if (links > MAX_LINKS)
+		return failure(destination, ELOOP);
+	if (*path == '/')
+		TRY(enter(destination, "/", 0));
+	for (;;) {
+		path += strspn(path, "/");
+
+		AUTO_FREE char *name = xstrndup(path, strcspn(path, "/"));
+		char target[PATH_MAX] = "";
+
+		path += strlen(name);
+		TRY(read_link(destination, name, target));
+		if (*target) {
+			AUTO_FREE char *onward = xasprintf("%s%s", target, path);
+
+			return resolve(destination, onward, links + 1);
+		}
+		if (!*path) {
+			destination->name = TAKE(name);
+			return *destination->name ? NULL : failure(destination, EISDIR);
+		}
+		TRY(enter(destination, name, follow_flag(destination)));
+	}
+}
+
+static struct error *open_stream(struct destination *destination, int fd)
+{
+	destination->stream = fd;
+	if (fd < 0)
+		return failure(destination, errno);
+	if (isatty(fd))
+		return error_hint(error_new("a recording is not written to a terminal"),
+				  "redirect it, or pipe it into 'weir script -i -'");
+	return NULL;
+}
+
+static void discard_draft(struct destination *destination)
+{
+	AUTO_FREE char *draft = TAKE(destination->draft);
+
+	if (draft)
+		unlinkat(destination->folder, draft, 0);
+}
+
+static struct error *try_writing(struct destination *destination)
+{
+	AUTO_FREE char *old = xasprintf("%s.old", destination->name);
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	if (!fstatat(destination->folder, old, &status, AT_SYMLINK_NOFOLLOW) &&
+	    S_ISDIR(status.st_mode))
+		return error_new("cannot write %s: %s is a directory", destination->path, old);
+	TRY(destination_open_draft(destination, &fd));
+	discard_draft(destination);
+	return file_write_all(fd, destination->path, "", 1);
+}
+
+struct error *destination_init(struct destination *destination, const char *path)
+{
+	bool is_standard = text_is(path, "-");
+	struct stat status;
+
+	*destination =
+		(struct destination){xstrdup(is_standard ? "standard output" : path), -1, AT_FDCWD};
+	if (is_standard)
+		return open_stream(destination, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3));
+	if (!*path)
+		return error_usage("the name of the output is empty");
+	TRY(resolve(destination, path, 0));
+	if (fstatat(destination->folder, destination->name, &status, AT_SYMLINK_NOFOLLOW))
+		return errno == ENOENT ? try_writing(destination) : failure(destination, errno);
+	if (S_ISREG(status.st_mode))
+		return try_writing(destination);
+	if (S_ISBLK(status.st_mode))
+		return error_new("cannot write %s: it is a block device", path);
+	return open_stream(destination, openat(destination->folder, destination->name,
+					       O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC |
+						       follow_flag(destination)));
+}
+
+void destination_deinit(struct destination *destination)
+{
+	discard_draft(destination);
+	cleanup_descriptor(&destination->stream);
+	cleanup_descriptor(&destination->folder);
+	free(destination->path);
+	free(destination->name);
+}
+
+struct error *destination_open_draft(struct destination *destination, int *fd)
+{
+	if (destination->stream >= 0) {
+		*fd = TAKE_FD(destination->stream);
+		return NULL;
+	}
+
+	AUTO_FREE char *draft = xasprintf(".weir-%d-%llx", getpid(), clock_now());
+
+	discard_draft(destination);
+	*fd = openat(destination->folder, draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (*fd < 0)
+		return failure(destination, errno);
+	destination->draft = TAKE(draft);
+	return NULL;
+}
+
+struct error *destination_publish(struct destination *destination, bool keep_old)
+{
+	int folder = destination->folder;
+	struct stat status;
+
+	if (!destination->draft)
+		return NULL;
+	if (keep_old && !fstatat(folder, destination->name, &status, AT_SYMLINK_NOFOLLOW) &&
+	    status.st_size) {
+		/* Renaming onto a file would make ext4 write all of the renamed one out first. */
+		destination_remove(destination, ".old");
+		TRY(destination_set_aside(destination, ".old"));
+	}
+	if (renameat(folder, destination->draft, folder, destination->name))
+		return failure(destination, errno);
+	free(TAKE(destination->draft));
+	return NULL;
+}
+
+struct error *destination_set_aside(struct destination *destination, const char *suffix)
+{
+	AUTO_FREE char *name = xasprintf("%s%s", destination->name, suffix);
+
+	if (renameat(destination->folder, destination->name, destination->folder, name))
+		return error_errno(errno, "cannot rename %s to %s", destination->path, name);
+	return NULL;
+}
+
+void destination_remove(struct destination *destination, const char *suffix)
+{
+	AUTO_FREE char *name = xasprintf("%s%s", destination->name, suffix);
+
+	unlinkat(destination->folder, name, 0);
+}

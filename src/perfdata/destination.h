@@ -1,0 +1,30 @@
+/*
+ * Where a recording goes: a name in a folder, or a stream such as a pipe or /dev/null. The path is
+ * resolved once, without following a symbolic link of another user. A file is never opened by its
+ * name: it is made as a draft, with mode 0600, and renamed into place.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct destination {
+	char *path; /* for messages */
+	int stream; /* or -1, and then: */
+	int folder;
+	char *name;
+	char *draft; /* the name of a draft that is not in place yet */
+};
+
+/* PATH may be "-". Fails if nothing could be written there. Deinit it in any case. */
+struct error *destination_init(struct destination *destination, const char *path);
+/* Removes a draft that was not put in place. */
+void destination_deinit(struct destination *destination);
+
+/* The caller owns *FD, which it may read too unless it is a stream. */
+struct error *destination_open_draft(struct destination *destination, int *fd);
+/* Puts the draft in place of what was there, which with KEEP_OLD becomes NAME.old. */
+struct error *destination_publish(struct destination *destination, bool keep_old);
+
+/* Renames the published file to its name with SUFFIX appended; and removes such a file. */
+struct error *destination_set_aside(struct destination *destination, const char *suffix);
+void destination_remove(struct destination *destination, const char *suffix);
