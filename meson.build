@@ -21,6 +21,11 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('prefer_static')
+  add_project_arguments('-DWEIR_STATIC', language: 'c')
+  add_project_link_arguments('-static', language: 'c')
+endif
+
 libraries = [
   dependency('libbpf', version: '>=1.1'),
   dependency('libelf'),
@@ -48,4 +53,7 @@ executable(
 )
 if get_option('tests')
   subdir('tests/unit')
+endif
+if import('fs').exists('packaging/meson.build')
+  subdir('packaging')
 endif

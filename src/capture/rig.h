@@ -18,6 +18,21 @@ struct attachment {
 	const struct sampler *sampler; /* for a sampler's site */
 };
 
+struct stream_count {
+	u64 delivered;
+	u64 lost;
+};
+
+/* What the run has come to so far. */
+struct outcome {
+	u64 started, stopped;	      /* times, or 0 */
+	struct stream_count *streams; /* by index */
+	u64 lost;		      /* in all */
+	u64 lost_sideband;	      /* of those, the mappings, names and forks */
+	u64 late;
+	int status; /* the command's, as a shell reports it */
+};
+
 struct rig {
 	const struct plan *plan;
 	struct runtime *runtime;
@@ -27,13 +42,19 @@ struct rig {
 	VECTOR(struct attachment) attachments;
 	VECTOR(struct site *) own_sites;
 	VECTOR(struct sink *) stages;
+	struct windows *windows; /* what flags and scriptlets share, or NULL */
 
+	struct outcome outcome;
 	string_vector summary; /* lines for the end of the run; stages add them in `end` */
 	char status[96];       /* for the updating line; a stage rewrites it in `advance` */
 };
 
+void rig_deinit(struct rig *rig);
+
 /* A new set of rings, which the plan has counted in `lane_count`. In `weir stat` it is NULL. */
 struct error *rig_add_lane(struct rig *rig, const struct lane **lane);
+/* The same for a slow stream, for which rings of ENOUGH bytes will do. */
+struct error *rig_add_bounded_lane(struct rig *rig, u32 enough, const struct lane **lane);
 
 /*
  * Declares a stream with a copy of FORMAT. TERMS, which may be NULL, can rename it and choose its

@@ -10,3 +10,6 @@ struct error *probes_load(struct rig *rig);
 SOURCE struct error *syscalls_load(struct rig *rig);
 SOURCE struct error *windows_load(struct rig *rig);
 SOURCE struct error *scriptlets_load(struct rig *rig);
+/* Retention comes after every other stage. */
+SOURCE struct error *windows_add_stages(struct rig *rig);
+SOURCE void windows_free(struct windows *windows);

@@ -12,3 +12,7 @@ extern const struct command export_command __attribute__((weak));
 extern const struct command list_command __attribute__((weak));
 extern const struct command compile_command __attribute__((weak));
 extern const struct command doctor_command __attribute__((weak));
+
+/* In the order of --help. */
+extern const struct command *const commands[];
+extern const size_t command_count;

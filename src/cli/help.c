@@ -6,14 +6,15 @@
 #define HELP_COLUMN 30
 #define LINE_WIDTH 100
 
-/* Whether an earlier group of COMMAND has taken OPTION's letter. */
-static bool is_shadowed(const struct command *command, const struct option *option)
+char option_letter(const struct command *command, const struct option *option)
 {
 	for (const struct option_group *group = command->groups; group && group->title; group++)
 		for (const struct option *other = group->options; other->name; other++)
-			if (other->letter == option->letter)
-				return other != option;
-	return false;
+			if (other->letter == option->letter && other != option)
+				return 0;
+			else if (other == option)
+				return option->letter;
+	return option->letter;
 }
 
 static void print_wrapped(const char *text, int column, FILE *out)
@@ -38,7 +39,7 @@ static void print_group(const struct command *command, const char *title,
 
 		if (!option->help)
 			continue;
-		if (option->letter && !is_shadowed(command, option))
+		if (option_letter(command, option))
 			buffer_printf(&usage, "  -%c, --%s", option->letter, option->name);
 		else
 			buffer_printf(&usage, "      --%s", option->name);

@@ -11,6 +11,7 @@ extern const struct option sampling_options[];
 extern const struct option scriptlet_options[];
 extern const struct option syscall_options[];
 extern const struct option window_options[];
+extern const struct option retention_options[];
 
 struct live {
 	struct kernel *kernel;

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 enum {
 	EXIT_USAGE = 2,
@@ -12,17 +13,12 @@ enum {
 	EXIT_NOT_FOUND = 127,
 };
 
-static const struct command *const commands[] = {
-	&record_command, &trace_command, &stat_command,	   &script_command, &report_command,
-	&export_command, &list_command,	 &compile_command, &doctor_command,
-};
-
 static void print_overview(FILE *out)
 {
 	fputs("weir: a Linux recorder that a few lines of BPF C steer from inside the kernel\n\n"
 	      "Usage: weir COMMAND [OPTIONS]\n\nCommands:\n",
 	      out);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+	for (size_t i = 0; i < command_count; i++)
 		if (commands[i])
 			fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'weir COMMAND --help' has its options and examples; 'weir --version' the version.\n",
@@ -33,7 +29,7 @@ static struct error *find_command(const char *name, const struct command **comma
 {
 	struct suggestion suggestion = {name};
 
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+	for (size_t i = 0; i < command_count; i++) {
 		if (!commands[i])
 			continue;
 		if (text_is(commands[i]->name, name)) {
@@ -111,8 +107,21 @@ static struct error *dispatch(char **arguments, const struct command **command, 
 	return NULL;
 }
 
+/* Else a recording could take the place of standard error. The command gets them closed again. */
+static void occupy_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	cleanup_descriptor(&fd);
+}
+
 int main(int argc, char **argv)
 {
+	occupy_standard_descriptors();
+
 	const struct command *command = NULL;
 	int status = 0;
 	AUTO(error_free) struct error *error = dispatch(argv + 1, &command, &status);

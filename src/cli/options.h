@@ -56,4 +56,6 @@ extern const struct option common_options[];
 struct error *options_parse(const struct command *command, char **arguments, void *settings,
 			    bool *wants_help);
 
+/* OPTION's letter, or 0 if it has none or an earlier group of COMMAND has taken it. */
+char option_letter(const struct command *command, const struct option *option);
 void command_print_help(const struct command *command, FILE *out);

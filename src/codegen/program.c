@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "codegen/emit.h"
+#include "codegen/fetch.h"
 #include "codegen/labels.h"
 #include "kernel/privilege.h"
 
@@ -52,6 +53,7 @@ void emit_entry(struct program *program)
 {
 	emit_save(program, SLOT_CONTEXT, R1);
 	program->has_context = true;
+	emit_call_check(program);
 }
 
 /*

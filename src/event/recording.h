@@ -15,6 +15,7 @@ struct stream {
 	u64 frequency; /* samples a second, or 0 with a fixed period */
 	u64 period;
 	bool has_stacks;
+	bool is_ungated;  /* exempt from the gate and from retention */
 	bool is_internal; /* consumed inside capture/: no sink declares or sees it */
 };
 
@@ -45,6 +46,7 @@ struct recording {
 	u32 version;	  /* of weir's file format; 0 in perf's own files */
 	char *written_by; /* the program's version */
 	struct host host;
+	u64 wall_clock_offset; /* from an event's time to the epoch's; 0 if unknown */
 	string_vector command_line;
 	VECTOR(struct stream *) streams; /* complete before the first event */
 	VECTOR(struct known_file) files;

@@ -25,3 +25,8 @@ static inline void cpus_add(struct cpus *cpus, u32 cpu)
 {
 	cpus->bits[cpu / 64] |= 1ULL << cpu % 64;
 }
+
+static inline void cpus_remove(struct cpus *cpus, u32 cpu)
+{
+	cpus->bits[cpu / 64] &= ~(1ULL << cpu % 64);
+}

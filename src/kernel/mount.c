@@ -35,16 +35,18 @@ struct error *mount_open(const char *type, long magic, const char *usual_path, i
 			  "as root, run: mount -t %s nodev %s", type, usual_path);
 }
 
-char *mount_find_cgroups(void)
+struct error *mount_find_cgroups(char **root)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char *path = NULL;
 
 	if (!mounts)
-		return NULL;
-	for (const struct mntent *entry; !path && (entry = getmntent(mounts));)
+		return error_errno(errno, "cannot read /proc/self/mounts");
+	*root = NULL;
+	for (const struct mntent *entry; !*root && (entry = getmntent(mounts));)
 		if (text_is(entry->mnt_type, "cgroup2"))
-			path = xstrdup(entry->mnt_dir);
+			*root = xstrdup(entry->mnt_dir);
 	endmntent(mounts);
-	return path;
+	return *root ? NULL
+		     : error_hint(error_new("no version 2 cgroup hierarchy is mounted"),
+				  "mount one: mount -t cgroup2 nodev /mnt");
 }

@@ -9,5 +9,5 @@
  */
 struct error *mount_open(const char *type, long magic, const char *usual_path, int *root);
 
-/* Where the version 2 cgroup hierarchy is mounted, or NULL. */
-char *mount_find_cgroups(void);
+/* Where the version 2 cgroup hierarchy is mounted. The caller frees *ROOT. */
+struct error *mount_find_cgroups(char **root);

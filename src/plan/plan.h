@@ -13,6 +13,8 @@ struct planned_event {
 	u32 own_gate; /* 0 obeys the gate; N obeys `own_gates[N - 1]` instead */
 };
 
+bool planned_event_is_sampler(const struct planned_event *event);
+
 struct plan {
 	const struct request *request;
 	struct kernel *kernel;
@@ -32,15 +34,16 @@ struct plan {
 	struct window_plan *windows;
 
 	/* What those parts tell the others. */
-	bool switches_gate;	      /* something can open the gate, so it starts closed */
-	bool wants_sampler;	      /* something is pointless without one */
-	bool uses_windows;	      /* a scriptlet begins or ends windows */
-	bool uses_trigger;	      /* a scriptlet calls weir_trigger() */
-	size_t lane_count;	      /* how many lanes share the memory for rings */
-	struct call_graph call_graph; /* of streams without a term of their own */
+	bool switches_gate;		      /* something can open the gate, so it starts closed */
+	bool wants_sampler;		      /* something is pointless without one */
+	bool uses_windows;		      /* a scriptlet begins or ends windows */
+	bool uses_trigger;		      /* a scriptlet calls weir_trigger() */
+	size_t lane_count;		      /* how many lanes share the memory for rings */
+	struct call_graph call_graph;	      /* of streams without a term of their own */
+	struct call_graph sampler_call_graph; /* the same for samplers */
 };
 
 /* REQUEST and KERNEL are borrowed. */
-struct error *plan_new(const struct request *request, struct kernel *kernel, struct plan **plan);
+struct error *plan_new(const struct request *request, struct kernel *kernel, struct plan **result);
 void plan_free(struct plan *plan);
 DEFINE_AUTO(struct plan *, plan_free)

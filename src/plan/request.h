@@ -35,6 +35,7 @@ struct request {
 	u64 frequency;
 	u64 period;
 	struct call_graph call_graph;
+	bool call_graph_is_explicit; /* not a bare -g */
 	enum tristate sampling;
 	enum returns returns;
 	u64 ring_size;

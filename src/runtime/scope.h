@@ -1,8 +1,8 @@
 /* The tasks and CPUs that a run watches. */
 #pragma once
 
-#include "base/vector.h"
 #include "kernel/cpus.h"
+#include "kernel/procfs.h"
 
 enum scope_kind {
 	SCOPE_COMMAND,
@@ -13,7 +13,7 @@ enum scope_kind {
 
 struct scope {
 	enum scope_kind kind;
-	VECTOR(u32) ids; /* of -p or -t */
+	id_vector ids; /* of -p or -t */
 	bool no_inherit;
 
 	/* Each of these narrows it. */

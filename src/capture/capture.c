@@ -1,0 +1,271 @@
+#include "capture/capture.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "capture/drain.h"
+#include "capture/inventory.h"
+#include "capture/links.h"
+#include "capture/pipeline.h"
+#include "capture/sources.h"
+#include "capture/watch.h"
+#include "codegen/lineage.h"
+#include "codegen/task.h"
+#include "kernel/child.h"
+#include "kernel/host.h"
+#include "kernel/signals.h"
+
+#include <linux/membarrier.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#define CHECK_INTERVAL (100 * MILLISECOND)
+#define COMMAND_PATIENCE (3 * SECOND)
+
+struct capture {
+	struct rig rig;
+	struct child child;
+	link_vector links;
+	feed_vector feeds;
+	struct watch watch;
+	inventory inventory;
+	struct drain *drain;
+	struct pipeline pipeline;
+	u64 next_check;
+};
+
+static struct error *load_on(struct rig *rig, const char *tracepoint, const char *name,
+			     void (*emit_program)(struct program *p))
+{
+	const struct site *site = NULL;
+
+	TRY(rig_btf_site(rig, tracepoint, &site));
+
+	AUTO(program_free) struct program *program = program_new(rig->runtime, site);
+
+	emit_program(program);
+	return rig_load(rig, program, name, NULL, NULL);
+}
+
+/* The scope's programs come first, so that a probe on the same tracepoint sees their work. */
+static struct error *load_programs(struct rig *rig)
+{
+	static struct error *(*const sources[])(struct rig *) = {
+		probes_load, syscalls_load, windows_load, scriptlets_load, windows_add_stages,
+	};
+
+	TRY(task_ids_init(rig->runtime));
+	if (rig->plan->scope.kind != SCOPE_MACHINE)
+		TRY(load_on(rig, "task_newtask", "weir_birth", emit_birth_program));
+	if (rig->plan->program)
+		TRY(load_on(rig, "sched_process_exec", "weir_exec", emit_exec_program));
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+		if (sources[i])
+			TRY(sources[i](rig));
+	return NULL;
+}
+
+static void add_feeds(struct capture *capture)
+{
+	const struct runtime *runtime = capture->rig.runtime;
+
+	for (u32 cpu = 0; cpu < runtime->cpu_count && runtime->lanes.count; cpu++) {
+		vector_each(lane, &runtime->lanes)
+			vector_push(&capture->feeds, ring_feed_new(runtime, *lane, cpu));
+		if (capture->pipeline.losses)
+			vector_push(&capture->feeds,
+				    loss_feed_new(runtime, capture->rig.recording, cpu));
+	}
+}
+
+struct error *capture_new(const struct plan *plan, struct capture **result)
+{
+	const struct request *request = plan->request;
+	AUTO(capture_free)
+	struct capture *capture = NEW(struct capture, .rig = {plan, .recording = recording_new()});
+	struct rig *rig = &capture->rig;
+
+	TRY(signals_catch());
+	if (plan->program)
+		TRY(child_init(&capture->child, plan->program, request->command, plan->run_as));
+	TRY(runtime_new(plan->kernel, &plan->scope, &rig->runtime));
+	rig->runtime->state->command_tid = (u32)capture->child.pid ?: NO_TASK;
+	rig->runtime->state->sampling =
+		request->sampling ? request->sampling == TRISTATE_ON : !plan->switches_gate;
+
+	TRY(load_programs(rig));
+	pipeline_init(&capture->pipeline, rig);
+	add_feeds(capture);
+	TRY(links_attach(&capture->links, rig, capture->child.pid));
+	TRY(watch_init(&capture->watch, rig, capture->child.pid, &capture->feeds));
+	TRY(drain_new(&capture->feeds, rig->runtime->doorbell, &capture->drain));
+
+	host_describe(rig->recording);
+	if (request->mode != MODE_STAT) {
+		inventory_add_kernel(&capture->inventory, rig->recording);
+		inventory_add_processes(&capture->inventory, &capture->watch.processes);
+	}
+	*result = TAKE(capture);
+	return NULL;
+}
+
+void capture_free(struct capture *capture)
+{
+	if (!capture)
+		return;
+	child_deinit(&capture->child);
+	drain_free(capture->drain);
+	watch_deinit(&capture->watch);
+	links_detach(&capture->links);
+	vector_each(feed, &capture->feeds)
+		free(*feed);
+	vector_deinit(&capture->feeds);
+	inventory_deinit(&capture->inventory);
+	pipeline_deinit(&capture->pipeline);
+	rig_deinit(&capture->rig);
+	free(capture);
+}
+
+const struct rig *capture_rig(const struct capture *capture)
+{
+	return &capture->rig;
+}
+
+const struct outcome *capture_outcome(const struct capture *capture)
+{
+	return &capture->rig.outcome;
+}
+
+static void set_running(struct capture *capture, bool is_running)
+{
+	__atomic_store_n(&capture->rig.runtime->state->running, is_running, __ATOMIC_SEQ_CST);
+}
+
+/* Until a signal comes, FD is readable, or DEADLINE. */
+static void await(int fd, u64 deadline)
+{
+	struct pollfd sources[] = {{signals_descriptor(), POLLIN}, {fd, POLLIN}};
+	u64 left = deadline - MIN(deadline, clock_now());
+	eventfd_t ignored;
+
+	ppoll(sources, ARRAY_SIZE(sources), &(struct timespec){left / SECOND, left % SECOND}, NULL);
+	if (sources[0].revents)
+		eventfd_read(sources[0].fd, &ignored);
+}
+
+static bool is_over(struct capture *capture, u64 deadline)
+{
+	u64 now = clock_now();
+
+	if (now >= deadline || signals_stop_request() || sink_is_full(capture->pipeline.first) ||
+	    !__atomic_load_n(&capture->rig.runtime->state->running, __ATOMIC_ACQUIRE))
+		return true;
+	if (capture->child.pid && child_poll(&capture->child))
+		return true;
+	if (now < capture->next_check)
+		return false;
+	capture->next_check = now + CHECK_INTERVAL;
+	watch_check_cpus(&capture->watch);
+	return !capture->child.pid && watch_is_deserted(&capture->watch);
+}
+
+static struct error *pass_poke(struct capture *capture)
+{
+	u64 time = signals_take_poke();
+
+	return time ? sink_poke(capture->pipeline.first, time) : NULL;
+}
+
+static struct error *deliver_while_running(struct capture *capture)
+{
+	struct pipeline *pipeline = &capture->pipeline;
+	u64 duration = capture->rig.plan->request->duration, reached;
+	u64 deadline = duration ? capture->rig.outcome.started + duration : INT64_MAX;
+
+	vector_each(event, &capture->inventory)
+		TRY(sink_event(pipeline->first, *event));
+	inventory_deinit(&capture->inventory);
+	while (!is_over(capture, deadline)) {
+		await(drain_descriptor(capture->drain), deadline);
+		TRY(pass_poke(capture));
+		TRY(drain_step(capture->drain, &pipeline->receiver, &reached));
+		TRY(pipeline_advance(pipeline, reached));
+	}
+	return pass_poke(capture);
+}
+
+/* A program that has passed its guard goes on to write its records, as one that stops the run may.
+ */
+static void stop_programs(struct capture *capture)
+{
+	bool scope_is_gone =
+		capture->rig.plan->scope.kind == SCOPE_COMMAND && capture->child.has_ended;
+
+	set_running(capture, false);
+	capture->rig.outcome.stopped = clock_now();
+	if (!scope_is_gone && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
+		usleep(20000);
+}
+
+static struct error *deliver_the_rest(struct capture *capture)
+{
+	struct pipeline *pipeline = &capture->pipeline;
+	u64 lost_sideband = watch_stop(&capture->watch);
+
+	watch_check_cpus(&capture->watch);
+	TRY(drain_finish(capture->drain, &pipeline->receiver));
+	TRY(pipeline_settle_sideband(pipeline, lost_sideband));
+	recording_set_total(capture->rig.recording, "late", capture->rig.outcome.late);
+	links_report_skips(&capture->rig);
+	return pipeline_advance(pipeline, capture->rig.outcome.stopped);
+}
+
+/* A command that weir itself has ended did not fail. One that will not end is never forced to. */
+static void end_command(struct capture *capture)
+{
+	struct child *child = &capture->child;
+	int asked = signals_stop_request();
+	u64 deadline = clock_now() + COMMAND_PATIENCE;
+	bool is_cut_off = !child_poll(child) && !asked;
+
+	if (!child->has_ended && !signals_stop_came_from_terminal())
+		kill(child->pid, asked ?: SIGTERM);
+	while (!child_poll(child) && clock_now() < deadline)
+		await(-1, deadline);
+	if (!child->has_ended)
+		log_warning("%s (process %d) has not ended, and is left running", child->name,
+			    child->pid);
+	capture->rig.outcome.status =
+		is_cut_off && child->status == 128 + SIGTERM ? 0 : child->status;
+}
+
+static struct error *deliver(struct capture *capture)
+{
+	struct sink *sink = capture->pipeline.first;
+
+	TRY(sink_begin(sink, capture->rig.recording));
+
+	struct error *error = deliver_while_running(capture);
+
+	stop_programs(capture);
+	error = error ?: deliver_the_rest(capture);
+	return error_first(error, sink_end(sink));
+}
+
+struct error *capture_run(struct capture *capture, struct sink *sink)
+{
+	if (signals_stop_request())
+		return error_new("interrupted before the start");
+	pipeline_connect(&capture->pipeline, capture->watch.sideband, sink);
+	capture->rig.outcome.started = clock_now();
+	set_running(capture, true);
+	if (!capture->child.pid)
+		return deliver(capture);
+	TRY(child_release(&capture->child));
+
+	struct error *error = deliver(capture);
+
+	end_command(capture);
+	return error;
+}

@@ -1,0 +1,83 @@
+#include "capture/links.h"
+
+#include "base/log.h"
+#include "base/thread.h"
+
+#include <bpf/bpf.h>
+
+#define DETACHING_THREADS 32
+
+/*
+ * A user probe on one process spares all others the trap. It cannot follow a fork, and with several
+ * of them a return program would run once for each.
+ */
+static int probed_process(const struct rig *rig, const struct terms *terms, int command)
+{
+	const struct scope *scope = rig->runtime->scope;
+	bool follows_forks =
+		scope->kind != SCOPE_THREADS && !scope->no_inherit && !(terms && terms->no_inherit);
+
+	if (follows_forks || (terms && terms->unscoped))
+		return -1;
+	if (scope->kind == SCOPE_COMMAND)
+		return command;
+	return scope->ids.count == 1 ? (int)scope->ids.items[0] : -1;
+}
+
+struct error *links_attach(link_vector *links, const struct rig *rig, int command)
+{
+	vector_each(attachment, &rig->attachments) {
+		int link;
+
+		if (attachment->sampler)
+			continue;
+		TRY(site_attach(attachment->site, attachment->program,
+				probed_process(rig, attachment->terms, command), &link));
+		vector_push(links, link);
+	}
+	return NULL;
+}
+
+struct detacher {
+	const link_vector *links;
+	size_t next;
+};
+
+static void detach_some(void *argument)
+{
+	struct detacher *detacher = argument;
+
+	for (size_t i; (i = __atomic_fetch_add(&detacher->next, 1, __ATOMIC_RELAXED)) <
+		       detacher->links->count;)
+		close(detacher->links->items[i]);
+}
+
+/* Each close may wait for several of the kernel's grace periods, some of which can be shared. */
+void links_detach(link_vector *links)
+{
+	struct thread threads[DETACHING_THREADS] = {};
+	struct detacher detacher = {links};
+
+	for (size_t i = 1; i < MIN(links->count, DETACHING_THREADS); i++)
+		error_free(thread_start(&threads[i], "weir-detach", detach_some, &detacher));
+	detach_some(&detacher);
+	for (size_t i = 0; i < DETACHING_THREADS; i++)
+		thread_join(&threads[i]);
+	vector_deinit(links);
+}
+
+void links_report_skips(const struct rig *rig)
+{
+	vector_each(attachment, &rig->attachments) {
+		struct bpf_prog_info info = {};
+
+		if (bpf_obj_get_info_by_fd(attachment->program, &info, &(u32){sizeof(info)}) ||
+		    !info.recursion_misses || attachment->sampler)
+			continue;
+		log_warning("the kernel skipped %llu hits of %s, in or out of scope, because they "
+			    "interrupted another BPF program",
+			    info.recursion_misses,
+			    attachment->outlet ? attachment->outlet->stream->name
+					       : attachment->site->target);
+	}
+}

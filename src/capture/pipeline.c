@@ -1,0 +1,155 @@
+#include "capture/pipeline.h"
+
+#include "base/text.h"
+#include "symbols/unwinder.h"
+
+#include <stdio.h>
+
+#define SIDEBAND_NAME "mappings and tasks"
+
+struct lost_payload {
+	u8 prefix[FORMAT_PREFIX];
+	u64 count;
+	char channel[112];
+};
+
+static struct format *lost_format(void)
+{
+	struct format *format = format_new();
+
+	format_add(format, &(struct field){"channel", "char", FIELD_STRING,
+					   .offset = offsetof(struct lost_payload, channel),
+					   .size = sizeof(((struct lost_payload *)0)->channel)});
+	format_add(format, &(struct field){"count", "u64", FIELD_INTEGER,
+					   .offset = offsetof(struct lost_payload, count),
+					   .size = sizeof(u64)});
+	return format;
+}
+
+/* A channel is named as its scriptlet names it. */
+static const char *channel_name(const struct stream *stream)
+{
+	return !stream ? SIDEBAND_NAME : text_after(stream->name, "bpf:") ?: stream->name;
+}
+
+/* The sample says what was lost; the loss itself makes other tools warn. */
+static struct error *report_loss(struct pipeline *pipeline, struct loss loss, u64 time, u32 cpu)
+{
+	struct lost_payload payload = {.count = loss.count};
+	struct event event = {EVENT_SAMPLE, cpu, NO_TASK, NO_TASK, time, pipeline->losses};
+
+	pipeline->outcome->lost += loss.count;
+	if (loss.stream)
+		pipeline->outcome->streams[loss.stream->index].lost += loss.count;
+	else
+		pipeline->outcome->lost_sideband += loss.count;
+
+	snprintf(payload.channel, sizeof(payload.channel), "%s", channel_name(loss.stream));
+	event.sample = (struct sample){
+		.period = 1, .in_kernel = true, .raw = {(const u8 *)&payload, sizeof(payload)}};
+	TRY(sink_event(pipeline->first, &event));
+	return sink_event(pipeline->first, &(struct event){EVENT_LOST, cpu, NO_TASK, NO_TASK, time,
+							   loss.stream, .lost = loss.count});
+}
+
+static struct error *receive_sideband(struct pipeline *pipeline, const struct record *record,
+				      u32 cpu)
+{
+	struct event event;
+
+	if (!sideband_decode(pipeline->sideband, record, &event))
+		return NULL;
+	event.cpu = cpu;
+	event.time = pipeline->time;
+	if (event.kind == EVENT_LOST)
+		return report_loss(pipeline, (struct loss){NULL, event.lost}, event.time, cpu);
+	return sink_event(pipeline->first, &event);
+}
+
+static struct error *receive(struct receiver *receiver, struct record *record, u32 cpu)
+{
+	struct pipeline *pipeline = container_of(receiver, struct pipeline, receiver);
+	bool is_late = record->time < pipeline->time;
+
+	pipeline->time = MAX(pipeline->time, record->time);
+	if (unlikely(record->stream == STREAM_SIDEBAND))
+		return receive_sideband(pipeline, record, cpu);
+	if (unlikely(record->stream == STREAM_LOSS))
+		return report_loss(pipeline, *(struct loss *)record->payload, pipeline->time, cpu);
+
+	const struct stream *stream = pipeline->rig->recording->streams.items[record->stream];
+	struct event event = {EVENT_SAMPLE, cpu, record->pid, record->tid, record->time, stream};
+
+	pipeline->outcome->late += is_late;
+	record_decode(record, stream, &pipeline->frames, &event.sample);
+	return sink_event(pipeline->first, &event);
+}
+
+static struct error *count(struct sink *sink, const struct event *event)
+{
+	struct pipeline *pipeline = container_of(sink, struct pipeline, counter);
+
+	if (event->stream && event->stream->is_internal) {
+		struct event anonymous = *event;
+
+		anonymous.stream = NULL;
+		return event->kind == EVENT_LOST ? sink_event(sink->next, &anonymous) : NULL;
+	}
+	if (event->kind == EVENT_SAMPLE)
+		pipeline->outcome->streams[event->stream->index].delivered++;
+	return sink_event(sink->next, event);
+}
+
+void pipeline_init(struct pipeline *pipeline, struct rig *rig)
+{
+	static const struct sink_ops counting = {.event = count};
+
+	*pipeline = (struct pipeline){
+		{receive}, .rig = rig, .outcome = &rig->outcome, .counter = {&counting}};
+	if (rig->plan->request->mode != MODE_STAT)
+		pipeline->losses = recording_add_stream(rig->recording, LOST_STREAM, lost_format());
+	rig->outcome.streams = xcalloc(rig->recording->streams.count, sizeof(struct stream_count));
+}
+
+void pipeline_deinit(struct pipeline *pipeline)
+{
+	sink_free(pipeline->unwinder);
+}
+
+static bool copies_stacks(const struct rig *rig)
+{
+	vector_each(outlet, &rig->outlets)
+		if ((*outlet)->lane && (*outlet)->call_graph.mode == CALL_GRAPH_DWARF)
+			return true;
+	return false;
+}
+
+void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband, struct sink *sink)
+{
+	struct sink **link = &pipeline->first;
+
+	pipeline->sideband = sideband;
+	vector_each(stage, &pipeline->rig->stages) {
+		*link = *stage;
+		link = &(*stage)->next;
+	}
+	*link = &pipeline->counter;
+	if (copies_stacks(pipeline->rig))
+		pipeline->unwinder = unwinder_new(sink);
+	pipeline->counter.next = pipeline->unwinder ?: sink;
+}
+
+struct error *pipeline_advance(struct pipeline *pipeline, u64 time)
+{
+	pipeline->time = MAX(pipeline->time, time);
+	return sink_advance(pipeline->first, pipeline->time);
+}
+
+struct error *pipeline_settle_sideband(struct pipeline *pipeline, u64 total)
+{
+	u64 reported = pipeline->outcome->lost_sideband;
+
+	return total > reported ? report_loss(pipeline, (struct loss){NULL, total - reported},
+					      pipeline->time, 0)
+				: NULL;
+}

@@ -1,0 +1,32 @@
+/* From merged records to the sink: decoding, the rig's stages, counting, and unwinding. */
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/decode.h"
+#include "capture/merge.h"
+#include "capture/sideband.h"
+
+struct pipeline {
+	struct receiver receiver; /* takes the records */
+	struct sink *first;	  /* takes everything else */
+
+	const struct rig *rig;
+	const struct sideband *sideband;
+	struct outcome *outcome;
+	const struct stream *losses;
+	struct sink counter;
+	struct sink *unwinder;
+	struct frame_store frames;
+	u64 time; /* that the sink has been brought to */
+};
+
+/* Declares the last stream, which reports losses. It must not move afterwards. */
+void pipeline_init(struct pipeline *pipeline, struct rig *rig);
+void pipeline_deinit(struct pipeline *pipeline);
+
+void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband,
+		      struct sink *sink);
+struct error *pipeline_advance(struct pipeline *pipeline, u64 time);
+
+/* Reports what is still unreported of the TOTAL records that the sideband has lost. */
+struct error *pipeline_settle_sideband(struct pipeline *pipeline, u64 total);

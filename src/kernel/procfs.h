@@ -1,0 +1,33 @@
+/* Running tasks as /proc shows them. A task may end at any moment; then it is just not there. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "event/event.h"
+
+typedef VECTOR(u32) id_vector;
+
+/* NULL if /proc shows this process's own pid namespace. */
+struct error *procfs_require(void);
+
+/* Each of these appends to IDS. */
+void procfs_processes(id_vector *ids);
+void procfs_threads(u32 pid, id_vector *ids);
+void procfs_children(u32 pid, id_vector *ids);
+/* The processes in the cgroup at PATH and below it. */
+void procfs_cgroup_processes(const char *path, id_vector *ids);
+
+struct task_status {
+	char comm[COMM_SIZE];
+	u32 pid;
+	u32 parent;
+	u32 thread_count;
+	bool is_zombie;
+};
+
+bool procfs_status(u32 tid, struct task_status *status);
+
+/* Calls VISIT for each executable mapping of the thread, without a build id. False if it has none.
+ */
+bool procfs_mappings(u32 tid, void (*visit)(void *context, u32 tid, struct mapping *mapping),
+		     void *context);

@@ -1,0 +1,158 @@
+#include "plan/plan.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "kernel/child.h"
+#include "kernel/privilege.h"
+#include "plan/parts.h"
+#include "plan/scope.h"
+
+#include <errno.h>
+
+static struct error *find_command(struct plan *plan)
+{
+	const struct request *request = plan->request;
+
+	if (!request->command[0])
+		return request->run_as ? error_usage("--run-as needs a command to run") : NULL;
+	plan->program = file_find_program(request->command[0]);
+	if (!plan->program)
+		return child_refusal(request->command[0], errno);
+	return request->run_as ? identity_find(request->run_as, &plan->run_as) : NULL;
+}
+
+bool planned_event_is_sampler(const struct planned_event *event)
+{
+	return event->probes.items[0]->sampler;
+}
+
+static struct error *check_frequency(u64 frequency)
+{
+	AUTO_FREE char *text =
+		frequency ? file_read_text("/proc/sys/kernel/perf_event_max_sample_rate") : NULL;
+
+	if (!text || frequency <= strtoull(text, NULL, 10))
+		return NULL;
+	return error_hint(error_usage("%llu Hz is more than the %s Hz that the kernel allows",
+				      frequency, text),
+			  "lower it, or raise the sysctl kernel.perf_event_max_sample_rate");
+}
+
+static struct error *check_terms(const struct planned_event *event)
+{
+	const struct selector *selector = event->selector;
+	const struct terms *terms = &selector->terms;
+
+	if (terms->maps.count)
+		return error_usage("%s: only a scriptlet has maps to set", selector->spelling);
+	if (terms->frequency && !planned_event_is_sampler(event))
+		return error_hint(
+			error_usage("%s: only a sampler has a frequency", selector->spelling),
+			"/period=N/ keeps every Nth hit");
+	if (terms->name && event->probes.count > 1)
+		return error_usage("%s: one name cannot go to %zu events", selector->spelling,
+				   event->probes.count);
+	return check_frequency(terms->frequency);
+}
+
+static struct error *add_event(struct plan *plan, const struct selector *selector)
+{
+	struct planned_event *event = vector_push(&plan->events, {selector});
+
+	plan->lane_count++;
+	TRY(probe_resolve(plan->resolver, selector->spelling, &event->probes));
+	return check_terms(event);
+}
+
+static struct error *plan_selector(struct plan *plan, const struct selector *selector)
+{
+	bool claimed = false;
+
+	if (scriptlet_plan_claim)
+		TRY(scriptlet_plan_claim(plan, selector, &claimed));
+	if (!claimed && syscall_plan_claim)
+		TRY(syscall_plan_claim(plan, selector, &claimed));
+	return claimed ? NULL : add_event(plan, selector);
+}
+
+static bool lacks_sampler(const struct plan *plan)
+{
+	const struct request *request = plan->request;
+
+	vector_each(event, &plan->events)
+		if (planned_event_is_sampler(event))
+			return false;
+	return request->frequency ||
+	       (request->mode == MODE_RECORD &&
+		(!request->events.count || plan->switches_gate || plan->wants_sampler));
+}
+
+static struct error *add_default_sampler(struct plan *plan)
+{
+	AUTO(error_free) struct error *no_counter = sampler_require(sampler_find("cycles"));
+
+	if (no_counter)
+		log_note("no hardware counter for cycles here, so sampling cpu-clock instead");
+	plan->default_sampler.spelling = no_counter ? "cpu-clock" : "cycles";
+	return add_event(plan, &plan->default_sampler);
+}
+
+static struct error *plan_events(struct plan *plan)
+{
+	vector_each(selector, &plan->request->events)
+		TRY(plan_selector(plan, selector));
+	if (scriptlet_plan_complete)
+		TRY(scriptlet_plan_complete(plan));
+	if (syscall_plan_complete)
+		TRY(syscall_plan_complete(plan));
+	if (window_plan_complete)
+		TRY(window_plan_complete(plan));
+	return lacks_sampler(plan) ? add_default_sampler(plan) : NULL;
+}
+
+struct error *plan_new(const struct request *request, struct kernel *kernel, struct plan **result)
+{
+	AUTO(plan_free)
+	struct plan *plan =
+		NEW(struct plan, .request = request, .kernel = kernel,
+		    .call_graph = request->call_graph, .sampler_call_graph = request->call_graph);
+
+	if (request->frequency && request->period)
+		return error_usage("-F and -c exclude each other");
+	TRY(check_frequency(request->frequency));
+	TRY(scope_init(&plan->scope, request));
+	TRY(find_command(plan));
+	TRY(privilege_require());
+
+	plan->target = (struct probe_target){
+		.program = plan->scope.ids.count ? NULL : plan->program,
+		.pids = plan->scope.ids.items,
+		.pid_count = plan->scope.ids.count,
+		.returns = request->returns,
+	};
+	plan->resolver = resolver_new(kernel, &plan->target);
+	TRY(plan_events(plan));
+	*result = TAKE(plan);
+	return NULL;
+}
+
+void plan_free(struct plan *plan)
+{
+	if (!plan)
+		return;
+	if (window_plan_free)
+		window_plan_free(plan->windows);
+	if (syscall_plan_free)
+		syscall_plan_free(plan->syscalls);
+	if (scriptlet_plan_free)
+		scriptlet_plan_free(plan->scriptlets);
+	vector_each(event, &plan->events)
+		probes_deinit(&event->probes);
+	vector_deinit(&plan->events);
+	if (plan->resolver)
+		resolver_free(plan->resolver);
+	identity_free(plan->run_as);
+	free(plan->program);
+	scope_deinit(&plan->scope);
+	free(plan);
+}
