@@ -81,19 +81,13 @@ static void fetch_array_address(struct program *p, struct location location)
 		add_constant(p, R0, location.offset + sizeof(u32));
 }
 
-static void follow_kernel_pointer(struct program *p, s32 offset)
-{
-	emit_address(p, R3, R0, offset);
-	emit_read(p, MEMORY_KERNEL, sizeof(u64), NO_FAULT);
-}
-
 /* What bpf_get_func_ip() does from Linux 6.6 on. `vaddr` points to a probe and then the address. */
 static void fetch_user_function(struct program *p)
 {
 	emit_call(p, BPF_FUNC_get_current_task);
-	follow_kernel_pointer(p, program_offset(p, "task_struct", "utask"));
-	follow_kernel_pointer(p, program_offset(p, "uprobe_task", "vaddr"));
-	follow_kernel_pointer(p, sizeof(u64));
+	emit_peek(p, R0, program_offset(p, "task_struct", "utask"), sizeof(u64));
+	emit_peek(p, R0, program_offset(p, "uprobe_task", "vaddr"), sizeof(u64));
+	emit_peek(p, R0, sizeof(u64), sizeof(u64));
 }
 
 /*
@@ -106,7 +100,7 @@ static void fetch_fexit_caller(struct program *p, s32 context_size)
 	label done = label_new(p);
 
 	emit_restore(p, R0, SLOT_CONTEXT);
-	follow_kernel_pointer(p, context_size + sizeof(u64));
+	emit_peek(p, R0, context_size + sizeof(u64), sizeof(u64));
 	emit_restore(p, R1, SLOT_CONTEXT);
 	emit_call(p, BPF_FUNC_get_func_ip);
 	emit_restore(p, R1, SLOT_SCRATCH);
@@ -114,7 +108,7 @@ static void fetch_fexit_caller(struct program *p, s32 context_size)
 	emit_restore(p, R0, SLOT_SCRATCH);
 	emit_jump_if(p, R1, BPF_JGT, patch_size_max, done);
 	emit_restore(p, R0, SLOT_CONTEXT);
-	follow_kernel_pointer(p, context_size + 2 * sizeof(u64));
+	emit_peek(p, R0, context_size + 2 * sizeof(u64), sizeof(u64));
 	label_place(p, done);
 }
 
@@ -132,12 +126,12 @@ void emit_fetch(struct program *p, struct location location, label fault)
 		break;
 	case LOCATION_CONTEXT_POINTER:
 		emit_restore(p, R0, SLOT_CONTEXT);
-		follow_kernel_pointer(p, location.offset);
+		emit_peek(p, R0, location.offset, sizeof(u64));
 		return;
 	case LOCATION_CALL_REGISTER:
 		emit_restore(p, R0, SLOT_CONTEXT);
-		emit_load(p, R0, R0, 0, sizeof(u64));
-		emit_load(p, R0, R0, location.offset, location.size);
+		emit_load(p, R0, R0, location.offset, sizeof(u64));
+		emit_load(p, R0, R0, (s32)location.addend, location.size);
 		break;
 	case LOCATION_MEMORY:
 		fetch_from_memory(p, location, fault);

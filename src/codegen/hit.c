@@ -1,6 +1,6 @@
 #include "codegen/hit.h"
 
-#include "codegen/fetch.h"
+#include "codegen/predicate.h"
 #include "codegen/record.h"
 
 /* The kernel builds no larger sample for a tracepoint. */
@@ -86,17 +86,30 @@ static void clear_padding(struct program *p, const struct format *format)
 	}
 }
 
+static void fetch_value(struct program *p, const struct probe *probe, const struct field *field)
+{
+	const struct value *value = probe_value(probe, field->name);
+	struct location location =
+		value ? value_location(value, p->site->index) : (struct location){};
+
+	/* A system call's tracepoint records whole registers, whatever their types. */
+	if (p->site->is_one_call)
+		location.size = field->size;
+	emit_fetch(p, location, NO_FAULT);
+}
+
 static void fetch_fields(struct program *p, const struct probe *probe)
 {
+	size_t value_count = probe->format->fields.count - probe->fetched.count;
+
 	clear_padding(p, probe->format);
 	vector_each(field, &probe->format->fields) {
-		const struct value *value = probe_value(probe, field->name);
-		struct location location = value_location(value, p->site->index);
+		size_t index = field - probe->format->fields.items;
 
-		/* A system call's tracepoint records whole registers, whatever their types. */
-		if (p->site->is_one_call)
-			location.size = field->size;
-		emit_fetch(p, location, NO_FAULT);
+		if (index < value_count)
+			fetch_value(p, probe, field);
+		else
+			emit_argument(p, probe, index - value_count, NO_FAULT);
 		emit_restore(p, R1, SLOT_RECORD);
 		emit_store(p, R1, RECORD_FIELD(field->offset), field->size, R0);
 	}

@@ -8,9 +8,10 @@
 
 struct debug_info {
 	struct pool *pool;
-	struct table functions; /* from the address of each piece of code to its Dwarf_Die */
-	struct table types;	/* from type_key() to a Dwarf_Die */
-	struct table by_origin; /* to a member of `inlined` */
+	struct table functions;	  /* from the address of each piece of code to its Dwarf_Die */
+	struct table types;	  /* from type_key() to a Dwarf_Die */
+	struct table enumerators; /* likewise */
+	struct table by_origin;	  /* to a member of `inlined` */
 	inlined_vector inlined;
 };
 
@@ -68,12 +69,14 @@ static void index_scope(struct debug_info *info, Dwarf_Die *scope, int depth)
 			index_function(info, &die);
 		else if (tag == DW_TAG_inlined_subroutine)
 			index_inlined_copy(info, &die);
+		else if (tag == DW_TAG_enumerator && dwarf_diename(&die))
+			remember(info, &info->enumerators, type_key(dwarf_diename(&die), false),
+				 &die);
 		else if ((is_record || tag == DW_TAG_typedef || tag == DW_TAG_enumeration_type) &&
 			 dwarf_diename(&die) && !dwarf_hasattr(&die, DW_AT_declaration))
 			remember(info, &info->types,
 				 type_key(dwarf_diename(&die), tag == DW_TAG_typedef), &die);
-		if (depth < SCOPE_DEPTH_MAX && tag != DW_TAG_enumeration_type &&
-		    dwarf_haschildren(&die) > 0)
+		if (depth < SCOPE_DEPTH_MAX && dwarf_haschildren(&die) > 0)
 			index_scope(info, &die, depth + 1);
 	}
 }
@@ -100,6 +103,7 @@ void debug_info_free(struct debug_info *info)
 	vector_deinit(&info->inlined);
 	table_deinit(&info->functions);
 	table_deinit(&info->types);
+	table_deinit(&info->enumerators);
 	table_deinit(&info->by_origin);
 	free(info);
 }
@@ -112,6 +116,14 @@ const struct type *debug_info_type(struct debug_info *info, const char *name)
 	/* C++ needs no keyword before a struct's name. */
 	die = die ?: table_get(&info->types, type_key(space ? space + 1 : name, false));
 	return die ? type_defined_by(info->pool, die) : NULL;
+}
+
+bool debug_info_enumerator(const struct debug_info *info, const char *name, s64 *value)
+{
+	Dwarf_Die *die = table_get(&info->enumerators, type_key(name, false));
+
+	*value = die ? (s64)dwarf_number(die, DW_AT_const_value, 0) : 0;
+	return die;
 }
 
 const inlined_vector *debug_info_inlined(const struct debug_info *info)

@@ -20,6 +20,8 @@ void debug_info_free(struct debug_info *info);
 /* NAME is "struct request", "request_t" and so on. NULL if there is none. */
 const struct type *debug_info_type(struct debug_info *info, const char *name);
 
+bool debug_info_enumerator(const struct debug_info *info, const char *name, s64 *value);
+
 const inlined_vector *debug_info_inlined(const struct debug_info *info);
 
 /* Fills SIGNATURE, if DWARF has it, with the parameters where they are at the function's entry. */

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "probe/syscall.h"
 #include "probe/tracepoint.h"
 #include "symbols/kallsyms.h"
 
@@ -86,9 +87,10 @@ u32 kernel_function_signature(struct resolver *resolver, const char *name, const
 	if (error || (module && !(btf = module_types(resolver, btf, module))))
 		return 0;
 
-	s32 id = btf__find_by_name_kind(btf, name, BTF_KIND_FUNC);
+	s32 id = module ? btf__find_by_name_kind(btf, name, BTF_KIND_FUNC)
+			: (s32)resolver_find_btf(resolver, name);
 
-	if (id <= 0)
+	if (id <= 0 || !btf_is_func(btf__type_by_id(btf, id)))
 		return 0;
 	signature_from_btf(&resolver->pool, btf, id, signature);
 	return module ? 0 : id;
@@ -122,28 +124,25 @@ static struct error *choose_hook(struct resolver *resolver, const char *name, st
 				  name),
 			"a kprobe or a kretprobe needs none of that");
 	site->hook = HOOK_KPROBE;
-	return error_prefix(kernel_require(resolver->kernel, FEATURE_KPROBES),
-			    "cannot probe the kernel function %s", name);
+	TRY(error_prefix(kernel_require(resolver->kernel, FEATURE_KPROBES),
+			 "cannot probe the kernel function %s", name));
+	if (wish.is_return && !wish.hook)
+		resolver_warn(
+			resolver,
+			"%s takes no fexit program, and a kretprobe misses returns while more than about two tasks a CPU are inside the function",
+			name);
+	return NULL;
 }
 
 /* A system call's entry point takes the caller's registers, and the arguments are in those. */
 static bool set_syscall_arguments(struct probe *probe, const char *function, s32 registers)
 {
 	const char *call = text_after(function, syscall_entry_prefix);
-	AUTO(format_free) struct format *format = NULL;
 
-	if (!call)
-		return false;
-
-	AUTO_FREE char *tracepoint = xasprintf("syscalls:sys_enter_%s", call);
-
-	error_free(tracepoint_format(probe->resolver, tracepoint, &format, NULL));
-	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++)
-		probe_set_syscall_argument(
-			probe, format, i,
-			(struct location){LOCATION_MEMORY, registers,
-					  register_of_syscall_argument(i, false)});
-	return true;
+	if (call)
+		syscall_set_arguments(probe, syscall_of_kernel_name(call),
+				      (struct location){LOCATION_MEMORY, registers});
+	return call;
 }
 
 static void set_trampoline_values(struct probe *probe, struct signature *signature)

@@ -1,12 +1,10 @@
 #include "probe/probe.h"
 
-#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "probe/resolver.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #define STREAM_PREFIX "perf_bpf_probe:"
 #define STREAM_NAME_MAX 120
@@ -73,10 +71,18 @@ struct probe *probe_add_function(struct resolver *resolver, probe_vector *probes
 
 	probe->is_function = true;
 	probe->is_return = is_return;
-	type_append_field(&type_address, is_return ? VALUE_FUNCTION : VALUE_ADDRESS, probe->format);
-	if (is_return)
-		type_append_field(&type_address, VALUE_CALLER, probe->format);
+	probe_start_format(probe);
 	return probe;
+}
+
+void probe_start_format(struct probe *probe)
+{
+	format_free(probe->format);
+	probe->format = format_new();
+	type_append_field(&type_address, probe->is_return ? VALUE_FUNCTION : VALUE_ADDRESS,
+			  probe->format);
+	if (probe->is_return)
+		type_append_field(&type_address, VALUE_CALLER, probe->format);
 }
 
 void probe_add_site(struct probe *probe, const struct site *site)
@@ -96,8 +102,10 @@ void probe_set_value(struct probe *probe, const char *name, const struct type *t
 		value = vector_push(&probe->values, {name, type});
 	while (value->locations.count < probe->sites.count)
 		vector_push(&value->locations, {});
-	location.size = location.size ?: MIN(type->size, sizeof(u64));
-	location.is_signed = type->is_signed;
+	if (!location.size) {
+		location.size = MIN(type->size, sizeof(u64));
+		location.is_signed = type->is_signed;
+	}
 	*vector_last(&value->locations) = location;
 }
 
@@ -142,6 +150,14 @@ void probe_finish_format(struct probe *probe)
 		xasprintf("\"%s\"%s", buffer_text(&text), buffer_text(&arguments));
 }
 
+char *split_return(const char *text, struct wish *wish)
+{
+	bool is_return = text_ends_with(text, "%return");
+
+	wish->is_return |= is_return;
+	return xstrndup(text, strlen(text) - (is_return ? strlen("%return") : 0));
+}
+
 struct error *split_offset(const char *text, struct wish wish, char **name, u64 *offset)
 {
 	const char *plus = strrchr(text, '+');
@@ -162,32 +178,4 @@ struct error *split_offset(const char *text, struct wish wish, char **name, u64 
 const char *argument_name(struct resolver *resolver, size_t index)
 {
 	return pool_printf(&resolver->pool, "arg%zu", index + 1);
-}
-
-void resolver_warn(struct resolver *resolver, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-
-	size_t said = resolver->warnings.by_number.count;
-
-	if (intern(&resolver->warnings, text, strlen(text)) == said)
-		log_warning("%s", text);
-}
-
-struct error *error_unknown(const char *nearest, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	AUTO_FREE char *text = xvasprintf(format, arguments);
-	va_end(arguments);
-
-	struct error *error = error_usage("%s", text);
-
-	error->number = ENOENT;
-	return nearest ? error_hint(error, "did you mean '%s'?", nearest) : error;
 }

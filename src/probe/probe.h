@@ -7,7 +7,7 @@
 #include "probe/site.h"
 #include "probe/value.h"
 
-struct debug_info;
+struct binary;
 struct expression;
 struct resolver;
 
@@ -33,11 +33,13 @@ struct probe {
 
 	VECTOR(struct value) values; /* what expressions can name */
 	VECTOR(const struct expression *)
-		fetched; /* a classic section's arguments, recorded last */
+	fetched; /* a classic section's arguments, recorded last */
+
+	u32 marker_arguments;
 
 	/* Where the names of types are looked up. */
 	struct resolver *resolver;
-	struct debug_info *debug_info; /* or NULL */
+	struct binary *binary; /* or NULL */
 };
 
 typedef VECTOR(struct probe *) probe_vector;
@@ -45,6 +47,12 @@ typedef VECTOR(struct probe *) probe_vector;
 void probes_deinit(probe_vector *probes);
 
 const struct value *probe_value(const struct probe *probe, const char *name);
+
+/* How many arguments a classic section lists, or a USDT marker has. */
+static inline u32 probe_argument_count(const struct probe *probe)
+{
+	return probe->fetched.count ?: probe->marker_arguments;
+}
 
 enum returns {
 	RETURNS_AUTO,
@@ -70,3 +78,22 @@ struct error *probe_resolve(struct resolver *resolver, const char *spelling, pro
 /* The same for a libbpf section name, on exactly the kind of hook that it names. */
 struct error *probe_resolve_section(struct resolver *resolver, const char *section,
 				    probe_vector *probes);
+
+/*
+ * The same for a classic section, on a kprobe or a uprobe. FILE is its exec= and MODULE its
+ * module=, or NULL. FUNCTION and ARGUMENTS are as `perf probe` takes them.
+ */
+struct error *probe_resolve_classic(struct resolver *resolver, const char *file, const char *module,
+				    const char *function, const string_vector *arguments,
+				    probe_vector *probes);
+
+/* Appends one probe for a system call of this machine's own ABI. */
+struct error *probe_resolve_syscall(struct resolver *resolver, u64 number, bool is_return,
+				    probe_vector *probes);
+
+/*
+ * Appends as many probes to ENTRIES as to RETURNS: the two ends of each function or system call
+ * that SPELLING means. Returns may also be those of other calls, which lie in other frames.
+ */
+struct error *probe_resolve_pair(struct resolver *resolver, const char *spelling,
+				 probe_vector *entries, probe_vector *returns);

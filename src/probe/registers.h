@@ -4,7 +4,6 @@
 #include "probe/value.h"
 
 #define NO_REGISTER (-1)
-#define SYSCALL_ARGUMENTS 6
 
 struct convention {
 	u32 word_size;

@@ -1,67 +1,8 @@
 /* The spellings of the command line and of libbpf's sections. */
 #include "base/text.h"
 #include "probe/binary.h"
-#include "probe/debug_info.h"
-#include "probe/resolver.h"
-
-#include <bpf/btf.h>
-#include <errno.h>
-
-struct resolver *resolver_new(struct kernel *kernel, const struct probe_target *target)
-{
-	return NEW(struct resolver, kernel, target);
-}
-
-void resolver_free(struct resolver *resolver)
-{
-	if (!resolver)
-		return;
-	vector_each(binary, &resolver->binaries)
-		binary_free(*binary);
-	vector_each(module, &resolver->modules) {
-		free(module->name);
-		btf__free(module->btf);
-	}
-	vector_deinit(&resolver->binaries);
-	vector_deinit(&resolver->modules);
-	strings_deinit(&resolver->tracepoints);
-	strings_deinit(&resolver->traceable);
-	symbol_table_deinit(&resolver->kernel_symbols);
-	interner_deinit(&resolver->warnings);
-	pool_deinit(&resolver->pool);
-	free(resolver);
-}
-
-static const struct type *find_named_type(const struct probe *probe, const char *name)
-{
-	const struct type *type = type_builtin(name);
-	struct btf *btf;
-
-	if (!type && probe->debug_info)
-		type = debug_info_type(probe->debug_info, name);
-	if (type || !probe->resolver->kernel)
-		return type;
-
-	AUTO(error_free) struct error *error = kernel_btf(probe->resolver->kernel, &btf);
-
-	return error ? NULL : type_named_in_btf(&probe->resolver->pool, btf, name);
-}
-
-const struct type *probe_find_type(const struct probe *probe, const char *declaration)
-{
-	SCOPED(buffer_deinit) struct buffer name = {};
-	AUTO_FREE char *words = xstrndup(declaration, strcspn(declaration, "*"));
-
-	for (char *rest = words, *word; (word = strsep(&rest, " "));)
-		if (*word && !text_is(word, "const") && !text_is(word, "volatile"))
-			buffer_printf(&name, "%s%s", name.size ? " " : "", word);
-
-	const struct type *type = find_named_type(probe, buffer_text(&name));
-
-	for (const char *at = declaration; type && (at = strchr(at, '*')); at++)
-		type = type_pointer(&probe->resolver->pool, type);
-	return type;
-}
+#include "probe/syscall.h"
+#include "probe/tracepoint.h"
 
 static struct error *resolve_sampler(struct resolver *resolver, const struct sampler *sampler,
 				     probe_vector *probes)
@@ -84,6 +25,7 @@ static const struct kind {
 				 probe_vector *probes);
 	enum hook hook;
 	bool is_return;
+
 } kinds[] = {
 	{"tracepoint", resolve_tracepoint},
 	{"tp", resolve_tracepoint},
@@ -96,6 +38,8 @@ static const struct kind {
 	{"fexit", resolve_kernel_function, HOOK_FENTRY, true},
 	{"ksyscall", resolve_syscall_function, HOOK_KPROBE},
 	{"kretsyscall", resolve_syscall_function, HOOK_KPROBE, true},
+	{"syscall", resolve_syscall},
+	{"usdt", resolve_marker},
 	{"uprobe", resolve_user_function},
 	{"uretprobe", resolve_user_function, .is_return = true},
 	{},
@@ -114,26 +58,50 @@ static const struct kind *kind_at(const char *text, char separator)
 	return NULL;
 }
 
+static struct error *refuse_return(const char *name, struct wish wish)
+{
+	if (wish.is_paired)
+		return error_hint(
+			error_usage(
+				"%s is no function or system call, so it has no return to end a window",
+				name),
+			"name the two ends with --start and --stop");
+	return error_usage("%s is no function or system call, so it has no %%return", name);
+}
+
 static struct error *resolve_kind(struct resolver *resolver, const struct kind *kind,
 				  const char *text, struct wish wish, probe_vector *probes)
 {
-	wish.hook = kind->hook;
+	bool is_one_place = kind->resolve == resolve_tracepoint ||
+			    kind->resolve == resolve_raw_tracepoint ||
+			    kind->resolve == resolve_marker;
+	bool needs_return = wish.is_return || wish.is_paired;
+
+	if (is_one_place && needs_return)
+		return refuse_return(text, wish);
+	/* A kretprobe misses returns, so it is used only if it is asked for by name. */
+	wish.hook = needs_return && text_is(kind->word, "kprobe") ? 0 : kind->hook;
 	wish.is_return |= kind->is_return;
 	return kind->resolve(resolver, text + strcspn(text, ":/") + 1, wish, probes);
 }
 
 /* SYSTEM:EVENT or FILE:FUNCTION. */
-static struct error *resolve_pair_of_names(struct resolver *resolver, const char *name,
-					   struct wish wish, probe_vector *probes)
+static struct error *resolve_two_names(struct resolver *resolver, const char *name,
+				       struct wish wish, probe_vector *probes)
 {
-	if (wish.is_return || memchr(name, '/', strcspn(name, ":")))
+	AUTO_FREE char *first = xstrndup(name, strcspn(name, ":"));
+
+	if (strchr(first, '/'))
 		return resolve_user_function(resolver, name, wish, probes);
 
 	AUTO(error_free)
 	struct error *as_tracepoint = resolve_tracepoint(resolver, name, wish, probes);
 
 	if (!as_tracepoint)
-		return NULL;
+		return wish.is_return || wish.is_paired ? refuse_return(name, wish) : NULL;
+	if (sampler_find(first))
+		return error_usage("a sampler takes no modifiers such as '%s'",
+				   name + strlen(first));
 
 	AUTO(error_free)
 	struct error *as_function = resolve_user_function(resolver, name, wish, probes);
@@ -142,27 +110,110 @@ static struct error *resolve_pair_of_names(struct resolver *resolver, const char
 		return TAKE(as_function);
 	if (as_tracepoint->number == ENOENT && !as_tracepoint->hint)
 		return error_hint(TAKE(as_tracepoint),
-				  "'weir list' shows the tracepoints; as for a "
-				  "user function, %s",
+				  "'weir list' shows the tracepoints; as for a user function, %s",
 				  as_function->message);
 	return TAKE(as_tracepoint);
 }
 
-struct error *probe_resolve(struct resolver *resolver, const char *spelling, probe_vector *probes)
+static struct error *explain_absence(struct resolver *resolver, const char *name)
 {
-	struct wish wish = {.is_return = text_ends_with(spelling, "%return")};
-	AUTO_FREE char *name =
-		xstrndup(spelling, strlen(spelling) - (wish.is_return ? strlen("%return") : 0));
-	const struct kind *kind = kind_at(name, ':');
-	const struct sampler *sampler = sampler_find(spelling);
+	struct suggestion suggestion = {name};
+	const char *tracepoint = NULL;
+
+	error_free(tracepoints_read(resolver));
+	vector_each(known, &resolver->tracepoints)
+		if (text_is(strchrnul(*known, ':') + !!strchr(*known, ':'), name))
+			tracepoint = *known;
+	for (const struct sampler *sampler = samplers; sampler->name; sampler++)
+		suggestion_offer(&suggestion, sampler->name);
+	syscall_each(call, ABI_NATIVE)
+		suggestion_offer(&suggestion, call->name);
+	vector_each(symbol, &resolver->kernel_symbols.all)
+		suggestion_offer(&suggestion, symbol->name);
+
+	struct error *error = error_unknown(
+		tracepoint ?: suggestion.best,
+		"unknown event '%s': it is no sampler, system call or kernel function", name);
+
+	return error->hint
+		       ? error
+		       : error_hint(
+				 error,
+				 "a user function is spelled FILE:%s; 'weir list' shows the rest",
+				 name);
+}
+
+static struct error *resolve_one_name(struct resolver *resolver, const char *name, struct wish wish,
+				      probe_vector *probes)
+{
+	const struct sampler *sampler = sampler_find(name);
 
 	if (sampler)
-		return resolve_sampler(resolver, sampler, probes);
+		return wish.is_return || wish.is_paired
+			       ? refuse_return(name, wish)
+			       : resolve_sampler(resolver, sampler, probes);
+	if (text_is_glob(name) || syscall_find(ABI_NATIVE, name))
+		return resolve_syscall(resolver, name, wish, probes);
+
+	AUTO(error_free)
+	struct error *error = resolve_kernel_function(resolver, name, wish, probes);
+
+	return error && error->kind == ERROR_USAGE && error->number == ENOENT
+		       ? explain_absence(resolver, name)
+		       : TAKE(error);
+}
+
+static struct error *resolve_spelling(struct resolver *resolver, const char *spelling,
+				      struct wish wish, probe_vector *probes)
+{
+	AUTO_FREE char *name = split_return(spelling, &wish);
+	const struct kind *kind = kind_at(name, ':');
+
 	if (kind)
 		return resolve_kind(resolver, kind, name, wish, probes);
 	if (strchr(name, ':'))
-		return resolve_pair_of_names(resolver, name, wish, probes);
-	return resolve_kernel_function(resolver, name, wish, probes);
+		return resolve_two_names(resolver, name, wish, probes);
+	return resolve_one_name(resolver, name, wish, probes);
+}
+
+struct error *probe_resolve(struct resolver *resolver, const char *spelling, probe_vector *probes)
+{
+	return resolve_spelling(resolver, spelling, (struct wish){}, probes);
+}
+
+/* Moves a probe to the end of another vector. */
+static void move_probe(probe_vector *from, size_t index, probe_vector *to)
+{
+	vector_push(to, from->items[index]);
+	from->items[index] = from->items[--from->count];
+}
+
+struct error *probe_resolve_pair(struct resolver *resolver, const char *spelling,
+				 probe_vector *entries, probe_vector *returns)
+{
+	SCOPED(probes_deinit) probe_vector starts = {};
+	size_t first = returns->count;
+
+	TRY(resolve_spelling(resolver, spelling, (struct wish){.is_paired = true}, &starts));
+	if (starts.items[0]->is_return)
+		return error_usage(
+			"a window goes from a function's entry to its return, so name the function and not %s",
+			spelling);
+	TRY(resolve_spelling(resolver, spelling,
+			     (struct wish){.is_paired = true, .is_return = true}, returns));
+
+	/* A glob leaves out the functions whose returns cannot be probed. */
+	for (size_t i = first; i < returns->count; i++) {
+		AUTO_FREE char *name = split_return(returns->items[i]->spelling, &(struct wish){});
+		size_t match = 0;
+
+		while (match < starts.count && !text_is(starts.items[match]->spelling, name))
+			match++;
+		if (match == starts.count)
+			return error_new("cannot probe the entry of %s", name);
+		move_probe(&starts, match, entries);
+	}
+	return NULL;
 }
 
 struct error *probe_resolve_section(struct resolver *resolver, const char *section,
@@ -171,7 +222,7 @@ struct error *probe_resolve_section(struct resolver *resolver, const char *secti
 	const struct kind *kind = kind_at(section, '/');
 	AUTO_FREE char *name = xstrdup(section);
 
-	if (!kind)
+	if (!kind || kind->resolve == resolve_syscall)
 		return error_hint(
 			error_usage("unknown kind of section '%s'", section),
 			"the kinds are tp/, tp_btf/, raw_tp/, kprobe/, kretprobe/, ksyscall/, "

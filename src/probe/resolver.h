@@ -16,6 +16,7 @@ struct resolver {
 
 	/* Each is read on first use. */
 	string_vector tracepoints; /* "system:event", sorted */
+	struct table btf_names;	   /* from the hash of a name to an id in the kernel's BTF */
 	struct symbol_table kernel_symbols;
 	string_vector traceable; /* the kernel functions that take a probe, sorted */
 	VECTOR(struct module_btf {
@@ -38,6 +39,11 @@ struct wish {
 /* Says each thing once, however many probes it concerns. */
 void resolver_warn(struct resolver *resolver, const char *format, ...) PRINTF_LIKE(2);
 
+/* The kernel's types, or NULL. */
+const struct btf *resolver_btf(struct resolver *resolver);
+/* The id of the kernel's function or typedef of that name, or 0. */
+u32 resolver_find_btf(struct resolver *resolver, const char *name);
+
 /* The type of a declaration without a name, such as "const struct file *", or NULL. */
 const struct type *probe_find_type(const struct probe *probe, const char *declaration);
 
@@ -54,9 +60,13 @@ void probe_set_value(struct probe *probe, const char *name, const struct type *t
 		     struct location location);
 /* Makes a value a field of the hits, if it is a number. */
 void probe_record_value(struct probe *probe, const char *name);
+/* Leaves a function's format with only the fields that hold its addresses. */
+void probe_start_format(struct probe *probe);
 /* Gives a function's or a marker's format the text that perf's own probes print. */
 void probe_finish_format(struct probe *probe);
 
+/* A copy of TEXT without its "%return", which goes into WISH. */
+char *split_return(const char *text, struct wish *wish);
 /* Splits "NAME+OFFSET". The caller owns *NAME. */
 struct error *split_offset(const char *text, struct wish wish, char **name, u64 *offset);
 
@@ -74,6 +84,11 @@ struct error *resolve_user_function(struct resolver *resolver, const char *name,
 				    probe_vector *probes);
 struct error *resolve_syscall_function(struct resolver *resolver, const char *name,
 				       struct wish wish, probe_vector *probes);
+
+struct error *resolve_syscall(struct resolver *resolver, const char *name, struct wish wish,
+			      probe_vector *probes);
+struct error *resolve_marker(struct resolver *resolver, const char *name, struct wish wish,
+			     probe_vector *probes);
 
 /* A usage error with ENOENT as its number, and NEAREST, which may be NULL, as its hint. */
 MUST_USE struct error *error_unknown(const char *nearest, const char *format, ...) PRINTF_LIKE(2);

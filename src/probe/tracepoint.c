@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "event/format_text.h"
+#include "probe/syscall.h"
 
 #include <bpf/btf.h>
 #include <errno.h>
@@ -61,13 +62,18 @@ static void drop_dynamic_fields(struct format **format)
 		(*format)->print_fmt = TAKE(whole->print_fmt);
 }
 
+static char *event_file(const char *name, const char *file)
+{
+	const char *colon = strchr(name, ':');
+
+	return xasprintf("events/%.*s/%s/%s", (int)(colon - name), name, colon + 1, file);
+}
+
 struct error *tracepoint_format(struct resolver *resolver, const char *name, struct format **format,
 				u32 *id)
 {
 	SCOPED(buffer_deinit) struct buffer text = {};
-	const char *event = strchr(name, ':') + 1;
-	AUTO_FREE char *path =
-		xasprintf("events/%.*s/%s/format", (int)(event - name - 1), name, event);
+	AUTO_FREE char *path = event_file(name, "format");
 
 	TRY(tracefs_read(resolver, path, &text));
 	TRY(error_prefix(format_parse(buffer_text(&text), format, id), "in the format of %s",
@@ -103,26 +109,6 @@ const struct type *tracepoint_field_type(const struct probe *probe, const struct
 	return field->kind == FIELD_POINTER ? &type_address : sized_integer(size, field->is_signed);
 }
 
-void probe_set_syscall_argument(struct probe *probe, const struct format *format, size_t index,
-				struct location location)
-{
-	/* The call's number comes first. */
-	const struct field *field = format && index + 1 < format->fields.count
-					    ? &format->fields.items[index + 1]
-					    : NULL;
-	const struct type *type =
-		field ? tracepoint_field_type(probe, field) : type_integer(sizeof(u64), false);
-	const char *name = argument_name(probe->resolver, index);
-
-	probe_set_value(probe, name, type, location);
-	if (field) {
-		name = pool_printf(&probe->resolver->pool, "%s", field->name);
-		probe_set_value(probe, name, type, location);
-	}
-	if (probe->is_function && !probe->is_return && (field || !format))
-		probe_record_value(probe, name);
-}
-
 static struct location field_location(const struct field *field, const struct type *type)
 {
 	struct location location = {LOCATION_CONTEXT, field->offset};
@@ -138,6 +124,7 @@ static struct location field_location(const struct field *field, const struct ty
 static struct error *add_tracepoint(struct resolver *resolver, const char *name, struct wish wish,
 				    probe_vector *probes)
 {
+	const struct syscall *call = wish.is_section ? NULL : syscall_of_tracepoint(name);
 	struct format *format;
 	struct site site = {
 		HOOK_TRACEPOINT,
@@ -145,6 +132,9 @@ static struct error *add_tracepoint(struct resolver *resolver, const char *name,
 		.is_syscall = text_after(name, "syscalls:") || text_after(name, "raw_syscalls:"),
 	};
 
+	if (call)
+		return syscall_add_probe(resolver, call, text_after(name, "syscalls:sys_exit_"),
+					 xstrdup(name), probes);
 	TRY(tracepoint_format(resolver, name, &format, &site.id));
 
 	struct probe *probe = probe_add(resolver, probes, xstrdup(name), xstrdup(name));
@@ -161,12 +151,25 @@ static struct error *add_tracepoint(struct resolver *resolver, const char *name,
 	return NULL;
 }
 
+static bool is_tracepoint(struct resolver *resolver, const char *name)
+{
+	AUTO_FREE char *path =
+		strchr(name, ':') && !strchr(name, '/') ? event_file(name, "enable") : NULL;
+	int root;
+	AUTO(error_free) struct error *error = kernel_tracefs(resolver->kernel, &root);
+
+	return path && !error && !faccessat(root, path, F_OK, 0);
+}
+
 struct error *resolve_tracepoint(struct resolver *resolver, const char *name, struct wish wish,
 				 probe_vector *probes)
 {
 	struct suggestion suggestion = {name};
 	size_t before = probes->count;
 
+	/* Listing all of them takes longer than anything else that a short run does. */
+	if (is_tracepoint(resolver, name))
+		return add_tracepoint(resolver, name, wish, probes);
 	TRY(tracepoints_read(resolver));
 	vector_each(known, &resolver->tracepoints)
 		if (text_matches(*known, name))
@@ -181,15 +184,16 @@ struct error *resolve_tracepoint(struct resolver *resolver, const char *name, st
 }
 
 /* The typedef of a tracepoint has no names for its arguments, but one of these functions has. */
-static const struct btf_type *named_prototype(const struct btf *btf, const char *tracepoint)
+static const struct btf_type *named_prototype(struct resolver *resolver, const struct btf *btf,
+					      const char *tracepoint)
 {
 	static const char *const prefixes[] = {"__probestub_", "__traceiter_", "__bpf_trace_"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
 		AUTO_FREE char *name = xasprintf("%s%s", prefixes[i], tracepoint);
-		s32 id = btf__find_by_name_kind(btf, name, BTF_KIND_FUNC);
+		u32 id = resolver_find_btf(resolver, name);
 
-		if (id > 0)
+		if (id)
 			return btf__type_by_id(btf, btf__type_by_id(btf, id)->type);
 	}
 	return NULL;
@@ -200,7 +204,7 @@ static void add_raw_tracepoint(struct resolver *resolver, const struct btf *btf,
 {
 	const struct btf_type *pointer = btf__type_by_id(btf, btf__type_by_id(btf, site->id)->type);
 	const struct btf_type *prototype =
-		named_prototype(btf, site->target) ?: btf__type_by_id(btf, pointer->type);
+		named_prototype(resolver, btf, site->target) ?: btf__type_by_id(btf, pointer->type);
 	struct probe *probe = probe_add(
 		resolver, probes, xasprintf("perf_bpf_probe:%s", site->target),
 		xasprintf("%s:%s", site->hook == HOOK_TP_BTF ? "tp_btf" : "raw_tp", site->target));

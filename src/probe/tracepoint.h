@@ -16,10 +16,3 @@ const struct type *tracepoint_field_type(const struct probe *probe, const struct
 /* Unless NAMES has some, fills it with the first word of each line of a file, sorted. */
 struct error *tracefs_read_names(struct resolver *resolver, const char *path, string_vector *names);
 int compare_names(const void *a, const void *b);
-
-/*
- * Sets a system call's argument as `argN`, and by the name and type that it has in FORMAT, which
- * is that of its sys_enter tracepoint or NULL. It becomes a field of a function's entry.
- */
-void probe_set_syscall_argument(struct probe *probe, const struct format *format, size_t index,
-				struct location location);

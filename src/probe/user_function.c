@@ -91,7 +91,7 @@ static struct error *add_code(const struct job *job, struct probe *probe, struct
 	SCOPED(signature_deinit) struct signature signature = {};
 	struct debug_info *info = binary_debug_info(job->resolver, binary);
 
-	probe->debug_info = probe->debug_info ?: info;
+	probe->binary = probe->binary ?: binary;
 	probe->stack = binary_stack_kind(job->resolver, binary);
 	if (job->offset) {
 		TRY(check_offset(binary, symbol, job->offset));
@@ -223,7 +223,7 @@ static struct error *add_inlined_copies(struct probe *probe, struct binary *bina
 		/* The linker leaves the DWARF of the code that it drops. */
 		if (!is_code(binary->file, address) || has_site(probe, binary, address))
 			continue;
-		probe->debug_info = binary->debug_info;
+		probe->binary = binary;
 		TRY(add_entry(probe, binary, address, &signature, false));
 	}
 	return NULL;

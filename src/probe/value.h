@@ -19,7 +19,7 @@ enum location_kind {
 	LOCATION_CONTEXT,  /* what is at `offset` in the context, plus `addend` */
 	/* The same for a pointer, on which the verifier allows no arithmetic if it is loaded. */
 	LOCATION_CONTEXT_POINTER,
-	LOCATION_CALL_REGISTER, /* at `offset` in the pt_regs of a system call's raw tracepoint */
+	LOCATION_CALL_REGISTER, /* `addend` bytes into the pt_regs that context[offset] points to */
 	LOCATION_MEMORY,	/* at context[offset] + context[index] * scale + addend */
 
 	/* These three yield an array's address. */
