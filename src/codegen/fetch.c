@@ -182,8 +182,16 @@ void emit_goroutine(struct program *p, const struct probe *probe)
 	emit_value(p, probe, VALUE_GOROUTINE, NO_FAULT);
 }
 
-/* A 32-bit call has another table of numbers. */
-static void reject_compatible_call(struct program *p, label other)
+void emit_call_number(struct program *p)
+{
+	struct location at_entry = {LOCATION_CONTEXT, sizeof(u64), .size = sizeof(u32)};
+	struct location at_exit = {LOCATION_CALL_REGISTER, .addend = register_syscall_number,
+				   .size = sizeof(u32)};
+
+	emit_fetch(p, text_is(p->site->target, "sys_enter") ? at_entry : at_exit, NO_FAULT);
+}
+
+void emit_native_call_guard(struct program *p, label other)
 {
 #if defined(__x86_64__)
 	const char *member = "thread_info.status";
@@ -205,14 +213,9 @@ void emit_call_check(struct program *p)
 
 	label other = label_new(p), wanted = label_new(p);
 
-	if (text_is(p->site->target, "sys_enter")) {
-		emit_load(p, R0, R1, sizeof(u64), sizeof(u32));
-	} else {
-		emit_load(p, R0, R1, 0, sizeof(u64));
-		emit_load(p, R0, R0, register_syscall_number, sizeof(u32));
-	}
+	emit_call_number(p);
 	emit_jump_if(p, R0, BPF_JNE, p->site->call_number, other);
-	reject_compatible_call(p, other);
+	emit_native_call_guard(p, other);
 	emit_jump(p, wanted);
 	label_place(p, other);
 	emit_return(p);

@@ -32,6 +32,9 @@ void emit_frame(struct program *p, const struct probe *probe);
  */
 void emit_goroutine(struct program *p, const struct probe *probe);
 
-/* Ends the program unless the site's `is_one_call` lets this hit through. Needs the context in R1.
- */
+/* On the raw tracepoints of system calls: R0 = the call's number. */
+void emit_call_number(struct program *p);
+/* Jumps to OTHER in a 32-bit system call, whose numbers are those of another table. */
+void emit_native_call_guard(struct program *p, label other);
+/* Ends the program unless the site's `is_one_call` lets this hit through. */
 void emit_call_check(struct program *p);

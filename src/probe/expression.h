@@ -100,5 +100,10 @@ static inline bool expression_is_string(const struct expression *expression)
 	return !expression->type;
 }
 
+static inline bool expression_is_signed(const struct expression *expression)
+{
+	return expression->type && expression->type->is_signed;
+}
+
 /* Whether it reads the probe's value of that name. */
 bool expression_uses(const struct expression *expression, const char *name);

@@ -224,9 +224,12 @@ struct error *selectors_parse(const char *text, selector_vector *selectors)
 {
 	if (strlen(text) > SELECTORS_TEXT_MAX)
 		return error_usage("a list of events is limited to %llu bytes", SELECTORS_TEXT_MAX);
+
+	const char *at = text;
+
 	do {
-		TRY(parse_selector(&text, vector_push(selectors, {})));
-	} while (*text++);
+		TRY(parse_selector(&at, vector_push(selectors, {.follows_comma = at > text})));
+	} while (*at++);
 	return NULL;
 }
 

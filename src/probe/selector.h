@@ -37,7 +37,8 @@ struct terms {
 struct selector {
 	char *spelling;
 	struct terms terms;
-	char *filter; /* from --filter, or NULL */
+	char *filter;	    /* from --filter, or NULL */
+	bool follows_comma; /* it continues the list of the item before it */
 };
 
 typedef VECTOR(struct selector) selector_vector;
