@@ -26,6 +26,7 @@ def pytest_collection_modifyitems(config, items):
         pytest.exit(f"{len(built)} inputs are built", returncode=0)
     config.hook.pytest_deselected(items=[item for item in items if not belongs_here(item)])
     items[:] = filter(belongs_here, items)
+    items.sort(key=lambda item: bool(item.get_closest_marker("final")))
 
 
 def pytest_runtest_setup(item):

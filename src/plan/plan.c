@@ -122,7 +122,7 @@ struct error *plan_new(const struct request *request, struct kernel *kernel, str
 	TRY(check_frequency(request->frequency));
 	TRY(scope_init(&plan->scope, request));
 	TRY(find_command(plan));
-	TRY(privilege_require());
+	TRY(privilege_require() ?: privilege_require_unlocked());
 
 	plan->target = (struct probe_target){
 		.program = plan->scope.ids.count ? NULL : plan->program,
