@@ -51,6 +51,7 @@ executable(
   dependencies: libraries,
   install: true,
 )
+subdir('bench')
 if get_option('tests')
   subdir('tests/unit')
 endif

@@ -35,8 +35,8 @@ static inline void cleanup_descriptor(const int *fd)
 		close(*fd);
 }
 
-#define AUTO_FREE __attribute__((cleanup(cleanup_memory)))
-#define AUTO_CLOSE __attribute__((cleanup(cleanup_descriptor)))
+#define AUTO_FREE __attribute__((cleanup(cleanup_memory), unused))
+#define AUTO_CLOSE __attribute__((cleanup(cleanup_descriptor), unused))
 
 /* After DEFINE_AUTO(FILE *, fclose), `AUTO(fclose) FILE *file = ...` is closed with its scope. */
 #define DEFINE_AUTO(type, release)                          \
@@ -45,10 +45,10 @@ static inline void cleanup_descriptor(const int *fd)
 		if (*pointer)                               \
 			release(*pointer);                  \
 	}
-#define AUTO(release) __attribute__((cleanup(cleanup_##release)))
+#define AUTO(release) __attribute__((cleanup(cleanup_##release), unused))
 
 /* For a struct held by value: `SCOPED(buffer_deinit) struct buffer text = {};`. */
-#define SCOPED(deinit) __attribute__((cleanup(deinit)))
+#define SCOPED(deinit) __attribute__((cleanup(deinit), unused))
 
 /* Moves a pointer or a descriptor out of a variable that would release it. */
 #define TAKE(pointer)                           \

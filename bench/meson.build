@@ -1,0 +1,16 @@
+# scripts/bench builds these.
+executable(
+  'work', 'workloads/work.c',
+  c_args: ['-fno-omit-frame-pointer', '-Wno-missing-prototypes'],
+  dependencies: dependency('threads'),
+  build_by_default: false,
+)
+foreach name : ['floor', 'merge']
+  executable(
+    name, name + '.c',
+    include_directories: source_root,
+    link_with: core,
+    dependencies: libraries,
+    build_by_default: false,
+  )
+endforeach

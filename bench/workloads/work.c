@@ -1,0 +1,91 @@
+/*
+ * work KIND COUNT THREADS: each thread does COUNT steps of one kind. The time that this took and
+ * the process's CPU time go to work.json, in nanoseconds, so that no tracer's start-up counts.
+ */
+#include "../../tests/workloads/workload.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+static int null;
+static long count;
+static void (*step)(long number);
+
+static void write_byte(long number)
+{
+	CHECK(write(null, "", 1) == 1);
+}
+
+static void cheapest_call(long number)
+{
+	syscall(SYS_getppid);
+}
+
+/* The depth varies, so that there are many different stacks. */
+PROBED void compute_below(long depth, long rounds)
+{
+	if (depth)
+		compute_below(depth - 1, rounds);
+	for (volatile long i = 0; !depth && i < rounds; i++)
+		;
+	__asm__ volatile("");
+}
+
+static void compute(long number)
+{
+	compute_below(number % 16, 10000);
+}
+
+PROBED void handle(long number)
+{
+	compute_below(0, 0);
+	__asm__ volatile("");
+}
+
+PROBED void request(long number)
+{
+	spin(number % 1000 == 999 ? 10000000 : 500000);
+}
+
+static void *run(void *unused)
+{
+	for (long number = 0; number < count; number++)
+		step(number);
+	return NULL;
+}
+
+static const struct {
+	const char *name;
+	void (*step)(long number);
+} kinds[] = {
+	{"write", write_byte}, {"getppid", cheapest_call}, {"handle", handle},
+	{"compute", compute},  {"request", request},
+};
+
+int main(int argc, char **argv)
+{
+	CHECK(argc == 4);
+	for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)
+		if (!strcmp(argv[1], kinds[i].name))
+			step = kinds[i].step;
+	count = atol(argv[2]);
+	null = open("/dev/null", O_WRONLY);
+
+	int thread_count = atoi(argv[3]);
+	pthread_t *threads = calloc(thread_count, sizeof(*threads));
+	unsigned long long start = now();
+
+	for (int i = 1; i < thread_count; i++)
+		CHECK(!pthread_create(&threads[i], NULL, run, NULL));
+	run(NULL);
+	for (int i = 1; i < thread_count; i++)
+		pthread_join(threads[i], NULL);
+
+	unsigned long long elapsed = now() - start;
+	FILE *result = fopen("work.json", "w");
+
+	CHECK(result);
+	fprintf(result, "{\"elapsed\": %llu, \"cpu\": %llu}\n", elapsed,
+		clock() * (1000000000ULL / CLOCKS_PER_SEC));
+	return fclose(result);
+}
