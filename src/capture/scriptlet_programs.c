@@ -1,0 +1,174 @@
+#include "capture/scriptlet_programs.h"
+
+#include "codegen/stash.h"
+#include "scriptlet/refusal.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+/*
+ * A program at one site, with all that it reaches by tail calls. Each has program arrays of its
+ * own, so that a target records its caller's hit and is of its caller's type.
+ */
+struct chain {
+	struct runtime *runtime;
+	struct running_scriptlet *scriptlet;
+	const struct site *site;
+	struct table arrays;   /* descriptors plus 1, by map and role */
+	struct error *refusal; /* a target's, already explained */
+};
+
+static void chain_deinit(struct chain *chain)
+{
+	table_deinit(&chain->arrays);
+	error_free(chain->refusal);
+}
+
+static struct error *load_once(struct chain *chain, const struct wrapping *wrapping, int *fd)
+{
+	const struct scriptlet *planned = chain->scriptlet->planned;
+	SCOPED(refusal_deinit) struct refusal refusal = {};
+	struct error *error = wrap_load(chain->runtime, chain->site, wrapping, fd, &refusal);
+
+	if (!error || !chain->refusal)
+		return error ? refusal_explain(error, &refusal, wrapping->expansion.routine,
+					       planned->object->btf, planned->selector->spelling)
+			     : NULL;
+	error_free(error);
+	return TAKE(chain->refusal);
+}
+
+/* Loads the program at INDEX as MODEL says. */
+static struct error *load(struct chain *chain, const struct wrapping *model, u32 index, int *fd)
+{
+	struct wrapping wrapping = *model;
+
+	wrapping.expansion.routine = &chain->scriptlet->linked.routines[index];
+	wrapping.is_classic = chain->scriptlet->planned->programs[index].is_classic;
+
+	/* In weir's rings, nothing else would stop a program from overrunning or keeping a record.
+	 */
+	if (wrapping.expansion.routine->operations &
+	    (OPERATION_BIT(OPERATION_RING_RESERVE) | OPERATION_BIT(OPERATION_RING_SUBMIT) |
+	     OPERATION_BIT(OPERATION_RING_DISCARD))) {
+		AUTO_CLOSE int rehearsal = -1;
+
+		wrapping.expansion.is_rehearsal = true;
+		TRY(load_once(chain, &wrapping, &rehearsal));
+	}
+	wrapping.expansion.is_rehearsal = false;
+	return load_once(chain, &wrapping, fd);
+}
+
+static struct error *fill_array(struct chain *chain, const struct wrapping *model,
+				const struct object_map *map, int array)
+{
+	vector_each(target, &map->targets) {
+		AUTO_CLOSE int program = -1;
+		struct error *error = load(chain, model, target->program, &program);
+
+		if (error) {
+			chain->refusal = error_first(chain->refusal, error);
+			return error_new("a tail call's target cannot be loaded");
+		}
+		if (bpf_map_update_elem(array, &target->key, &program, BPF_ANY))
+			return error_errno(errno, "cannot fill the map %s", map->symbol->name);
+	}
+	return NULL;
+}
+
+static struct error *program_array(const struct wrapping *caller, u32 index, enum wrap_role role,
+				   int *fd)
+{
+	struct chain *chain = caller->owner;
+	const struct object_map *map = &chain->scriptlet->planned->object->maps.items[index];
+	u64 key = (u64)index << 32 | role;
+	struct wrapping model = *caller;
+
+	*fd = (int)(intptr_t)table_get(&chain->arrays, key) - 1;
+	if (*fd >= 0)
+		return NULL;
+	*fd = bpf_map_create(map->type, NULL, sizeof(u32), sizeof(u32), map->max_entries, NULL);
+	if (*fd < 0)
+		return error_errno(errno, "cannot create the map %s", map->symbol->name);
+	vector_push(&chain->scriptlet->program_arrays, *fd);
+	table_put(&chain->arrays, key, (void *)(intptr_t)(*fd + 1));
+	model.role = role;
+	return fill_array(chain, &model, map, *fd);
+}
+
+static bool has_stash(const struct running_scriptlet *scriptlet, u32 index)
+{
+	u64 operations = scriptlet->linked.routines[index].operations;
+
+	if (operations & OPERATION_BIT(OPERATION_TAIL_CALL))
+		operations = scriptlet->planned->object->operations;
+	return operations & OPERATION_BIT(WEIR_STUB_OUTPUT_SAMPLE);
+}
+
+/* Without a probe, the program is only loaded. */
+static struct error *load_at(struct rig *rig, struct running_scriptlet *scriptlet, u32 index,
+			     const struct probe *probe, struct attachment *attachment)
+{
+	SCOPED(chain_deinit) struct chain chain = {rig->runtime, scriptlet, attachment->site};
+	const struct wrapping model = {
+		.expansion = {.wiring = &scriptlet->wiring,
+			      .probe = probe,
+			      .hits = attachment->outlet},
+		.role = probe ? WRAP_ATTACHED : WRAP_BARE,
+		.terms = attachment->terms,
+		.filter = scriptlet->planned->selector->filter,
+		.has_stash = has_stash(scriptlet, index),
+		.program_array = program_array,
+		.owner = &chain,
+	};
+
+	return load(&chain, &model, index, &attachment->program);
+}
+
+static struct error *only_load(struct rig *rig, struct running_scriptlet *scriptlet, u32 index)
+{
+	bool is_function = scriptlet->planned->programs[index].is_classic;
+	struct attachment attachment = {
+		.site = &(struct site){.hook = is_function ? HOOK_KPROBE : HOOK_TRACEPOINT},
+	};
+
+	TRY(load_at(rig, scriptlet, index, NULL, &attachment));
+	close(attachment.program);
+	return NULL;
+}
+
+static struct error *attach_to(struct rig *rig, struct running_scriptlet *scriptlet, u32 index,
+			       const struct probe *probe, const struct lane *lane)
+{
+	const struct scriptlet *planned = scriptlet->planned;
+	struct attachment attachment = {.terms = &planned->selector->terms};
+	AUTO(format_free)
+	struct format *with_data = has_stash(scriptlet, index) ? stash_format(probe->format) : NULL;
+
+	TRY(rig_add_outlet(rig, lane, planned->programs[index].hit_name ?: probe->name,
+			   with_data ?: probe->format, attachment.terms, &attachment.outlet));
+	vector_each(site, &probe->sites) {
+		attachment.site = site;
+		TRY(load_at(rig, scriptlet, index, probe, &attachment));
+		rig_attach(rig, &attachment);
+	}
+	return NULL;
+}
+
+struct error *scriptlet_load_programs(struct rig *rig, struct running_scriptlet *scriptlet)
+{
+	const struct scriptlet_object *object = scriptlet->planned->object;
+	const struct lane *lane;
+
+	TRY(rig_add_lane(rig, &lane));
+	for (u32 index = 0; index < object->programs.count; index++) {
+		const struct planned_program *program = &scriptlet->planned->programs[index];
+
+		if (program->is_load_only && !object->programs.items[index].is_tail_target)
+			TRY(only_load(rig, scriptlet, index));
+		vector_each(probe, &program->probes)
+			TRY(attach_to(rig, scriptlet, index, *probe, lane));
+	}
+	return NULL;
+}

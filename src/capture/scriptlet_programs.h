@@ -1,0 +1,16 @@
+/* Loading a scriptlet's programs, once for each of their sites, when its maps and channels exist.
+ */
+#pragma once
+
+#include "capture/rig.h"
+#include "plan/scriptlets.h"
+#include "scriptlet/link.h"
+
+struct running_scriptlet {
+	const struct scriptlet *planned;
+	struct linked linked;
+	struct wiring wiring;
+	VECTOR(int) program_arrays; /* the kernel empties one when its last descriptor is closed */
+};
+
+struct error *scriptlet_load_programs(struct rig *rig, struct running_scriptlet *scriptlet);

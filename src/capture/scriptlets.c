@@ -1,0 +1,231 @@
+/* Sets up what scriptlets' calls lead to, and keeps it until the run ends. */
+#include "abi/ring.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/scriptlet_programs.h"
+#include "capture/sources.h"
+#include "capture/windows.h"
+#include "codegen/stash.h"
+#include "runtime/histogram.h"
+#include "scriptlet/counter.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#pragma weak windows_add_set
+#pragma weak windows_triggers
+
+struct running_histogram {
+	struct histogram *histogram; /* the recording's */
+	struct area area;
+};
+
+struct scriptlets {
+	struct sink stage;
+	struct rig *rig;
+	struct port *ports; /* one for each of the plan's channels */
+	VECTOR(struct running_scriptlet *) running;
+	VECTOR(struct running_histogram *) histograms;
+	VECTOR(struct counter) counters;
+};
+
+static void read_histograms(struct scriptlets *all)
+{
+	vector_each(running, &all->histograms)
+		histogram_area_read(&(*running)->area, &(*running)->histogram->counts);
+}
+
+static struct error *advance(struct sink *stage, u64 time)
+{
+	struct scriptlets *all = container_of(stage, struct scriptlets, stage);
+
+	if (all->rig->plan->request->mode == MODE_STAT)
+		read_histograms(all);
+	return sink_advance(stage->next, time);
+}
+
+static struct error *end(struct sink *stage)
+{
+	struct scriptlets *all = container_of(stage, struct scriptlets, stage);
+
+	read_histograms(all);
+	vector_each(counter, &all->counters) {
+		u32 starved = counter_starved_cpus(counter);
+
+		if (starved)
+			log_warning(
+				"%s found no free counter on %u of %zu CPUs, so reading it failed there",
+				counter->event->name, starved, counter->descriptors.count);
+	}
+	return sink_end(stage->next);
+}
+
+static void running_scriptlet_free(struct running_scriptlet *scriptlet)
+{
+	struct wiring *wiring = &scriptlet->wiring;
+
+	vector_each(fd, &scriptlet->program_arrays)
+		close(*fd);
+	vector_deinit(&scriptlet->program_arrays);
+	vector_deinit(&wiring->maps);
+	vector_deinit(&wiring->indexed_ports);
+	table_deinit(&wiring->channels);
+	table_deinit(&wiring->histograms);
+	area_deinit(&wiring->stashes);
+	area_deinit(&wiring->scrap);
+	linked_deinit(&scriptlet->linked);
+	free(scriptlet);
+}
+
+static void release(struct sink *stage)
+{
+	struct scriptlets *all = container_of(stage, struct scriptlets, stage);
+
+	vector_each(scriptlet, &all->running)
+		running_scriptlet_free(*scriptlet);
+	vector_each(histogram, &all->histograms) {
+		area_deinit(&(*histogram)->area);
+		free(*histogram);
+	}
+	vector_each(counter, &all->counters)
+		counter_deinit(counter);
+	vector_deinit(&all->running);
+	vector_deinit(&all->histograms);
+	vector_deinit(&all->counters);
+	free(all->ports);
+	free(all);
+}
+
+static const struct sink_ops stage_ops = {.advance = advance, .end = end, .free = release};
+
+static const struct port *port_of(const struct scriptlets *all,
+				  const struct planned_channel *channel)
+{
+	const struct scriptlet_plan *plan = all->rig->plan->scriptlets;
+
+	for (size_t i = 0; i < plan->channels.count; i++)
+		if (plan->channels.items[i] == channel)
+			return &all->ports[i];
+	return NULL;
+}
+
+static struct error *add_port(struct rig *rig, const struct planned_channel *channel,
+			      struct port *port)
+{
+	const struct lane *lane;
+
+	*port = (struct port){.terms = &channel->terms, .layout = channel->layout};
+	TRY(rig_add_lane(rig, &lane));
+	return rig_add_outlet(rig, lane, channel->stream_name, channel->format, port->terms,
+			      &port->outlet);
+}
+
+/* Scriptlets that declare one name add to one histogram. */
+static struct error *add_histogram(struct scriptlets *all, const char *name, struct area **area)
+{
+	struct histogram *histogram = recording_histogram(all->rig->recording, name);
+
+	vector_each(running, &all->histograms) {
+		*area = &(*running)->area;
+		if ((*running)->histogram == histogram)
+			return NULL;
+	}
+	*area = &(*vector_push(&all->histograms, NEW(struct running_histogram, histogram)))->area;
+	return histogram_area_init(*area, all->rig->runtime);
+}
+
+static struct error *assign(const struct assignment *assignment, int map)
+{
+	for (u64 key = assignment->keys.first; key <= assignment->keys.last; key++)
+		if (bpf_map_update_elem(map, &(u32){key}, &assignment->value, BPF_ANY))
+			return error_errno(errno, "cannot set key %llu of a map", key);
+	return NULL;
+}
+
+static struct error *wire_maps(struct scriptlets *all, struct running_scriptlet *scriptlet)
+{
+	const struct scriptlet *planned = scriptlet->planned;
+	const int *descriptors = scriptlet->linked.maps.items;
+
+	for (size_t i = 0; i < planned->object->maps.count; i++) {
+		const struct planned_map *map = &planned->maps[i];
+
+		vector_push(&scriptlet->wiring.maps,
+			    {planned->object->maps.items[i].type, descriptors[i],
+			     port_of(all, map->channel), map->own_gate});
+		if (map->counter)
+			TRY(counter_init(vector_push(&all->counters, {}), map->counter,
+					 descriptors[i], all->rig->runtime->scope));
+	}
+	vector_each(assignment, &planned->assignments)
+		TRY(assign(assignment, descriptors[assignment->map]));
+	return NULL;
+}
+
+static struct error *wire_declarations(struct scriptlets *all, struct running_scriptlet *scriptlet)
+{
+	const struct scriptlet *planned = scriptlet->planned;
+	const struct scriptlet_object *object = planned->object;
+	struct wiring *wiring = &scriptlet->wiring;
+
+	for (size_t i = 0; i < object->channels.count; i++)
+		table_put(&wiring->channels, object->channels.items[i].id,
+			  (void *)port_of(all, planned->channels.items[i]));
+	vector_each(declared, &object->histograms) {
+		struct area *area = NULL;
+
+		TRY(add_histogram(all, declared->name, &area));
+		table_put(&wiring->histograms, declared->id, area);
+	}
+	vector_each(channel, &all->rig->plan->scriptlets->indexed)
+		vector_push(&wiring->indexed_ports, port_of(all, *channel));
+	wiring->standard_output = port_of(all, planned->standard_output);
+	wiring->printk = port_of(all, planned->printk);
+	return NULL;
+}
+
+static struct error *wire(struct scriptlets *all, struct running_scriptlet *scriptlet)
+{
+	const struct scriptlet *planned = scriptlet->planned;
+	struct wiring *wiring = &scriptlet->wiring;
+	struct rig *rig = all->rig;
+
+	TRY(linked_init(&scriptlet->linked, planned->object, rig->runtime->cpu_count));
+	wiring->name = planned->name;
+	wiring->largest_value = scriptlet->linked.largest_value;
+	TRY(wire_maps(all, scriptlet));
+	TRY(wire_declarations(all, scriptlet));
+	if (scriptlet_has_windows(planned))
+		TRY(windows_add_set(rig, planned->name, &wiring->windows));
+	if (scriptlet_uses(planned, WEIR_STUB_TRIGGER))
+		wiring->triggers = windows_triggers(rig);
+	if (scriptlet_uses(planned, WEIR_STUB_OUTPUT_SAMPLE))
+		TRY(stashes_init(&wiring->stashes, rig->runtime));
+	if (scriptlet_uses(planned, OPERATION_RING_RESERVE) &&
+	    rig->plan->request->mode == MODE_STAT)
+		TRY(area_init(&wiring->scrap, "scrap", RECORD_MAX, rig->runtime->cpu_count));
+	return NULL;
+}
+
+struct error *scriptlets_load(struct rig *rig)
+{
+	const struct scriptlet_plan *plan = rig->plan->scriptlets;
+
+	if (!plan)
+		return NULL;
+
+	struct scriptlets *all = NEW(struct scriptlets, {&stage_ops}, rig,
+				     xcalloc(plan->channels.count + 1, sizeof(struct port)));
+
+	rig_add_stage(rig, &all->stage);
+	for (size_t i = 0; i < plan->channels.count; i++)
+		TRY(add_port(rig, plan->channels.items[i], &all->ports[i]));
+	vector_each(planned, &plan->scriptlets) {
+		struct running_scriptlet *scriptlet =
+			*vector_push(&all->running, NEW(struct running_scriptlet, *planned));
+
+		TRY(error_prefix(wire(all, scriptlet), "%s", (*planned)->selector->spelling));
+		TRY(scriptlet_load_programs(rig, scriptlet));
+	}
+	return NULL;
+}

@@ -1,0 +1,34 @@
+/*
+ * Writing to a channel. Each of these leaves in R0 what the scriptlet's call returns, and counts
+ * a record that it cannot write. Where a size is not known it takes a slot: SLOT_FIRST_FREE.
+ */
+#pragma once
+
+#include "codegen/emit.h"
+#include "codegen/routine.h"
+
+/* Copies SIZE bytes from DATA. They are KNOWN, or else lie on the stack or in at most LARGEST. */
+void emit_channel_write(struct program *p, const struct port *port, enum reg data, enum reg size,
+			const struct known *known, u32 largest);
+
+/* Where the format and the values of a text are. */
+enum print_source {
+	PRINT_FROM_ARRAY, /* SLOT_ARGUMENT points to the format's address, then COUNT values */
+	PRINT_FROM_SLOTS, /* it holds the format, and the COUNT slots after the usual the values */
+	PRINT_FROM_POINTER, /* it holds the format, and the next two slots their address and size */
+};
+
+void emit_channel_print(struct program *p, const struct port *port, enum print_source source,
+			u32 count);
+
+/* Opens a record of R2 bytes for the scriptlet to fill. Without a lane, that happens in SCRAP. */
+void emit_channel_reserve(struct program *p, const struct port *port, u32 map,
+			  const struct known *size, const struct area *scrap);
+u32 reservation_bound(const struct known *size);
+/* Closes the one in SLOT_RECORD, which has at most BOUND bytes. */
+void emit_channel_submit(struct program *p, const struct port *port, u32 bound);
+
+/* Brings REG within 0 to LIMIT, in a way that the verifier sees. */
+void emit_clamp(struct program *p, enum reg reg, u32 limit);
+/* Stores at OFFSET in the format the locator of R1 bytes at DATA_OFFSET. R0 is the record. */
+void emit_locator(struct program *p, u32 offset, u32 data_offset);

@@ -1,0 +1,129 @@
+#include "codegen/stash.h"
+
+#include "codegen/channel.h"
+#include "codegen/hit.h"
+#include "codegen/record.h"
+
+#include <errno.h>
+
+#define STASH_COUNT 8 /* and one more, which stays empty */
+#define STASH_DATA_MAX 1024
+
+struct stash {
+	u64 holder; /* 0 while it is free */
+	u64 size;
+	u8 data[2 * STASH_DATA_MAX]; /* the verifier cannot tell that a sum of two sizes is small */
+};
+
+struct error *stashes_init(struct area *stashes, const struct runtime *runtime)
+{
+	return area_init(stashes, "stashes", (STASH_COUNT + 1) * sizeof(struct stash),
+			 runtime->cpu_count);
+}
+
+struct format *stash_format(const struct format *hit)
+{
+	struct format *format = format_copy(hit);
+
+	format_append(format, &(struct field){
+				      .name = format_find(hit, "data") ? "sample_data" : "data",
+				      .kind = FIELD_BYTES,
+				      .place = FIELD_DATA_LOC,
+				      .size = sizeof(u32),
+			      });
+	return format;
+}
+
+/* At FOUND, R4 is the stash that this run holds. Else R4 is the empty one and R2 the holder. */
+static void emit_search(struct program *p, const struct area *stashes, const struct outlet *outlet,
+			label found, label missing)
+{
+	emit_cpu_area(p, stashes, missing);
+	emit_save(p, SLOT_SCRATCH, R0);
+	emit_call(p, BPF_FUNC_get_current_pid_tgid);
+	emit_extend(p, R0, sizeof(u32), false);
+	emit_set(p, R2, (outlet->stream->index + 1ULL) << 32);
+	emit_alu_reg(p, R2, BPF_OR, R0);
+	emit_restore(p, R4, SLOT_SCRATCH);
+	for (int i = 0; i < STASH_COUNT; i++) {
+		emit_load(p, R0, R4, MEMBER(struct stash, holder));
+		emit_jump_if_reg(p, R0, BPF_JEQ, R2, found);
+		emit_alu(p, R4, BPF_ADD, sizeof(struct stash));
+	}
+}
+
+void emit_stash_append(struct program *p, const struct area *stashes, const struct outlet *outlet)
+{
+	label found = label_new(p), full = label_new(p), done = label_new(p);
+
+	emit_save(p, SLOT_ARGUMENT, R1);
+	emit_extend(p, R2, sizeof(int), false);
+	emit_save(p, SLOT_RECORD, R2);
+	emit_search(p, stashes, outlet, found, full);
+	emit_restore(p, R4, SLOT_SCRATCH);
+	for (int i = 0; i < STASH_COUNT; i++) {
+		emit_set(p, R0, 0);
+		emit_atomic(p, R4, MEMBER(struct stash, holder), BPF_CMPXCHG, R2);
+		emit_jump_if(p, R0, BPF_JEQ, 0, found);
+		emit_alu(p, R4, BPF_ADD, sizeof(struct stash));
+	}
+	label_place(p, full);
+	emit_set(p, R0, -ENOSPC);
+	emit_jump(p, done);
+
+	label_place(p, found);
+	emit_restore(p, R2, SLOT_RECORD);
+	emit_load(p, R0, R4, MEMBER(struct stash, size));
+	emit_move(p, R3, R0);
+	emit_alu_reg(p, R3, BPF_ADD, R2);
+	emit_address(p, R1, R4, offsetof(struct stash, data));
+	emit_clamp(p, R0, STASH_DATA_MAX);
+	emit_alu_reg(p, R1, BPF_ADD, R0);
+	emit_set(p, R0, -ENOSPC);
+	emit_jump_if(p, R2, BPF_JGT, STASH_DATA_MAX, done);
+	emit_jump_if(p, R3, BPF_JGT, STASH_DATA_MAX, done);
+	emit_store(p, R4, MEMBER(struct stash, size), R3);
+	emit_restore(p, R3, SLOT_ARGUMENT);
+	emit_call(p, BPF_FUNC_probe_read_kernel);
+	label_place(p, done);
+}
+
+void emit_stash_find(struct program *p, const struct area *stashes, const struct outlet *outlet)
+{
+	label found = label_new(p), missing = label_new(p);
+
+	emit_search(p, stashes, outlet, found, missing);
+	emit_jump(p, found);
+	label_place(p, missing);
+	emit_return(p);
+	label_place(p, found);
+	emit_move(p, R7, R4);
+}
+
+void emit_stashed_hit(struct program *p, const struct probe *probe, const struct outlet *outlet)
+{
+	const struct format *format = outlet->stream->format;
+	u32 fixed_size = format->size - FORMAT_PREFIX;
+	label lost = label_new(p);
+
+	emit_record_open(p, outlet, fixed_size + STASH_DATA_MAX, lost);
+	emit_hit_fields(p, probe);
+	emit_load(p, R8, R7, MEMBER(struct stash, size));
+	emit_clamp(p, R8, STASH_DATA_MAX);
+	emit_restore(p, R0, SLOT_RECORD);
+	emit_move(p, R1, R8);
+	emit_locator(p, vector_last(&format->fields)->offset, format->size);
+	emit_address(p, R1, R0, RECORD_FIELD(format->size));
+	emit_move(p, R2, R8);
+	emit_address(p, R3, R7, offsetof(struct stash, data));
+	emit_call(p, BPF_FUNC_probe_read_kernel);
+	emit_address(p, R0, R8, (s32)fixed_size);
+	emit_record_close_short(p, outlet, fixed_size + STASH_DATA_MAX);
+	label_place(p, lost);
+}
+
+void emit_stash_release(struct program *p)
+{
+	emit_store_value(p, R7, MEMBER(struct stash, size), 0);
+	emit_store_value(p, R7, MEMBER(struct stash, holder), 0);
+}

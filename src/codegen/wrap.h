@@ -1,0 +1,47 @@
+/*
+ * Wrapping a scriptlet's program for one site:
+ *
+ *	save the context; leave unless in scope; apply --filter; fetch a classic section's arguments
+ *	the program's own function, with each stub expanded and each exit aimed at the next line
+ *	record the hit if it returned nonzero; return what leaves others undisturbed
+ *	the functions that it calls, with their stubs expanded
+ *
+ * The slots lie at the top of a frame, so the frame of a function that needs them is moved down.
+ */
+#pragma once
+
+#include "codegen/stubs.h"
+
+enum wrap_role {
+	WRAP_ATTACHED,
+	WRAP_CONTINUATION, /* a tail call's target: the checks have been made, the verdict is its
+			      own */
+	WRAP_BARE,	   /* it returns to a function of the caller, or is only loaded */
+};
+
+struct wrapping {
+	struct expansion expansion; /* all but its last two members */
+	enum wrap_role role;
+	const struct terms *terms;
+	const char *filter; /* or NULL */
+	bool is_classic;
+	bool has_stash;
+
+	/* Gives the program array, filled with targets in ROLE, that stands for MAP at this site.
+	 */
+	struct error *(*program_array)(const struct wrapping *wrapping, u32 map,
+				       enum wrap_role role, int *fd);
+	void *owner;
+};
+
+/* What the verifier said, and of which of the routine's instructions. */
+struct refusal {
+	char *log;
+	VECTOR(u32) origins; /* for each instruction of the wrapped program */
+};
+
+void refusal_deinit(struct refusal *refusal);
+
+/* If the verifier refuses the program, REFUSAL gets a log. */
+struct error *wrap_load(struct runtime *runtime, const struct site *site,
+			const struct wrapping *wrapping, int *fd, struct refusal *refusal);

@@ -1,0 +1,135 @@
+#include "scriptlet/clang.h"
+
+#include "base/text.h"
+#include "kernel/cpus.h"
+#include "scriptlet/workshop.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <sys/utsname.h>
+
+#define CLANG_OLDEST 12 /* the first with all of CO-RE and atomics */
+#define CLANG_NEWEST 30
+
+static const char *const usual_options[] = {
+	"--target=bpf",
+	"-mcpu=v3",
+	"-O2",
+	"-g",
+	"-fno-stack-protector",
+	/* Newer kernels have members such as `struct foo;`, which otherwise take no room. */
+	"-fms-extensions",
+	"-Wno-microsoft-anon-tag",
+	"-Wuninitialized",
+	"-Wno-pointer-sign",
+	"-Wno-unused-value",
+	"-Werror=implicit-function-declaration",
+	"-ferror-limit=5",
+	"-fno-color-diagnostics",
+	"-nostdlibinc",
+#if defined(__x86_64__)
+	"-D__TARGET_ARCH_x86",
+	"-D__x86_64__",
+	"-idirafter/usr/include/x86_64-linux-gnu",
+#elif defined(__aarch64__)
+	"-D__TARGET_ARCH_arm64",
+	"-D__aarch64__",
+	"-idirafter/usr/include/aarch64-linux-gnu",
+#endif
+	"-idirafter/usr/include",
+};
+
+struct error *clang_find(const char *source_path, char **path)
+{
+	const char *chosen = getenv("WEIR_CLANG");
+
+	if (chosen && *chosen) {
+		*path = file_find_program(chosen);
+	} else {
+		*path = file_find_program("clang");
+		for (int version = CLANG_NEWEST; !*path && version >= CLANG_OLDEST; version--) {
+			AUTO_FREE char *name = xasprintf("clang-%d", version);
+
+			*path = file_find_program(name);
+		}
+	}
+	if (*path)
+		return NULL;
+	return error_hint(error_new("cannot compile %s: %s%s", source_path,
+				    chosen && *chosen ? "WEIR_CLANG names no program: " : "",
+				    chosen && *chosen ? chosen : "clang is not on PATH"),
+			  "install clang, or run 'weir compile FILE.c -o FILE.o' on a machine that "
+			  "has it and use the .o here");
+}
+
+static u32 kernel_version_code(void)
+{
+	struct utsname machine;
+	u32 code = 0;
+
+	uname(&machine);
+
+	char *at = machine.release;
+
+	for (int part = 0; part < 3; part++) {
+		unsigned long number = strtoul(at, &at, 10);
+
+		code = code << 8 | MIN(number, 255);
+		at += *at == '.';
+	}
+	return code;
+}
+
+void clang_own_folders(const char *source_path, const struct compile_options *options,
+		       string_vector *folders)
+{
+	AUTO_FREE char *copy = xstrdup(source_path);
+
+	vector_push(folders, xstrdup(dirname(copy)));
+	vector_each(folder, &options->include_folders)
+		vector_push(folders, xstrdup(*folder));
+}
+
+struct error *clang_command(const char *source_path, const struct compile_options *options,
+			    string_vector *command)
+{
+	SCOPED(strings_deinit) string_vector folders = {};
+	char *program;
+	u32 cpu_count;
+
+	TRY(cpus_possible(&cpu_count));
+	TRY(clang_find(source_path, &program));
+	vector_push(command, program);
+	for (size_t i = 0; i < ARRAY_SIZE(usual_options); i++)
+		vector_push(command, xstrdup(usual_options[i]));
+	vector_push(command, xasprintf("-D__NR_CPUS__=%u", cpu_count));
+	vector_push(command, xasprintf("-DLINUX_VERSION_CODE=%u", kernel_version_code()));
+	vector_each(define, &options->defines)
+		vector_push(command, xasprintf("-D%s", *define));
+	clang_own_folders(source_path, options, &folders);
+	vector_each(folder, &folders)
+		vector_push(command,
+			    xasprintf(folder == folders.items ? "-iquote%s" : "-I%s", *folder));
+	return NULL;
+}
+
+void clang_abridge(struct buffer *out, const char *said, const char *folder)
+{
+	AUTO_FREE char *lines = xstrdup(said);
+	bool hiding = false;
+
+	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+		const char *inside = text_after(line, folder);
+
+		if (!*line || text_ends_with(line, " generated.") ||
+		    (text_after(line, "In file included from ") && strstr(line, "<built-in>")))
+			continue;
+		/* The lines that quote the source share the fate of their remark. */
+		if (strstr(line, "note: ") || strstr(line, "error: ") || strstr(line, "warning: "))
+			hiding = strstr(line, "note: ") &&
+				 (inside || *line == '<' || text_after(line, "note: "));
+		if (!hiding)
+			buffer_printf(out, "%s%s%s", out->size ? "\n" : "",
+				      inside ? WORKSHOP_ALIAS : "", inside ?: line);
+	}
+}

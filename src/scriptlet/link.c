@@ -1,0 +1,250 @@
+#include "scriptlet/link.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "kernel/privilege.h"
+#include "scriptlet/libbpf_log.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+
+/* These functions of libbpf's usdt.bpf.h read tables that only its own attach code fills. */
+static const struct {
+	const char *name;
+	enum call_kind operation;
+} replaced_functions[] = {
+	{"bpf_usdt_arg", OPERATION_USDT_ARGUMENT},
+	{"bpf_usdt_arg_cnt", OPERATION_USDT_COUNT},
+	{"bpf_usdt_cookie", OPERATION_USDT_COOKIE},
+};
+
+/* Appends COUNT records of SIZE bytes, of which a newer compiler may have made more than we know.
+ */
+#define take_records(vector, records, count, size)                                         \
+	for (u32 index_ = 0; index_ < (count); index_++)                                   \
+	memcpy(vector_push(vector, {}), (const char *)(records) + (size_t)index_ * (size), \
+	       sizeof(*(vector)->items))
+
+static int take_code(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
+{
+	struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JMP | BPF_EXIT}};
+	struct linked *linked = (struct linked *)cookie;
+	struct routine *routine = linked->routines;
+
+	for (struct bpf_program *other = NULL;
+	     (other = bpf_object__next_program(linked->libbpf, other)) != program;)
+		routine++;
+	take_records(&routine->code, bpf_program__insns(program), bpf_program__insn_cnt(program),
+		     sizeof(struct bpf_insn));
+	take_records(&routine->functions, options->func_info, options->func_info_cnt,
+		     options->func_info_rec_size);
+	take_records(&routine->lines, options->line_info, options->line_info_cnt,
+		     options->line_info_rec_size);
+	routine->btf_fd = (int)options->prog_btf_fd;
+	options->func_info = options->line_info = NULL;
+	options->func_info_cnt = options->line_info_cnt = options->prog_btf_fd = 0;
+	return bpf_program__set_insns(program, nothing, ARRAY_SIZE(nothing));
+}
+
+/* libbpf's handlers are global, so these last only as long as one object is being loaded. */
+typedef VECTOR(int) handler_vector;
+
+static void handlers_deinit(handler_vector *handlers)
+{
+	vector_each(handler, handlers)
+		libbpf_unregister_prog_handler(*handler);
+	vector_deinit(handlers);
+}
+
+/* A ring buffer only lends its name to a channel, and a perf event array has a place for each CPU.
+ */
+static u32 entries_of(const struct object_map *map, u32 cpu_count)
+{
+	if (map->type == BPF_MAP_TYPE_RINGBUF)
+		return getpagesize();
+	return map->type == BPF_MAP_TYPE_PERF_EVENT_ARRAY ? cpu_count : map->max_entries;
+}
+
+static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
+{
+	const struct scriptlet_object *object = linked->object;
+	LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .cookie = (long)linked,
+		    .prog_prepare_load_fn = take_code);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "scriptlet");
+	SCOPED(handlers_deinit) handler_vector handlers = {};
+
+	libbpf_log_begin();
+	vector_each(program, &object->programs)
+		vector_push(&handlers,
+			    libbpf_register_prog_handler(program->section, BPF_PROG_TYPE_TRACEPOINT,
+							 0, &handling));
+	linked->libbpf =
+		bpf_object__open_mem(object->image.file.data, object->image.file.size, &options);
+	if (!linked->libbpf)
+		return libbpf_log_error(errno, "libbpf cannot read it");
+	vector_each(program, &object->programs)
+		if (program->is_tail_target)
+			bpf_program__set_autoload(
+				bpf_object__find_program_by_name(linked->libbpf, program->name),
+				true);
+	vector_each(map, &object->maps) {
+		if (map->is_legacy)
+			continue;
+
+		struct bpf_map *own =
+			bpf_object__find_map_by_name(linked->libbpf, map->symbol->name);
+
+		bpf_map__set_max_entries(own, entries_of(map, cpu_count));
+		bpf_map__set_pin_path(own, NULL); /* nothing may outlast the run */
+	}
+
+	int fault = bpf_object__load(linked->libbpf);
+
+	return fault ? libbpf_log_error(fault, "libbpf cannot load it") : NULL;
+}
+
+static struct error *open_map(struct linked *linked, const struct object_map *map, u32 cpu_count)
+{
+	const char *name = map->symbol->name;
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = map->flags);
+	int fd = map->is_legacy ? bpf_map_create(map->type, name, map->key_size, map->value_size,
+						 entries_of(map, cpu_count), &options)
+				: fcntl(bpf_object__find_map_fd_by_name(linked->libbpf, name),
+					F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (fd < 0)
+		return privilege_explain(error_errno(errno, "cannot create the map %s", name));
+	vector_push(&linked->maps, fd);
+	linked->largest_value = MAX(linked->largest_value, map->value_size);
+	return NULL;
+}
+
+static void replace_functions(struct routine *routine, const struct btf *btf)
+{
+	vector_each(function, &routine->functions) {
+		const char *name =
+			btf__name_by_offset(btf, btf__type_by_id(btf, function->type_id)->name_off);
+
+		for (size_t i = 0; i < ARRAY_SIZE(replaced_functions); i++) {
+			if (!text_is(name, replaced_functions[i].name))
+				continue;
+			vector_each(call, &routine->code)
+				if (call->code == (BPF_JMP | BPF_CALL) &&
+				    instruction_names_function(*call) &&
+				    call - routine->code.items + 1 + call->imm ==
+					    function->insn_off)
+					*call = (struct bpf_insn){
+						BPF_JMP | BPF_CALL,
+						.imm = WEIR_STUB(replaced_functions[i].operation,
+								 0)};
+		}
+	}
+}
+
+static char *string_in_data(const struct linked *linked, const struct known *pointer)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, linked->libbpf) {
+		size_t size;
+		const char *data = bpf_map__initial_value(map, &size);
+
+		if (data && bpf_map__fd(map) == pointer->data_map && (u64)pointer->value < size)
+			return xstrndup(data + pointer->value, size - pointer->value);
+	}
+	return NULL;
+}
+
+static struct error *freeze(const struct buffer *contents, int *fd)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_RDONLY_PROG);
+
+	*fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "formats", sizeof(u32), contents->size, 1,
+			     &options);
+	if (*fd < 0 || bpf_map_update_elem(*fd, &(u32){0}, contents->data, BPF_ANY) ||
+	    bpf_map_freeze(*fd))
+		return privilege_explain(error_errno(errno, "cannot create a map for its formats"));
+	return NULL;
+}
+
+/* bpf_trace_printk() takes a format from anywhere, but bpf_snprintf() only from a frozen map. */
+static struct error *gather_formats(const struct linked *linked, struct routine *routine)
+{
+	SCOPED(buffer_deinit) struct buffer formats = {};
+
+	vector_each(call, &routine->calls) {
+		struct known *pointer = &call->arguments[0];
+
+		if (call->operation != OPERATION_PRINTK && call->operation != OPERATION_VPRINTK)
+			continue;
+		if (pointer->kind == KNOWN_DATA)
+			call->format = string_in_data(linked, pointer);
+		if (call->format) {
+			*pointer = (struct known){KNOWN_DATA, .value = (s64)formats.size};
+			buffer_add(&formats, call->format, strlen(call->format) + 1);
+		} else if (pointer->kind == KNOWN_STACK) {
+			log_warning(
+				"%s builds a format for bpf_trace_printk() as it runs, so that text "
+				"goes to the kernel's trace pipe; bpf_printk() avoids this",
+				routine->name);
+		}
+	}
+	return formats.size ? freeze(&formats, &routine->formats_map) : NULL;
+}
+
+static struct error *finish_routine(const struct linked *linked, struct routine *routine)
+{
+	replace_functions(routine, bpf_object__btf(linked->libbpf));
+	calls_find(routine->code.items, routine->code.count, &routine->calls);
+	vector_each(call, &routine->calls)
+		routine->operations |= OPERATION_BIT(call->operation);
+	return gather_formats(linked, routine);
+}
+
+struct error *linked_init(struct linked *linked, const struct scriptlet_object *object,
+			  u32 cpu_count)
+{
+	struct bpf_map *data;
+
+	linked->object = object;
+	linked->routines = xcalloc(object->programs.count + 1, sizeof(struct routine));
+	for (size_t i = 0; i < object->programs.count; i++) {
+		const char *section = object->programs.items[i].section;
+		AUTO_FREE char *kind = xstrndup(section, strcspn(section, "/"));
+
+		linked->routines[i] = (struct routine){
+			.name = object->programs.items[i].name,
+			.formats_map = -1,
+			.flags = text_ends_with(kind, ".s") ? BPF_F_SLEEPABLE : 0,
+		};
+	}
+	TRY(load_with_libbpf(linked, cpu_count));
+	vector_each(map, &object->maps)
+		TRY(open_map(linked, map, cpu_count));
+	bpf_object__for_each_map(data, linked->libbpf)
+		linked->largest_value = MAX(linked->largest_value, bpf_map__value_size(data));
+	for (size_t i = 0; i < object->programs.count; i++)
+		TRY(finish_routine(linked, &linked->routines[i]));
+	return NULL;
+}
+
+void linked_deinit(struct linked *linked)
+{
+	for (size_t i = 0; linked->object && i < linked->object->programs.count; i++) {
+		struct routine *routine = &linked->routines[i];
+
+		vector_deinit(&routine->code);
+		calls_deinit(&routine->calls);
+		vector_deinit(&routine->functions);
+		vector_deinit(&routine->lines);
+		cleanup_descriptor(&routine->formats_map);
+	}
+	free(linked->routines);
+	vector_each(fd, &linked->maps)
+		close(*fd);
+	vector_deinit(&linked->maps);
+	bpf_object__close(linked->libbpf);
+}
