@@ -1,0 +1,200 @@
+#include "analysis/analysis.h"
+
+#include "base/clock.h"
+
+static struct analysis *analysis_of(struct sink *sink)
+{
+	return container_of(sink, struct analysis, sink);
+}
+
+static struct error *analysis_begin(struct sink *sink, const struct recording *recording)
+{
+	struct analysis *analysis = analysis_of(sink);
+
+	analysis->recording = recording;
+	analysis->symbolizer = symbolizer_new(recording, &analysis->options.symbols);
+	window_streams_find(&analysis->streams, recording);
+	analysis->sampler = analysis->streams.of[STREAM_SAMPLES][GROUP_SLOW];
+	/* perf has an offcpu-time too, but of totals with no place in time. */
+	if (!recording->version)
+		analysis->streams.of[STREAM_BLOCKED][GROUP_SLOW] = NULL;
+	analysis->options.needs_timeline |= !!analysis->streams.of[STREAM_WINDOW][GROUP_SLOW];
+	vector_each(stream, &recording->streams)
+		profile_init(vector_push(&analysis->profiles, {}), *stream);
+	return NULL;
+}
+
+static u32 add_thread(struct analysis *analysis, u32 pid, u32 tid)
+{
+	return lexicon_add_thread(&analysis->lexicon, pid, tid,
+				  symbolizer_comm(analysis->symbolizer, pid, tid));
+}
+
+static const char *add_label(struct lexicon *lexicon, const struct window *window)
+{
+	if (window->label_type == LABEL_STRING)
+		return lexicon_add_text(lexicon, window->label);
+
+	AUTO_FREE char *number = window->label_type == LABEL_SIGNED
+					 ? xasprintf("%lld", (s64)window->label_number)
+					 : xasprintf("%llu", window->label_number);
+
+	return intern_text(&lexicon->texts, number);
+}
+
+static void add_window(struct analysis *analysis, struct track *track, const struct event *event,
+		       enum window_group group)
+{
+	struct window window = window_decode(event);
+	struct kept_window kept = {
+		.range = {.start = window.start, .end = window.start + window.duration},
+		.id = window.id,
+		.key = window.key,
+		.name = lexicon_add_text(&analysis->lexicon, window.name),
+		.label = add_label(&analysis->lexicon, &window),
+		.thread = track->thread,
+		.track = track,
+		.group = group,
+		.keying = window.keying,
+		.ending = window.ending,
+	};
+
+	vector_push(&track->windows, kept);
+}
+
+static void add_wakeup(struct analysis *analysis, const struct event *event, u32 thread, u32 stack)
+{
+	struct wakeup wakeup = wakeup_decode(event);
+	struct bytes name = {(const u8 *)wakeup.interrupt,
+			     strnlen(wakeup.interrupt, sizeof(wakeup.interrupt))};
+	struct track *sleeper = table_get(&analysis->timeline.by_tid, wakeup.sleeper);
+
+	if (!sleeper) {
+		sleeper = timeline_track(&analysis->timeline, wakeup.sleeper);
+		sleeper->thread =
+			lexicon_add_thread(&analysis->lexicon, NO_TASK, wakeup.sleeper, NULL);
+	}
+	sleeper->waker = (struct holder){true, wakeup.by, thread, stack,
+					 lexicon_add_text(&analysis->lexicon, name)};
+}
+
+static struct holder cpu_holder(struct analysis *analysis, const struct event *event)
+{
+	struct cause cause = cause_decode(event);
+
+	return (struct holder){true, cause.kind, add_thread(analysis, cause.pid, cause.tid),
+			       EMPTY_STACK, ""};
+}
+
+static void add_to_timeline(struct analysis *analysis, const struct event *event, u32 thread,
+			    u32 stack)
+{
+	enum window_group group = GROUP_SLOW;
+	enum window_stream kind =
+		window_streams_identify(&analysis->streams, event->stream, &group);
+	struct track *track = timeline_track(&analysis->timeline, event->tid);
+	struct range interval = {.start = interval_start(event), .end = event->time};
+	bool is_tick = analysis->options.ticks ? event->stream == analysis->options.ticks
+					       : kind == STREAM_SAMPLES;
+
+	track->thread = thread;
+	if (is_tick)
+		vector_push(&track->ticks, {event->time, event->sample.period ?: 1, thread, stack});
+
+	if (kind == STREAM_WINDOW) {
+		add_window(analysis, track, event, group);
+	} else if (kind == STREAM_WAKEUP) {
+		add_wakeup(analysis, event, thread, stack);
+	} else if (kind == STREAM_BLOCKED) {
+		track_add_wait(track, (struct wait){interval, STATE_BLOCKED, stack, track->waker});
+		track->waker = (struct holder){};
+	} else if (kind == STREAM_RUNNABLE) {
+		track_add_wait(track, (struct wait){interval, STATE_RUNNABLE, stack,
+						    cpu_holder(analysis, event)});
+	} else if (kind == STREAM_SHARED) {
+		vector_push(&track->shared, interval);
+	} else if (!is_tick && !analysis->options.ticks && event->stream->format) {
+		timeline_add_mark(&analysis->timeline, track, event);
+	}
+}
+
+static void add_sample(struct analysis *analysis, const struct event *event)
+{
+	u32 thread = add_thread(analysis, event->pid, event->tid);
+	u32 stack = lexicon_add_stack(&analysis->lexicon,
+				      symbolizer_stack(analysis->symbolizer, event));
+
+	profile_add(&analysis->profiles.items[event->stream->index], thread, stack, &event->sample);
+	if (analysis->options.needs_timeline)
+		add_to_timeline(analysis, event, thread, stack);
+
+	analysis->range.start = analysis->range.start ?: event->time;
+	analysis->range.end = MAX(analysis->range.end, event->time);
+	analysis->samples++;
+}
+
+static struct error *analysis_event(struct sink *sink, const struct event *event)
+{
+	struct analysis *analysis = analysis_of(sink);
+
+	symbolizer_observe(analysis->symbolizer, event);
+	if (event->kind == EVENT_SAMPLE) {
+		add_sample(analysis, event);
+	} else if (event->kind == EVENT_LOST) {
+		analysis->lost += event->lost;
+		if (event->stream)
+			analysis->profiles.items[event->stream->index].lost += event->lost;
+	}
+	return NULL;
+}
+
+static struct error *analysis_end(struct sink *sink)
+{
+	struct analysis *analysis = analysis_of(sink);
+
+	vector_each(profile, &analysis->profiles)
+		profile_finish(profile);
+	timeline_finish(&analysis->timeline);
+	return NULL;
+}
+
+static void analysis_free(struct sink *sink)
+{
+	struct analysis *analysis = analysis_of(sink);
+
+	vector_each(profile, &analysis->profiles)
+		profile_deinit(profile);
+	vector_deinit(&analysis->profiles);
+	timeline_deinit(&analysis->timeline);
+	lexicon_deinit(&analysis->lexicon);
+	symbolizer_free(analysis->symbolizer);
+	free(analysis);
+}
+
+struct analysis *analysis_new(const struct analysis_options *options)
+{
+	static const struct sink_ops ops = {
+		.begin = analysis_begin,
+		.event = analysis_event,
+		.end = analysis_end,
+		.free = analysis_free,
+	};
+	struct analysis *analysis = NEW(struct analysis, .sink = {&ops}, .options = *options);
+
+	lexicon_init(&analysis->lexicon);
+	return analysis;
+}
+
+bool analysis_has_waits(const struct analysis *analysis)
+{
+	return analysis->streams.of[STREAM_BLOCKED][GROUP_SLOW];
+}
+
+u64 tick_time(const struct analysis *analysis, const struct tick *tick)
+{
+	const struct stream *sampler = analysis->sampler;
+
+	if (stream_counts_time(sampler))
+		return tick->period;
+	return sampler->frequency ? SECOND / sampler->frequency : 0;
+}

@@ -1,0 +1,213 @@
+#include "analysis/evidence.h"
+
+#include <math.h>
+
+/* Bounds on the test's work. More windows than this would add nothing to its power. */
+#define TESTED_WINDOWS 400
+#define TESTED_HABITS 400
+
+#define UNTESTED ((size_t)-1)
+
+/* Returns the time on a CPU that the window had to itself. */
+static u64 add_waits(struct evidence *evidence, struct piece piece,
+		     const struct kept_window *window)
+{
+	u64 rest = range_length(window->range) - track_shared_time(window->track, window->range);
+
+	waits_each(wait, window->track, window->range) {
+		struct range part = range_overlap(wait->range, window->range);
+
+		piece.time = range_length(part) - track_shared_time(window->track, part);
+		piece.wait = wait;
+		piece.stack = wait->stack;
+		piece.state = wait->state;
+		rest -= MIN(piece.time, rest);
+		if (piece.time)
+			vector_push(&evidence->pieces, piece);
+	}
+	return rest;
+}
+
+/* Returns the time that they stand for. */
+static u64 add_ticks(struct evidence *evidence, struct piece piece,
+		     const struct kept_window *window)
+{
+	u64 sampled = 0;
+
+	ticks_each(tick, window->track, window->range) {
+		struct range moment = {.start = tick->time - 1, .end = tick->time};
+
+		if (track_shared_time(window->track, moment))
+			continue;
+		piece.time = tick_time(evidence->analysis, tick) ?: tick->period;
+		piece.stack = tick->stack;
+		sampled += piece.time;
+		vector_push(&evidence->pieces, piece);
+	}
+	return sampled;
+}
+
+static void add_set(struct evidence *evidence, enum window_group group)
+{
+	const struct window_set *set = evidence->sets[group];
+	u64 running = 0, sampled = 0;
+
+	for (size_t place = 0; place < set->windows.count; place++) {
+		struct piece piece = {.window = place, .group = group, .state = STATE_ON_CPU};
+
+		running += add_waits(evidence, piece, set->windows.items[place]);
+		sampled += add_ticks(evidence, piece, set->windows.items[place]);
+	}
+	/* Without recorded waits, the rest of a window is only a limit. */
+	if (!analysis_has_waits(evidence->analysis))
+		running = MIN(running, sampled);
+	evidence->scale[group] = sampled && running ? (double)running / (double)sampled : 1;
+	vector_each(piece, &evidence->pieces)
+		if (piece->group == group && piece->state == STATE_ON_CPU)
+			piece->time =
+				MIN((double)piece->time * evidence->scale[group], (double)running);
+}
+
+void evidence_init(struct evidence *evidence, const struct analysis *analysis,
+		   const struct window_set *slow, const struct window_set *baseline)
+{
+	*evidence = (struct evidence){analysis, {[GROUP_SLOW] = slow, [GROUP_BASELINE] = baseline}};
+	add_set(evidence, GROUP_SLOW);
+	add_set(evidence, GROUP_BASELINE);
+}
+
+void evidence_deinit(struct evidence *evidence)
+{
+	vector_deinit(&evidence->pieces);
+}
+
+double piece_share(const struct evidence *evidence, const struct piece *piece)
+{
+	return (double)piece->time / (double)evidence->sets[piece->group]->windows.count;
+}
+
+static u64 habit_of(enum state state, u32 function, u32 callee)
+{
+	return key_of(function << 2 | state, callee);
+}
+
+u64 habit_on_cpu(u32 function)
+{
+	return habit_of(STATE_ON_CPU, function, NO_FUNCTION);
+}
+
+u64 habit_of_wait(const struct lexicon *lexicon, const struct piece *piece)
+{
+	u32 site =
+		piece->state == STATE_BLOCKED ? lexicon_site(lexicon, piece->stack) : NO_FUNCTION;
+
+	return habit_of(piece->state, site, lexicon_callee(lexicon, piece->stack, site));
+}
+
+typedef VECTOR(u64) habit_vector;
+
+static void list_habits(habit_vector *habits, const struct lexicon *lexicon,
+			const struct piece *piece)
+{
+	struct chain chain = lexicon_stack(lexicon, piece->stack);
+
+	habits->count = 0;
+	if (piece->wait) {
+		vector_push(habits, habit_of_wait(lexicon, piece));
+		return;
+	}
+	for (size_t place = chain_site(lexicon, chain); place < chain.count; place++)
+		if (chain_find(chain, chain.functions[place]) == place)
+			vector_push(habits, habit_on_cpu(chain.functions[place]));
+}
+
+/* Chooses windows at even steps through each set, and gives them rows, the slow ones first. */
+static size_t row_of(const struct evidence *evidence, enum window_group group, size_t place)
+{
+	size_t count = evidence->sets[group]->windows.count, rows = MIN(count, TESTED_WINDOWS);
+	size_t row = place * rows / count;
+
+	if (place && row == (place - 1) * rows / count)
+		return UNTESTED;
+	if (group == GROUP_BASELINE)
+		row += MIN(evidence->sets[GROUP_SLOW]->windows.count, TESTED_WINDOWS);
+	return row;
+}
+
+/*
+ * The test must allow for every habit that might have been picked, not only for those that were.
+ * Those are the ones that take most time, in whichever windows.
+ */
+static struct tallies choose_columns(const struct evidence *evidence, const u64 *wanted,
+				     size_t count)
+{
+	SCOPED(tallies_deinit) struct tallies all = {};
+	SCOPED(vector_deinit) habit_vector habits = {};
+	struct tallies columns = {};
+
+	vector_each(piece, &evidence->pieces) {
+		if (row_of(evidence, piece->group, piece->window) == UNTESTED)
+			continue;
+		list_habits(&habits, &evidence->analysis->lexicon, piece);
+		vector_each(habit, &habits)
+			tallies_add(&all, *habit, 1, piece->time);
+	}
+	tallies_rank(&all);
+	for (size_t i = 0; i < count; i++)
+		tallies_add(&columns, wanted[i], 1, 0);
+	for (size_t i = 0; i < MIN(all.all.count, TESTED_HABITS); i++)
+		tallies_add(&columns, all.all.items[i].key, 1, 0);
+	return columns;
+}
+
+static double median_duration(const struct evidence *evidence)
+{
+	SCOPED(vector_deinit) number_vector durations = {};
+
+	for (enum window_group group = 0; group < GROUP_COUNT; group++)
+		vector_each(window, &evidence->sets[group]->windows)
+			vector_push(&durations, range_length((*window)->range));
+	numbers_sort(&durations);
+	return numbers_percentile(&durations, 50);
+}
+
+static void measure(struct measurements table, const struct evidence *evidence,
+		    struct tallies *columns)
+{
+	SCOPED(vector_deinit) habit_vector habits = {};
+	double unit = MAX(median_duration(evidence), 1);
+
+	vector_each(piece, &evidence->pieces) {
+		size_t row = row_of(evidence, piece->group, piece->window);
+		/* Scaled, the samples of the two sets would differ by their set alone. */
+		double time =
+			(double)piece->time / (piece->wait ? 1 : evidence->scale[piece->group]);
+
+		if (row == UNTESTED)
+			continue;
+		list_habits(&habits, &evidence->analysis->lexicon, piece);
+		vector_each(habit, &habits)
+			if (tallies_get(columns, *habit).count)
+				table.values[row * table.columns +
+					     tallies_add(columns, *habit, 0, 0)] += time / unit;
+	}
+	/* On a logarithmic scale, one enormous window does not drown the others. */
+	for (size_t i = 0; i < table.rows * table.columns; i++)
+		table.values[i] = log1pf(table.values[i]);
+}
+
+void evidence_test(const struct evidence *evidence, const u64 *habits, size_t count,
+		   double *p_values)
+{
+	SCOPED(tallies_deinit) struct tallies columns = choose_columns(evidence, habits, count);
+	size_t slow = MIN(evidence->sets[GROUP_SLOW]->windows.count, TESTED_WINDOWS);
+	size_t rows = slow + MIN(evidence->sets[GROUP_BASELINE]->windows.count, TESTED_WINDOWS);
+	AUTO_FREE float *values = xcalloc(rows * columns.all.count, sizeof(*values));
+	AUTO_FREE double *all_p_values = xcalloc(columns.all.count, sizeof(*all_p_values));
+	struct measurements table = {values, rows, columns.all.count};
+
+	measure(table, evidence, &columns);
+	test_by_permutation(table, slow, all_p_values);
+	for (size_t i = 0; i < count; i++)
+		p_values[i] = all_p_values[tallies_add(&columns, habits[i], 0, 0)];
+}

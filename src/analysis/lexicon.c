@@ -1,0 +1,160 @@
+#include "analysis/lexicon.h"
+
+#include "base/text.h"
+
+void lexicon_init(struct lexicon *lexicon)
+{
+	*lexicon = (struct lexicon){};
+	intern(&lexicon->stacks, "", 0);
+}
+
+void lexicon_deinit(struct lexicon *lexicon)
+{
+	interner_deinit(&lexicon->texts);
+	interner_deinit(&lexicon->functions);
+	interner_deinit(&lexicon->stacks);
+	interner_deinit(&lexicon->threads);
+	table_deinit(&lexicon->by_frame);
+	vector_deinit(&lexicon->scratch);
+}
+
+static bool matches_any(const char *text, const char *const *globs)
+{
+	while (*globs && !text_matches(text, *globs))
+		globs++;
+	return *globs;
+}
+
+static enum layer layer_of(const struct frame *frame)
+{
+	static const char *const system_files[] = {
+		"libc.so*",   "libc-[0-9]*",   "libpthread[.-]*", "libm.so*",
+		"librt[.-]*", "libstdc++.so*", "libc++*.so*",	  "libgcc_s.so*",
+		"ld-linux*",  "ld-musl*",      "ld-[0-9]*.so",	  "?vdso*",
+		NULL,
+	};
+	/* What is linked into the program itself is known by its name. */
+	static const char *const system_names[] = {
+		"__*",	   "_start",	"pthread_*", "*@plt", "std::*",
+		"core::*", "runtime.*", "sync.*",    NULL,
+	};
+
+	if (frame->in_kernel)
+		return LAYER_KERNEL;
+	if (frame->symbol ? matches_any(frame->symbol, system_names) : !frame->object)
+		return LAYER_SYSTEM;
+	return matches_any(basename(frame->object ?: ""), system_files) ? LAYER_SYSTEM
+									: LAYER_PROGRAM;
+}
+
+static const char *name_of(struct lexicon *lexicon, const struct frame *frame)
+{
+	if (frame->symbol)
+		return intern_text(&lexicon->texts, frame->symbol);
+
+	const char *file = frame->object ? basename(frame->object) : "unknown";
+	AUTO_FREE char *name = xasprintf(file[0] == '[' ? "%s" : "[%s]", file);
+
+	return intern_text(&lexicon->texts, name);
+}
+
+static u32 add_function(struct lexicon *lexicon, const struct frame *frame)
+{
+	uintptr_t known = (uintptr_t)table_get(&lexicon->by_frame, (uintptr_t)frame);
+
+	if (likely(known))
+		return known - 1;
+
+	struct function function = {
+		.name = name_of(lexicon, frame),
+		.object = intern_text(&lexicon->texts, frame->object ?: ""),
+		.source = intern_text(&lexicon->texts, frame->source ?: ""),
+		.line = frame->line,
+		.layer = layer_of(frame),
+	};
+	uintptr_t number = intern(&lexicon->functions, &function, sizeof(function));
+
+	table_put(&lexicon->by_frame, (uintptr_t)frame, (void *)(number + 1));
+	return number;
+}
+
+u32 lexicon_add_stack(struct lexicon *lexicon, struct stack stack)
+{
+	vector_reserve(&lexicon->scratch, stack.count);
+	for (size_t i = 0; i < stack.count; i++)
+		lexicon->scratch.items[i] = add_function(lexicon, stack.frames[i]);
+	return intern(&lexicon->stacks, lexicon->scratch.items, stack.count * sizeof(u32));
+}
+
+u32 lexicon_add_thread(struct lexicon *lexicon, u32 pid, u32 tid, const char *comm)
+{
+	struct thread thread = {intern_text(&lexicon->texts, comm ?: "[unknown]"), pid, tid};
+
+	return intern(&lexicon->threads, &thread, sizeof(thread));
+}
+
+const char *lexicon_add_text(struct lexicon *lexicon, struct bytes text)
+{
+	u32 number = intern(&lexicon->texts, text.data, text.size);
+
+	return (const char *)interned(&lexicon->texts, number).data;
+}
+
+const struct function *lexicon_function(const struct lexicon *lexicon, u32 function)
+{
+	return (const struct function *)interned(&lexicon->functions, function).data;
+}
+
+struct chain lexicon_stack(const struct lexicon *lexicon, u32 stack)
+{
+	struct bytes bytes = interned(&lexicon->stacks, stack);
+
+	return (struct chain){(const u32 *)bytes.data, bytes.size / sizeof(u32)};
+}
+
+const struct thread *lexicon_thread(const struct lexicon *lexicon, u32 thread)
+{
+	return (const struct thread *)interned(&lexicon->threads, thread).data;
+}
+
+size_t chain_find(struct chain chain, u32 function)
+{
+	size_t place = 0;
+
+	while (place < chain.count && chain.functions[place] != function)
+		place++;
+	return place;
+}
+
+size_t chain_site(const struct lexicon *lexicon, struct chain chain)
+{
+	enum layer highest = LAYER_KERNEL;
+	size_t site = 0;
+
+	for (size_t place = 0; place < chain.count; place++) {
+		enum layer layer = lexicon_function(lexicon, chain.functions[place])->layer;
+
+		if (layer == LAYER_PROGRAM)
+			return place;
+		if (layer <= highest) {
+			highest = layer;
+			site = place;
+		}
+	}
+	return site;
+}
+
+u32 lexicon_site(const struct lexicon *lexicon, u32 stack)
+{
+	struct chain chain = lexicon_stack(lexicon, stack);
+
+	return chain.count ? chain.functions[chain_site(lexicon, chain)] : NO_FUNCTION;
+}
+
+u32 lexicon_callee(const struct lexicon *lexicon, u32 stack, u32 function)
+{
+	struct chain chain = lexicon_stack(lexicon, stack);
+	size_t place = chain_find(chain, function);
+
+	return place && place < chain.count ? chain.functions[place - 1] : NO_FUNCTION;
+}

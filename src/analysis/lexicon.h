@@ -1,0 +1,79 @@
+/*
+ * Numbers the distinct functions, stacks and threads of a recording, so that the rest of the
+ * analysis counts and compares small integers. Addresses do not survive this: two stacks are the
+ * same if they pass through the same functions.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "symbols/symbolizer.h"
+
+#define EMPTY_STACK 0
+#define NO_FUNCTION ((u32)-1)
+#define NO_THREAD ((u32)-1)
+
+/* Whose code a function is, which decides whether it can be blamed. */
+enum layer {
+	LAYER_PROGRAM,
+	LAYER_SYSTEM, /* a language's own library, the loader and the vDSO */
+	LAYER_KERNEL,
+};
+
+/* With source lines, each line of a function is one of these. */
+struct function {
+	const char *name;   /* for code without symbols, its file in brackets */
+	const char *object; /* "" if unknown */
+	const char *source; /* the same */
+	u32 line;
+	enum layer layer;
+};
+
+/* Innermost first. */
+struct chain {
+	const u32 *functions;
+	size_t count;
+};
+
+/* A thread that takes another name becomes another of these. */
+struct thread {
+	const char *comm;
+	u32 pid;
+	u32 tid;
+};
+
+struct lexicon {
+	struct interner texts, functions, stacks, threads;
+	struct table by_frame;
+	VECTOR(u32) scratch;
+};
+
+void lexicon_init(struct lexicon *lexicon);
+void lexicon_deinit(struct lexicon *lexicon);
+
+/* Frames are remembered by their address in memory, so they must stay there. */
+u32 lexicon_add_stack(struct lexicon *lexicon, struct stack stack);
+u32 lexicon_add_thread(struct lexicon *lexicon, u32 pid, u32 tid, const char *comm);
+/* A lasting copy; equal texts are equal pointers. */
+const char *lexicon_add_text(struct lexicon *lexicon, struct bytes text);
+
+const struct function *lexicon_function(const struct lexicon *lexicon, u32 function);
+struct chain lexicon_stack(const struct lexicon *lexicon, u32 stack);
+const struct thread *lexicon_thread(const struct lexicon *lexicon, u32 thread);
+
+static inline size_t lexicon_function_count(const struct lexicon *lexicon)
+{
+	return lexicon->functions.by_number.count;
+}
+
+/* The innermost place of FUNCTION, or the stack's depth if it is not there. */
+size_t chain_find(struct chain chain, u32 function);
+
+/*
+ * The place of the innermost function that is the program's own. Failing that, the outermost of
+ * the highest layer that there is, since below it are only the details of how it works.
+ */
+size_t chain_site(const struct lexicon *lexicon, struct chain chain);
+/* The function at that place, or NO_FUNCTION in an empty stack. */
+u32 lexicon_site(const struct lexicon *lexicon, u32 stack);
+/* What FUNCTION called last in STACK, or NO_FUNCTION. */
+u32 lexicon_callee(const struct lexicon *lexicon, u32 stack, u32 function);

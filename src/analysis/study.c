@@ -1,0 +1,277 @@
+#include "analysis/study.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <math.h>
+
+/* What a suspect needs to be worth naming, beside significance. */
+#define LEAST_SAMPLES 8
+#define LEAST_SHARE_OF_EXCESS 0.1
+#define LEAST_SHARE_OF_USUAL 0.25
+/* Taking a sample holds its window up, so the windows just above a low threshold have one each. */
+#define SAMPLING_DELAY (50 * MICROSECOND)
+
+static struct study *study_named(study_vector *studies, const struct recording *recording,
+				 const char *name)
+{
+	vector_each(study, studies)
+		if (text_is((*study)->name, name))
+			return *study;
+
+	struct study *study = NEW(struct study, .name = name, .durations.is_duration = true,
+				  .incomplete = window_total(recording, name, WINDOW_INCOMPLETE),
+				  .threshold = window_total(recording, name, WINDOW_THRESHOLD));
+
+	return *vector_push(studies, study);
+}
+
+static bool is_chosen(const struct window_choice *choice, const struct kept_window *window)
+{
+	return range_length(window->range) >= choice->slower_than &&
+	       (!choice->label || text_matches(window->label, choice->label));
+}
+
+static void apply_choice(struct study *study, const struct analysis *analysis,
+			 const struct window_choice *choice)
+{
+	SCOPED(window_set_deinit) struct window_set all = study->kept;
+	bool all_were_kept = !study->threshold && !study->baseline.windows.count;
+
+	study->kept = (struct window_set){};
+	vector_each(window, &all.windows) {
+		if (is_chosen(choice, *window))
+			window_set_add(&study->kept, analysis, *window);
+		else if (all_were_kept && (*window)->ending == ENDED_COMPLETE)
+			window_set_add(&study->baseline, analysis, *window);
+	}
+	study->threshold = MAX(study->threshold, choice->slower_than);
+	study->is_chosen = choice->label;
+}
+
+/* A file that was cut short lacks its totals, so the windows in it stand in for them. */
+static void count_windows(struct study *study)
+{
+	bool has_histogram = histogram_count(&study->durations.counts);
+	u64 incomplete = 0;
+
+	vector_each(window, &study->kept.windows) {
+		if ((*window)->ending != ENDED_COMPLETE)
+			incomplete++;
+		else if (!has_histogram)
+			histogram_add(&study->durations.counts, range_length((*window)->range));
+	}
+	vector_each(window, &study->baseline.windows)
+		if (!has_histogram)
+			histogram_add(&study->durations.counts, range_length((*window)->range));
+	study->incomplete = MAX(study->incomplete, incomplete);
+	study->count = histogram_count(&study->durations.counts) + study->incomplete;
+}
+
+static void form_sets(struct study *study, const struct analysis *analysis)
+{
+	const struct window_set *baseline = &study->baseline;
+
+	window_set_rank(&study->kept);
+	window_set_rank(&study->baseline);
+	vector_each(window, &study->kept.windows)
+		if ((*window)->ending == ENDED_COMPLETE)
+			window_set_add(&study->slow, analysis, *window);
+	if (!study->slow.windows.count)
+		vector_each(window, &study->kept.windows)
+			window_set_add(&study->slow, analysis, *window);
+
+	study->typical = histogram_percentile(&study->durations.counts, 50);
+	if (baseline->windows.count)
+		study->typical =
+			range_length(baseline->windows.items[baseline->windows.count / 2]->range);
+}
+
+static int by_total(const void *left, const void *right)
+{
+	const struct label_group *a = left, *b = right;
+
+	return COMPARE(b->total, a->total) ?: strcmp(a->label, b->label);
+}
+
+static void group_by_label(struct study *study)
+{
+	SCOPED(tallies_deinit) struct tallies kept = {}, baseline = {};
+
+	vector_each(window, &study->baseline.windows)
+		tallies_add(&baseline, (uintptr_t)(*window)->label, 1, 0);
+	vector_each(window, &study->kept.windows) {
+		u64 key = (uintptr_t)(*window)->label, duration = range_length((*window)->range);
+		size_t place = tallies_add(&kept, key, 1, duration);
+
+		if (place == study->labels.count)
+			vector_push(&study->labels,
+				    {(*window)->label, .max = duration,
+				     .baseline_count = tallies_get(&baseline, key).count});
+		study->labels.items[place].count++;
+		study->labels.items[place].total += duration;
+	}
+	if (study->labels.count == 1 && !*study->labels.items->label)
+		study->labels.count = 0;
+	vector_sort(&study->labels, by_total);
+}
+
+static double mean_of(const struct window_set *set, u64 sum)
+{
+	return (double)per_window(set, sum);
+}
+
+/* Whether even the clearest difference could pass the test, with room to spare. */
+static bool has_enough_windows(const struct study *study)
+{
+	double slow = study->slow.windows.count, usual = study->baseline.windows.count;
+	double log_of_ways = lgamma(slow + usual + 1) - lgamma(slow + 1) - lgamma(usual + 1);
+
+	return slow > 1 && usual > 1 && log_of_ways > log(2 / SIGNIFICANCE);
+}
+
+static void drop_trifles(suspect_vector *suspects, double least)
+{
+	while (suspects->count && (double)vector_last(suspects)->excess < least)
+		suspects->count--;
+}
+
+/* Time that a hypervisor stole is on a CPU but has no samples, and is no function's fault. */
+static bool is_well_sampled(const struct study *study, const struct suspect *suspect, double least)
+{
+	const double *scale = study->evidence.scale;
+	double sampled = (double)suspect->time[GROUP_SLOW] / scale[GROUP_SLOW] -
+			 (double)suspect->time[GROUP_BASELINE] / scale[GROUP_BASELINE];
+
+	return suspect->state != STATE_ON_CPU ||
+	       (suspect->pieces >= LEAST_SAMPLES && suspect->excess >= SAMPLING_DELAY &&
+		sampled >= least);
+}
+
+static void test_leads(struct study *study, double least)
+{
+	size_t count = study->leads.count;
+	AUTO_FREE u64 *habits = xcalloc(count, sizeof(*habits));
+	AUTO_FREE double *p_values = xcalloc(count, sizeof(*p_values));
+
+	for (size_t i = 0; i < count; i++)
+		habits[i] = study->leads.items[i].habit;
+	evidence_test(&study->evidence, habits, count, p_values);
+	for (size_t i = 0; i < count; i++) {
+		struct suspect *lead = &study->leads.items[i];
+
+		lead->p_value = p_values[i];
+		if (lead->p_value < SIGNIFICANCE && is_well_sampled(study, lead, least))
+			vector_push(&study->suspects, *lead);
+	}
+}
+
+static enum verdict why_none_stands(const struct study *study, double excess)
+{
+	const struct window_set *slow = &study->slow, *baseline = &study->baseline;
+	double running = mean_of(slow, slow->budget.in[STATE_ON_CPU]) -
+			 mean_of(baseline, baseline->budget.in[STATE_ON_CPU]);
+	size_t samples = 0;
+
+	vector_each(piece, &study->evidence.pieces)
+		samples += piece->group == GROUP_SLOW && !piece->wait;
+
+	if (slow->budget.shared > slow->budget.total / 2)
+		return VERDICT_SHARED;
+	if (running < excess / 2)
+		return analysis_has_waits(study->evidence.analysis) ? VERDICT_NO_CAUSE
+								    : VERDICT_WAITS_UNKNOWN;
+	return samples < 2 * LEAST_SAMPLES ? VERDICT_TOO_FEW_SAMPLES : VERDICT_NO_CAUSE;
+}
+
+static enum verdict judge(struct study *study)
+{
+	double usual = mean_of(&study->baseline, study->baseline.budget.total);
+	double excess = mean_of(&study->slow, study->slow.budget.total) - usual;
+	double least = MAX(LEAST_SHARE_OF_EXCESS * excess, LEAST_SHARE_OF_USUAL * usual);
+
+	if (!study->slow.windows.count)
+		return VERDICT_NONE_KEPT;
+	if (excess < least)
+		return VERDICT_NOT_SLOWER;
+
+	study->leads = suspects_find(&study->evidence);
+	drop_trifles(&study->leads, least);
+	if (!study->baseline.windows.count)
+		return VERDICT_NO_BASELINE;
+	if (!has_enough_windows(study))
+		return VERDICT_TOO_FEW_WINDOWS;
+
+	test_leads(study, least);
+	study->leads.count = 0;
+	return study->suspects.count ? VERDICT_FOUND : why_none_stands(study, excess);
+}
+
+static void complete(struct study *study, const struct analysis *analysis,
+		     const struct window_choice *choice)
+{
+	count_windows(study);
+	if (choice->slower_than || choice->label)
+		apply_choice(study, analysis, choice);
+	form_sets(study, analysis);
+	group_by_label(study);
+	if (study->slow.windows.count && study->slow.windows.items[0]->keying == KEYED_GLOBALLY)
+		study->threads = threads_during(analysis, &study->slow);
+	evidence_init(&study->evidence, analysis, &study->slow, &study->baseline);
+	study->verdict = judge(study);
+}
+
+study_vector studies_new(const struct analysis *analysis, const struct window_choice *choice)
+{
+	const struct recording *recording = analysis->recording;
+	study_vector studies = {};
+
+	vector_each(histogram, &recording->histograms)
+		if ((*histogram)->is_duration)
+			study_named(&studies, recording, (*histogram)->name)->durations =
+				**histogram;
+	vector_each(track, &analysis->timeline.tracks) {
+		vector_each(window, &(*track)->windows) {
+			struct study *study = study_named(&studies, recording, window->name);
+
+			window_set_add(window->group == GROUP_SLOW ? &study->kept
+								   : &study->baseline,
+				       analysis, window);
+		}
+	}
+	vector_each(study, &studies)
+		complete(*study, analysis, choice);
+	return studies;
+}
+
+void studies_deinit(study_vector *studies)
+{
+	vector_each(each, studies) {
+		struct study *study = *each;
+
+		window_set_deinit(&study->kept);
+		window_set_deinit(&study->slow);
+		window_set_deinit(&study->baseline);
+		evidence_deinit(&study->evidence);
+		vector_deinit(&study->suspects);
+		vector_deinit(&study->leads);
+		vector_deinit(&study->labels);
+		vector_deinit(&study->threads);
+		free(study);
+	}
+	vector_deinit(studies);
+}
+
+suspect_vector window_parts(const struct analysis *analysis, const struct kept_window *window)
+{
+	SCOPED(window_set_deinit) struct window_set alone = {}, none = {};
+	SCOPED(evidence_deinit) struct evidence evidence = {};
+
+	window_set_add(&alone, analysis, window);
+	evidence_init(&evidence, analysis, &alone, &none);
+
+	suspect_vector parts = suspects_find(&evidence);
+
+	drop_trifles(&parts, (double)alone.budget.total / 50);
+	return parts;
+}

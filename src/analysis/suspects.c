@@ -1,0 +1,319 @@
+/*
+ * Suspects are taken one at a time, and each claims its pieces of evidence from those that are
+ * left. A wait is known by its habit. Time on a CPU has no such natural name, since every function
+ * of a stack has an equal right to it. So the search starts from the program's function with the
+ * most excess of its own, and moves out to a caller whenever that tells the story better.
+ */
+#include "analysis/suspects.h"
+
+#include "base/text.h"
+
+#define MOST_SUSPECTS 8
+#define MOST_CALLERS 64
+
+struct search {
+	const struct evidence *evidence;
+	const struct lexicon *lexicon;
+	VECTOR(const struct piece *) left, claimed; /* all of one state */
+};
+
+/* Time by key, as the mean of slow windows less that of the baseline. */
+struct balance {
+	struct tallies of[GROUP_COUNT];
+};
+
+static void balance_deinit(struct balance *balance)
+{
+	for (enum window_group group = 0; group < GROUP_COUNT; group++)
+		tallies_deinit(&balance->of[group]);
+}
+
+static void balance_add(struct balance *balance, u64 key, const struct piece *piece)
+{
+	tallies_add(&balance->of[piece->group], key, 1, piece->time);
+}
+
+/* Finds the key with the most excess. Returns false if none has any. */
+static bool balance_worst(const struct balance *balance, const struct evidence *evidence, u64 *key)
+{
+	u64 worst = 0;
+
+	vector_each(tally, &balance->of[GROUP_SLOW].all) {
+		u64 slow = per_window(evidence->sets[GROUP_SLOW], tally->weight);
+		u64 usual =
+			per_window(evidence->sets[GROUP_BASELINE],
+				   tallies_get(&balance->of[GROUP_BASELINE], tally->key).weight);
+
+		if (slow > usual + worst) {
+			worst = slow - usual;
+			*key = tally->key;
+		}
+	}
+	return worst;
+}
+
+static bool passes_through(const struct lexicon *lexicon, const struct piece *piece, u32 function)
+{
+	struct chain chain = lexicon_stack(lexicon, piece->stack);
+
+	return chain_find(chain, function) < chain.count;
+}
+
+/* The time on a CPU below one function. */
+struct reach {
+	u32 function;
+	double time[GROUP_COUNT];
+	double elsewhere; /* in slow windows that lack the function that the search started from */
+};
+
+static double excess_of(const struct reach *reach)
+{
+	return reach->time[GROUP_SLOW] - reach->time[GROUP_BASELINE];
+}
+
+/* Measures each of REACHES, of which the first is the start, and in *ALL any function at all. */
+static void measure_reaches(const struct search *search, struct reach *reaches, size_t count,
+			    struct reach *all)
+{
+	size_t windows = search->evidence->sets[GROUP_SLOW]->windows.count;
+	AUTO_FREE bool *has_start = xcalloc(windows, sizeof(*has_start));
+	AUTO_FREE u64 *bit_of = xcalloc(lexicon_function_count(search->lexicon), sizeof(*bit_of));
+
+	for (size_t i = 0; i < count; i++)
+		bit_of[reaches[i].function] = 1ULL << i;
+	vector_each(piece, &search->left)
+		if ((*piece)->group == GROUP_SLOW && !has_start[(*piece)->window])
+			has_start[(*piece)->window] =
+				passes_through(search->lexicon, *piece, reaches->function);
+
+	vector_each(each, &search->left) {
+		const struct piece *piece = *each;
+		struct chain chain = lexicon_stack(search->lexicon, piece->stack);
+		double share = piece_share(search->evidence, piece);
+		u64 bits = 0;
+
+		all->time[piece->group] += share;
+		for (size_t place = 0; place < chain.count; place++)
+			bits |= bit_of[chain.functions[place]];
+		for (; bits; bits &= bits - 1) {
+			struct reach *reach = &reaches[__builtin_ctzll(bits)];
+
+			reach->time[piece->group] += share;
+			if (piece->group == GROUP_SLOW && !has_start[piece->window])
+				reach->elsewhere += share;
+		}
+	}
+}
+
+static bool is_better(const struct reach *caller, const struct reach *best, const struct reach *all)
+{
+	double gain = excess_of(caller) - excess_of(best);
+	double usual = all->time[GROUP_BASELINE];
+
+	/* A helper that every window uses matters less than the rare caller that overuses it. */
+	if (best->time[GROUP_BASELINE] > usual / 10 &&
+	    caller->time[GROUP_BASELINE] < best->time[GROUP_BASELINE] / 4)
+		return excess_of(caller) > excess_of(best) / 2;
+	/* What happens in other windows is another cause. */
+	if (gain < excess_of(best) / 10 || caller->elsewhere - best->elsewhere > gain / 4)
+		return false;
+	/* The trunk that all windows share explains nothing, unless none of its branches does. */
+	return caller->time[GROUP_BASELINE] - best->time[GROUP_BASELINE] <= usual / 2 ||
+	       excess_of(best) < excess_of(all) / 4;
+}
+
+static u32 choose_function(const struct search *search, u32 start)
+{
+	SCOPED(balance_deinit) struct balance stacks = {};
+	struct reach reaches[MOST_CALLERS] = {}, all = {}, *best = reaches;
+	size_t count = 0;
+	u64 stack = EMPTY_STACK;
+
+	vector_each(piece, &search->left)
+		if (lexicon_site(search->lexicon, (*piece)->stack) == start)
+			balance_add(&stacks, (*piece)->stack, *piece);
+	if (!balance_worst(&stacks, search->evidence, &stack) || stack == EMPTY_STACK)
+		return start;
+
+	struct chain chain = lexicon_stack(search->lexicon, stack);
+
+	for (size_t place = chain_find(chain, start); place < chain.count && count < MOST_CALLERS;
+	     place++) {
+		u32 function = chain.functions[place];
+
+		if (function == start
+			    ? !count
+			    : chain_find(chain, function) == place &&
+				      lexicon_function(search->lexicon, function)->layer ==
+					      LAYER_PROGRAM)
+			reaches[count++].function = function;
+	}
+	measure_reaches(search, reaches, count, &all);
+	for (size_t i = 1; i < count; i++)
+		if (is_better(&reaches[i], best, &all))
+			best = &reaches[i];
+	return best->function;
+}
+
+static bool is_page_fault(const struct lexicon *lexicon, u32 stack)
+{
+	struct chain chain = lexicon_stack(lexicon, stack);
+
+	for (size_t place = 0; place < chain.count; place++) {
+		const struct function *function = lexicon_function(lexicon, chain.functions[place]);
+
+		if (function->layer != LAYER_KERNEL)
+			break;
+		if (text_ends_with(function->name, "_page_fault") ||
+		    text_is(function->name, "do_mem_abort"))
+			return true;
+	}
+	return false;
+}
+
+/* The stack with the most excess, among those through the callee with the most. */
+static u32 choose_stack(const struct search *search, u32 function)
+{
+	SCOPED(balance_deinit) struct balance callees = {}, stacks = {};
+	u64 callee = NO_FUNCTION;
+
+	vector_each(piece, &search->claimed)
+		balance_add(&callees, lexicon_callee(search->lexicon, (*piece)->stack, function),
+			    *piece);
+	balance_worst(&callees, search->evidence, &callee);
+	vector_each(piece, &search->claimed)
+		if (lexicon_callee(search->lexicon, (*piece)->stack, function) == callee)
+			balance_add(&stacks, (*piece)->stack, *piece);
+
+	u64 stack = EMPTY_STACK;
+
+	balance_worst(&stacks, search->evidence, &stack);
+	return stack;
+}
+
+static void describe(struct suspect *suspect, const struct search *search)
+{
+	const struct window_set *slow = search->evidence->sets[GROUP_SLOW];
+	SCOPED(tallies_deinit) struct tallies callees = {}, windows = {};
+	SCOPED(vector_deinit) segment_vector waits = {};
+	u64 faulting = 0;
+
+	suspect->stack = choose_stack(search, suspect->function);
+	if (suspect->state != STATE_ON_CPU)
+		suspect->function = lexicon_site(search->lexicon, suspect->stack);
+
+	vector_each(each, &search->claimed) {
+		const struct piece *piece = *each;
+
+		if (piece->group != GROUP_SLOW)
+			continue;
+		tallies_add(&windows, piece->window, 1, piece->time);
+		tallies_add(&callees,
+			    lexicon_callee(search->lexicon, piece->stack, suspect->function), 1,
+			    piece->time);
+		faulting += is_page_fault(search->lexicon, piece->stack) ? piece->time : 0;
+		if (piece->wait)
+			vector_push(&waits,
+				    {range_overlap(piece->wait->range,
+						   slow->windows.items[piece->window]->range),
+				     piece->state, piece->stack, piece->wait});
+	}
+	suspect->windows = windows.all.count;
+	suspect->pieces = windows.count;
+	suspect->page_fault_share = (double)faulting / (double)callees.weight;
+	suspect->culprit = blame(search->evidence->analysis, waits.items, waits.count);
+
+	tallies_rank(&callees);
+	for (size_t i = 0; i < MIN(callees.all.count, SUSPECT_CALLEES); i++)
+		suspect->callees[i] = (struct callee){
+			callees.all.items[i].key,
+			(double)callees.all.items[i].weight / (double)callees.weight,
+		};
+}
+
+static bool belongs_to(const struct suspect *suspect, const struct lexicon *lexicon,
+		       const struct piece *piece)
+{
+	if (piece->state != suspect->state)
+		return false;
+	if (piece->wait)
+		return habit_of_wait(lexicon, piece) == suspect->habit;
+	return suspect->function == NO_FUNCTION ? piece->stack == EMPTY_STACK
+						: passes_through(lexicon, piece, suspect->function);
+}
+
+static void claim(struct suspect *suspect, struct search *search)
+{
+	u64 time[GROUP_COUNT] = {};
+	size_t left = 0;
+
+	search->claimed.count = 0;
+	vector_each(piece, &search->left) {
+		if (belongs_to(suspect, search->lexicon, *piece)) {
+			time[(*piece)->group] += (*piece)->time;
+			vector_push(&search->claimed, *piece);
+		} else {
+			search->left.items[left++] = *piece;
+		}
+	}
+	search->left.count = left;
+	for (enum window_group group = 0; group < GROUP_COUNT; group++)
+		suspect->time[group] = per_window(search->evidence->sets[group], time[group]);
+	if (suspect->time[GROUP_SLOW] > suspect->time[GROUP_BASELINE])
+		suspect->excess = suspect->time[GROUP_SLOW] - suspect->time[GROUP_BASELINE];
+}
+
+/* Picks the next suspect of one state. Returns false if no excess is left there. */
+static bool pick(struct suspect *suspect, const struct search *search)
+{
+	SCOPED(balance_deinit) struct balance balance = {};
+	u64 key = 0;
+
+	vector_each(piece, &search->left)
+		balance_add(&balance,
+			    (*piece)->wait ? habit_of_wait(search->lexicon, *piece)
+					   : lexicon_site(search->lexicon, (*piece)->stack),
+			    *piece);
+	if (!balance_worst(&balance, search->evidence, &key))
+		return false;
+	suspect->function =
+		suspect->state == STATE_ON_CPU ? choose_function(search, key) : NO_FUNCTION;
+	suspect->habit = suspect->state == STATE_ON_CPU ? habit_on_cpu(suspect->function) : key;
+	return true;
+}
+
+static int by_excess(const void *left, const void *right)
+{
+	const struct suspect *a = left, *b = right;
+
+	return COMPARE(b->excess, a->excess) ?: COMPARE(a->habit, b->habit);
+}
+
+suspect_vector suspects_find(const struct evidence *evidence)
+{
+	struct search search = {evidence, &evidence->analysis->lexicon};
+	suspect_vector suspects = {};
+
+	for (enum state state = 0; state < STATE_COUNT; state++) {
+		search.left.count = 0;
+		vector_each(piece, &evidence->pieces)
+			if (piece->state == state)
+				vector_push(&search.left, piece);
+
+		for (size_t found = 0; found < MOST_SUSPECTS; found++) {
+			struct suspect suspect = {state, .p_value = 1};
+
+			if (!pick(&suspect, &search))
+				break;
+			claim(&suspect, &search);
+			if (!suspect.excess)
+				continue;
+			describe(&suspect, &search);
+			vector_push(&suspects, suspect);
+		}
+	}
+	vector_deinit(&search.left);
+	vector_deinit(&search.claimed);
+	vector_sort(&suspects, by_excess);
+	return suspects;
+}

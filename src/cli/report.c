@@ -1,0 +1,137 @@
+/* `weir report`: says what a recording shows. */
+#include "output/report.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/analyze.h"
+#include "cli/commands.h"
+
+#include <sys/ioctl.h>
+
+struct window_id {
+	bool is_set;
+	u64 value;
+};
+
+struct settings {
+	const char *input;
+	const char *html;
+	bool json;
+	struct window_id window;
+	struct window_choice choice;
+	u64 top;
+	struct symbolizer_options symbols;
+};
+
+static struct error *set_window_id(void *target, const char *value)
+{
+	struct window_id *id = target;
+
+	id->is_set = true;
+	return parse_number(value, &id->value);
+}
+
+static struct terminal describe_terminal(void)
+{
+	struct winsize size;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size))
+		return (struct terminal){};
+	return (struct terminal){
+		.width = size.ws_col,
+		.height = size.ws_row,
+		.has_bold =
+			!*(getenv("NO_COLOR") ?: "") && !text_is(getenv("TERM") ?: "dumb", "dumb"),
+	};
+}
+
+static struct error *check_windows(const struct settings *settings, const struct job *job)
+{
+	bool needs_windows =
+		settings->window.is_set || settings->choice.slower_than || settings->choice.label;
+
+	if (needs_windows && !job->analysis->streams.of[STREAM_WINDOW][GROUP_SLOW])
+		return error_hint(error_new("%s has no windows", job->input),
+				  "record with --window, or with --start and --stop");
+	if (settings->window.is_set &&
+	    !timeline_find_window(&job->analysis->timeline, settings->window.value))
+		return error_hint(
+			error_new("%s has no window %llu", job->input, settings->window.value),
+			"'weir report' lists the ids of the slowest");
+	return NULL;
+}
+
+static void write_report(const struct settings *settings, const struct job *job)
+{
+	SCOPED(buffer_deinit) struct buffer text = {};
+	struct terminal terminal = describe_terminal();
+	struct report report = {
+		.path = job->input,
+		.analysis = job->analysis,
+		.studies = studies_new(job->analysis, &settings->choice),
+		.top = settings->top,
+	};
+
+	if (settings->window.is_set)
+		report.window =
+			timeline_find_window(&job->analysis->timeline, settings->window.value);
+	if (settings->html)
+		report_add_page(&text, &report);
+	else if (settings->json)
+		report_add_json(&text, &report);
+	else
+		report_add_text(&text, &report, &terminal);
+	studies_deinit(&report.studies);
+	log_status_clear();
+	fwrite(text.data, 1, text.size, job->out);
+}
+
+static struct error *run(void *given, char **operands, int *status)
+{
+	const struct settings *settings = given;
+	SCOPED(job_deinit) struct job job = {settings->input, settings->html};
+
+	if (settings->json && settings->html)
+		return error_usage("--json and --html exclude each other");
+	TRY(job_open(&job));
+	TRY(job_analyze(&job, &(struct analysis_options){settings->symbols}));
+	TRY(check_windows(settings, &job));
+	write_report(settings, &job);
+	TRY(job_finish(&job));
+	if (job.destination)
+		log_note("wrote %s; open it in a browser", job.output);
+	return NULL;
+}
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct option options[] = {
+	{'i', "input", "FILE", "the recording (default perf.data); - is standard input", set_text,
+	 AT(input)},
+	{0, "json", NULL, "print one JSON object", set_flag, AT(json)},
+	{0, "html", "FILE", "write one page with flame graphs and timelines", set_text, AT(html)},
+	{0, "window-id", "N", "show that window alone, step by step", set_window_id, AT(window)},
+	{0, "slower-than", "DURATION", "of the kept windows, ask only about these", set_duration,
+	 AT(choice.slower_than)},
+	{0, "label", "GLOB", "of the kept windows, ask only about those so labelled", set_text,
+	 AT(choice.label)},
+	{0, "top", "N", "the length of each list", set_positive, AT(top)},
+	{0, "inline", NULL, "count inlined functions as functions of their own", set_flag,
+	 AT(symbols.inlined_frames)},
+	{},
+};
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "say why the slow windows were slow, and where the samples fell",
+	.examples = "# The finding, its suspects and the slowest windows\n"
+		    "weir report\n"
+		    "# One of those windows, step by step\n"
+		    "weir report --window-id 1234\n"
+		    "# A page to explore or to send on\n"
+		    "weir report --html report.html\n",
+	.groups = (const struct option_group[]){{"Options", options}, {}},
+	.settings_size = sizeof(struct settings),
+	.run = run,
+};

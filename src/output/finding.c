@@ -1,0 +1,291 @@
+#include "output/finding.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define SUSPECTS_TOLD 3
+
+static void add_wait_place(struct buffer *out, const struct lexicon *lexicon, u32 stack,
+			   u32 function)
+{
+	u32 site = lexicon_site(lexicon, stack), call = lexicon_callee(lexicon, stack, site);
+
+	if (call != NO_FUNCTION && lexicon_function(lexicon, call)->layer == LAYER_KERNEL)
+		call = telling_kernel_function(lexicon, stack);
+	if (call != NO_FUNCTION) {
+		prose_add_function(out, lexicon, call);
+		buffer_add_text(out, " under ");
+	}
+	prose_add_function(out, lexicon, function);
+}
+
+void finding_add_activity(struct buffer *out, const struct lexicon *lexicon, enum state state,
+			  u32 stack, u32 function)
+{
+	if (state == STATE_RUNNABLE) {
+		buffer_add_text(out, "waiting for a CPU");
+	} else if (function == NO_FUNCTION) {
+		buffer_add_text(out, state == STATE_BLOCKED ? "blocked" : "running");
+	} else if (state == STATE_BLOCKED) {
+		buffer_add_text(out, "waiting in ");
+		add_wait_place(out, lexicon, stack, function);
+	} else {
+		buffer_add_text(out, "running ");
+		prose_add_function(out, lexicon, function);
+	}
+}
+
+void finding_add_holder(struct buffer *out, const struct lexicon *lexicon,
+			const struct holder *holder)
+{
+	if (!holder->is_known) {
+		buffer_add_text(out, "something that was not recorded");
+	} else if (holder->kind == CAUSE_TASK) {
+		buffer_add_text(out, "thread ");
+		prose_add_name(out, lexicon_thread(lexicon, holder->thread)->comm);
+	} else if (holder->kind == CAUSE_OUTSIDE) {
+		buffer_add_text(out, "a task outside the recording");
+	} else if (holder->kind == CAUSE_IDLE) {
+		buffer_add_text(out, "an idle CPU");
+	} else if (text_is(holder->interrupt, "timer")) {
+		buffer_add_text(out, "a timer");
+	} else {
+		buffer_add_text(out, *holder->interrupt ? "the interrupt " : "an interrupt");
+		if (*holder->interrupt)
+			prose_add_name(out, holder->interrupt);
+	}
+}
+
+static void add_culprit(struct buffer *out, const struct lexicon *lexicon,
+			const struct suspect *suspect)
+{
+	const struct culprit *culprit = &suspect->culprit;
+
+	if (!culprit->holder.is_known)
+		return;
+	if (culprit->holder.kind == CAUSE_IDLE) {
+		buffer_add_text(out,
+				" that was idle: it was slow to wake, or a CPU quota was spent");
+		return;
+	}
+	buffer_add_text(out, culprit->share < 0.5   ? ", partly"
+			     : culprit->share < 0.9 ? ", mostly"
+						    : ",");
+	buffer_add_text(out, suspect->state == STATE_RUNNABLE ? " behind " : " for ");
+	finding_add_holder(out, lexicon, &culprit->holder);
+	if (culprit->function == NO_FUNCTION)
+		return;
+	if (culprit->was_seen && culprit->state == STATE_BLOCKED) {
+		buffer_add_text(out, ", which was itself ");
+		finding_add_activity(out, lexicon, STATE_BLOCKED, culprit->holder.stack,
+				     culprit->function);
+	} else {
+		buffer_add_text(out, culprit->was_seen ? ", which was in "
+						       : ", which ended the wait in ");
+		prose_add_function(out, lexicon, culprit->function);
+	}
+}
+
+void finding_add_suspect(struct buffer *out, const struct lexicon *lexicon,
+			 const struct suspect *suspect)
+{
+	const struct callee *callee = suspect->callees;
+
+	finding_add_activity(out, lexicon, suspect->state, suspect->stack, suspect->function);
+	if (suspect->state != STATE_ON_CPU) {
+		add_culprit(out, lexicon, suspect);
+	} else if (suspect->page_fault_share >= 1.0 / 3) {
+		buffer_printf(out, ", %.0f%% of it in page faults",
+			      100 * suspect->page_fault_share);
+	} else if (callee->function != NO_FUNCTION && callee->share >= 0.5) {
+		buffer_printf(out, ", %.0f%% of it in ", 100 * callee->share);
+		if (lexicon_function(lexicon, callee->function)->layer == LAYER_KERNEL)
+			buffer_add_text(out, "the kernel");
+		else
+			prose_add_function(out, lexicon, callee->function);
+	}
+}
+
+static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
+			 const suspect_vector *suspects, const char *of_what)
+{
+	for (size_t i = 0; i < MIN(suspects->count, SUSPECTS_TOLD); i++) {
+		const struct suspect *suspect = &suspects->items[i];
+
+		if (i)
+			buffer_printf(out, " Another %s was ", show_duration(suspect->excess).text);
+		else
+			buffer_printf(out, " %s of %s was ", show_duration(suspect->excess).text,
+				      of_what);
+		finding_add_suspect(out, lexicon, suspect);
+		buffer_add_char(out, '.');
+	}
+}
+
+static void add_nothing_kept(struct buffer *out, const struct study *study)
+{
+	if (!study->count) {
+		buffer_add_text(
+			out, "No window began and ended while weir was recording. The code may not "
+			     "have run, may be inlined, or may have run outside the scope or the "
+			     "filter; 'weir stat' shows whether a probe fires.");
+	} else if (study->is_chosen) {
+		buffer_add_text(out, "No kept window has such a label.");
+	} else if (study->threshold > study->durations.counts.max) {
+		buffer_printf(out, "No window was slower than %s: the slowest of %s took %s.",
+			      show_duration(study->threshold).text, show_count(study->count).text,
+			      show_duration(study->durations.counts.max).text);
+	} else {
+		buffer_printf(out, "Of %s windows, none was kept.", show_count(study->count).text);
+	}
+}
+
+static void add_durations(struct buffer *out, const struct study *study)
+{
+	size_t count = study->slow.windows.count;
+	bool is_all = !study->threshold && !study->baseline.windows.count &&
+		      count >= study->count - study->incomplete;
+	const char *kind = study->slow.windows.items[0]->ending != ENDED_COMPLETE ? "unfinished "
+			   : is_all						  ? ""
+			   : study->is_chosen					  ? "chosen "
+										  : "slow ";
+
+	buffer_printf(out, "The %s %swindow%s took %s%s",
+		      count > 1 ? show_count(count).text : "one", kind, count > 1 ? "s" : "",
+		      show_duration(per_window(&study->slow, study->slow.budget.total)).text,
+		      count > 1 ? " on average" : "");
+	if (!is_all && study->typical)
+		buffer_printf(out, ", against a typical %s", show_duration(study->typical).text);
+	buffer_add_char(out, '.');
+}
+
+static const char *explain(const struct study *study)
+{
+	switch (study->verdict) {
+	case VERDICT_NO_BASELINE:
+		return study->threshold
+			       ? " There is no baseline to compare with, so that is where the "
+				 "time went and not yet a cause."
+			       : " Every window was kept, so none is compared with another; to "
+				 "ask about the slow ones, add --slower-than DURATION.";
+	case VERDICT_TOO_FEW_WINDOWS:
+		return " There are too few windows to tell a cause from chance: record for longer.";
+	case VERDICT_TOO_FEW_SAMPLES:
+		return " The extra time was on a CPU, but there are too few samples to name a cause: "
+		       "record for longer, or with a higher -F.";
+	case VERDICT_NOT_SLOWER:
+		return " That is too small a difference to have a cause worth naming.";
+	case VERDICT_SHARED:
+		return " For most of that time other windows were open on the same thread, so no cause "
+		       "can be told from theirs.";
+	case VERDICT_WAITS_UNKNOWN:
+		return " No cause stands out on a CPU, and the waits were not recorded: record again "
+		       "without --no-off-cpu.";
+	case VERDICT_NO_CAUSE:
+		return " No cause stands out: they differ from the others in no way that chance would "
+		       "not explain.";
+	default:
+		return "";
+	}
+}
+
+void finding_add_study(struct buffer *out, const struct study *study)
+{
+	const struct lexicon *lexicon = &study->evidence.analysis->lexicon;
+
+	if (study->verdict == VERDICT_NONE_KEPT) {
+		add_nothing_kept(out, study);
+		return;
+	}
+	add_durations(out, study);
+	add_suspects(out, lexicon, &study->suspects, "the difference");
+	add_suspects(out, lexicon, &study->leads, "that");
+	buffer_add_text(out, explain(study));
+}
+
+void finding_add_window(struct buffer *out, const struct analysis *analysis,
+			const struct kept_window *window, const suspect_vector *parts)
+{
+	static const char *const endings[ENDING_COUNT] = {
+		[ENDED_COMPLETE] = "",
+		[ENDED_REPLACED] = " until the next began, and never ended",
+		[ENDED_WITH_THREAD] = " until the thread died",
+		[ENDED_AT_LIMIT] = " until it was given up, still open",
+		[ENDED_WITH_RUN] = " until the recording ended",
+	};
+
+	buffer_printf(out, "Window %llu", window->id);
+	if (*window->label) {
+		buffer_add_text(out, ", ");
+		prose_add_name(out, window->label);
+		buffer_add_char(out, ',');
+	}
+	buffer_printf(out, " took %s on thread ", show_duration(range_length(window->range)).text);
+	prose_add_name(out, lexicon_thread(&analysis->lexicon, window->thread)->comm);
+	buffer_printf(out, "%s.", endings[window->ending]);
+	add_suspects(out, &analysis->lexicon, parts, "that");
+}
+
+static void add_why_empty(struct buffer *out, const struct analysis *analysis)
+{
+	const char *why = "No probe was hit while the gate was open, in scope and past its filter; "
+			  "'weir stat' shows whether a probe fires.";
+
+	if (analysis->recording->cut_short)
+		why = "It was cut short before the first was written.";
+	else if (analysis->lost)
+		why = "All of them were lost; a larger -m gives them more room.";
+	else if (analysis->streams.of[STREAM_TRIGGER][GROUP_SLOW])
+		why = "Nothing is kept until a trigger fires, and none did.";
+	else if (analysis->streams.of[STREAM_WINDOW][GROUP_SLOW])
+		why = "Nothing is kept outside windows, and there was none; 'weir stat' shows whether "
+		      "a probe fires.";
+	else if (analysis->recording->histograms.count)
+		why = "It has only histograms.";
+	else if (analysis->sampler)
+		why = "A sampler sees only tasks that are running: they may have been asleep or too "
+		      "short-lived, or the gate may never have opened.";
+	buffer_printf(out, "The recording has no samples. %s", why);
+}
+
+void finding_add_recording(struct buffer *out, const struct analysis *analysis)
+{
+	const struct profile *main = NULL;
+
+	vector_each(profile, &analysis->profiles)
+		if (!main && profile->stacks.count)
+			main = profile;
+	if (!main) {
+		add_why_empty(out, analysis);
+		return;
+	}
+
+	SCOPED(tallies_deinit) struct tallies stacks = profile_stacks(main);
+	SCOPED(vector_deinit) function_uses uses = functions_of(&analysis->lexicon, &stacks);
+
+	prose_add_name(out, main->stream->name);
+	buffer_add_text(out, " has ");
+	prose_add_count(out, stacks.count, "sample");
+	if (main->stream->format)
+		uses.count = 0;
+	for (size_t i = 0; i < MIN(uses.count, 2) && uses.items[i].self_weight; i++) {
+		buffer_printf(out, "%s %.0f%% in ", i ? " and" : ", with",
+			      100.0 * (double)uses.items[i].self_weight / (double)stacks.weight);
+		prose_add_function(out, &analysis->lexicon, uses.items[i].function);
+	}
+	buffer_add_char(out, '.');
+}
+
+void finding_list_caveats(string_vector *caveats, const struct analysis *analysis)
+{
+	if (analysis->recording->cut_short)
+		vector_push(caveats,
+			    xstrdup("The recording was cut short, so its end and its totals "
+				    "are missing."));
+	if (analysis->lost)
+		vector_push(caveats,
+			    xasprintf("Lost events: %s, beside %s recorded. The figures may be "
+				      "off; a larger -m gives events more room.",
+				      show_count(analysis->lost).text,
+				      show_count(analysis->samples).text));
+}

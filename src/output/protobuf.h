@@ -1,0 +1,31 @@
+/* Appends the fields of a protocol buffer message. A nested one is built in a buffer of its own. */
+#pragma once
+
+#include "base/buffer.h"
+
+static inline void protobuf_varint(struct buffer *out, u64 value)
+{
+	for (; value >= 0x80; value >>= 7)
+		buffer_add_char(out, (char)(value | 0x80));
+	buffer_add_char(out, (char)value);
+}
+
+static inline void protobuf_number(struct buffer *out, u32 field, u64 value)
+{
+	protobuf_varint(out, field << 3);
+	protobuf_varint(out, value);
+}
+
+static inline void protobuf_bytes(struct buffer *out, u32 field, const void *data, size_t size)
+{
+	protobuf_varint(out, field << 3 | 2);
+	protobuf_varint(out, size);
+	buffer_add(out, data, size);
+}
+
+/* Moves a message or a packed array into OUT, which leaves NESTED empty for the next. */
+static inline void protobuf_nest(struct buffer *out, u32 field, struct buffer *nested)
+{
+	protobuf_bytes(out, field, nested->data, nested->size);
+	nested->size = 0;
+}
