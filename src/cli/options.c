@@ -5,6 +5,8 @@
 #include "base/units.h"
 #include "base/vector.h"
 
+#include <ctype.h>
+
 struct error *set_flag(void *target, const char *value)
 {
 	*(bool *)target = true;
@@ -111,6 +113,16 @@ static bool needs_value(const struct option *option)
 	return option->argument && *option->argument != '[';
 }
 
+/* An optional value may be the next word where that cannot be a command: a number, or a keyword. */
+static bool is_optional_value(const struct option *option, const char *word)
+{
+	const char *keyword = word && *word ? strstr(option->argument, word) : NULL;
+
+	if (keyword && strchr("[|", keyword[-1]) && strchr("|]", keyword[strlen(word)]))
+		return true;
+	return word && isdigit((u8)*word);
+}
+
 /* VALUE is what was attached to the option, which the user spelled as TYPED. */
 static struct error *apply(struct parser *parser, const struct binding *binding, const char *typed,
 			   const char *value)
@@ -124,6 +136,9 @@ static struct error *apply(struct parser *parser, const struct binding *binding,
 			return error_usage("%s needs a value: %s", typed, option->argument);
 		value = *parser->next++;
 	}
+	if (!value && option->argument && typed[1] == '-' &&
+	    is_optional_value(option, *parser->next))
+		value = *parser->next++;
 	return error_prefix(option->set(binding->target, value), "%s", typed);
 }
 

@@ -69,6 +69,10 @@ static struct error *run(void *untyped, char **command, int *status)
 	SCOPED(live_deinit) struct live live = {};
 
 	TRY(writer_new(&settings->output, &writer));
+	/* The writer has taken standard output, and the command must not write into the recording.
+	 */
+	if (settings->output.path && text_is(settings->output.path, "-"))
+		dup2(STDERR_FILENO, STDOUT_FILENO);
 	TRY(live_init(&live, &settings->request, MODE_RECORD, command));
 	TRY(live_run(&live, &(struct progress){{&progress_ops, writer}, &live, SECOND}.sink,
 		     status));

@@ -106,12 +106,21 @@ static void emit_period(struct appender *a, label skip)
 	emit_word(a, ANNEX_PERIOD, skip);
 }
 
+/* These hooks unwind from inside the program, so it and its dispatcher come first. */
+static u32 own_frames(const struct site *site)
+{
+	return site->hook == HOOK_RAW_TRACEPOINT || site->hook == HOOK_TP_BTF ||
+			       site->hook == HOOK_FENTRY
+		       ? 2
+		       : 0;
+}
+
 static void emit_frames(struct appender *a, enum annex_kind kind, label skip)
 {
 	emit_words_address(a, R2, skip);
 	emit_restore(a->p, R1, SLOT_CONTEXT);
 	emit_set(a->p, R3, FRAMES_SIZE);
-	emit_set(a->p, R4, kind == ANNEX_USER_FRAMES ? BPF_F_USER_STACK : 0);
+	emit_set(a->p, R4, kind == ANNEX_USER_FRAMES ? BPF_F_USER_STACK : own_frames(a->p->site));
 	emit_call(a->p, BPF_FUNC_get_stack);
 	emit_commit(a, kind, skip);
 }
