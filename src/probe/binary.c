@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kernel/procfs.h"
 #include "probe/debug_info.h"
 #include "probe/loader.h"
 
@@ -13,6 +14,7 @@
 #include <sys/syscall.h>
 
 #define DELETED " (deleted)"
+#define FAMILY_SEARCHED_MAX 256
 
 void binary_free(struct binary *binary)
 {
@@ -157,31 +159,29 @@ static struct error *add_used_file(struct resolver *resolver, u32 pid, const cha
 			  rooted, found);
 }
 
-/* WANTED is a whole path, or a file's name. */
-static struct error *find_mapped(struct resolver *resolver, u32 pid, const char *wanted,
-				 binary_vector *found, bool *is_mapped)
+struct mapped_search {
+	struct resolver *resolver;
+	const char *wanted; /* a whole path, or a file's name */
+	binary_vector *found;
+	bool is_mapped;
+	struct error *error;
+};
+
+static void consider_mapping(void *context, u32 pid, struct mapping *mapping)
 {
-	SCOPED(buffer_deinit) struct buffer maps = {};
-	AUTO_FREE char *maps_path = xasprintf("/proc/%u/maps", pid);
+	struct mapped_search *search = context;
+	AUTO_FREE char *path = xstrdup(mapping->path);
 
-	error_free(file_read(maps_path, GIB, &maps));
-	for (char *rest = (char *)buffer_text(&maps), *line; (line = strsep(&rest, "\n"));) {
-		char *path = strchr(line, '/'), *after_start;
+	strip_deleted(path);
+	if (*path != '/' || !(text_is(path, search->wanted) || file_goes_by(path, search->wanted)))
+		return;
 
-		if (!path || !strstr(line, "xp "))
-			continue;
-		strip_deleted(path);
-		if (*wanted == '/' ? !text_is(path, wanted) : !file_goes_by(path, wanted))
-			continue;
+	AUTO_FREE char *link = xasprintf("/proc/%u/map_files/%llx-%llx", pid, mapping->start,
+					 mapping->start + mapping->size);
 
-		u64 start = strtoull(line, &after_start, 16),
-		    end = strtoull(after_start + 1, NULL, 16);
-		AUTO_FREE char *mapped = xasprintf("/proc/%u/map_files/%llx-%llx", pid, start, end);
-
-		TRY(add_used_file(resolver, pid, mapped, path, found));
-		*is_mapped = true;
-	}
-	return NULL;
+	search->is_mapped = true;
+	search->error = error_first(
+		search->error, add_used_file(search->resolver, pid, link, path, search->found));
 }
 
 /* A process in a container has its own file at a path, and any process may run a deleted one. */
@@ -194,14 +194,24 @@ static struct error *find_path_in_process(struct resolver *resolver, u32 pid, co
 			     : xasprintf("%s/%s", folder ?: "", text_after(path, "./") ?: path);
 	AUTO_FREE char *canonical = canonical_path_for(pid, absolute);
 	AUTO_FREE char *rooted = xasprintf("/proc/%u/root%s", pid, canonical ?: absolute);
-	bool is_mapped = false;
+	struct mapped_search search = {resolver, canonical ?: absolute, found};
 
-	TRY(find_mapped(resolver, pid, canonical ?: absolute, found, &is_mapped));
-	if (is_mapped || !canonical || access(rooted, F_OK))
-		return NULL;
+	procfs_mappings(pid, consider_mapping, &search);
+	if (search.is_mapped || !canonical || access(rooted, F_OK))
+		return search.error;
 	if (is_same_file(rooted, path))
 		return add_binary(resolver, path, path, found);
 	return add_binary(resolver, rooted, rooted, found);
+}
+
+/* The process that -p names is often just the shell or the supervisor of the one that matters. */
+static void find_family(const struct probe_target *target, id_vector *pids)
+{
+	for (size_t i = 0; i < target->pid_count; i++)
+		vector_push(pids, target->pids[i]);
+	for (size_t i = 0; i < MIN(pids->count, FAMILY_SEARCHED_MAX); i++)
+		procfs_children(pids->items[i], pids);
+	pids->count = MIN(pids->count, MAX(target->pid_count, FAMILY_SEARCHED_MAX));
 }
 
 static struct error *find_executables(struct resolver *resolver, binary_vector *found)
@@ -228,13 +238,15 @@ static struct error *find_by_name(struct resolver *resolver, const char *name, b
 {
 	const struct probe_target *target = resolver->target;
 	SCOPED(strings_deinit) string_vector paths = {};
-	bool is_mapped = false;
+	SCOPED(vector_deinit) id_vector pids = {};
+	struct mapped_search search = {resolver, name, found};
 	struct stat status;
 
-	for (size_t i = 0; i < target->pid_count; i++)
-		TRY(find_mapped(resolver, target->pids[i], name, found, &is_mapped));
-	if (is_mapped)
-		return NULL;
+	find_family(target, &pids);
+	vector_each(pid, &pids)
+		procfs_mappings(*pid, consider_mapping, &search);
+	if (search.is_mapped)
+		return search.error;
 	if (target->program)
 		loader_find_linked(target->program, name, &paths);
 	if (!stat(name, &status) && S_ISREG(status.st_mode) &&
@@ -260,14 +272,16 @@ static struct error *find_by_name(struct resolver *resolver, const char *name, b
 
 struct error *binaries_find(struct resolver *resolver, const char *file, binary_vector *found)
 {
-	const struct probe_target *target = resolver->target;
+	SCOPED(vector_deinit) id_vector pids = {};
 
 	if (text_is(file, "$exe"))
 		return find_executables(resolver, found);
 	if (!strchr(file, '/'))
 		return find_by_name(resolver, file, found);
-	for (size_t i = 0; i < target->pid_count && !text_after(file, "/proc/"); i++)
-		TRY(find_path_in_process(resolver, target->pids[i], file, found));
+	if (!text_after(file, "/proc/"))
+		find_family(resolver->target, &pids);
+	vector_each(pid, &pids)
+		TRY(find_path_in_process(resolver, *pid, file, found));
 	return found->count ? NULL : add_binary(resolver, file, file, found);
 }
 

@@ -3,6 +3,7 @@
 #include "probe/binary.h"
 #include "probe/debug_info.h"
 #include "probe/parser.h"
+#include "probe/syscall.h"
 
 #include <bpf/btf.h>
 #include <ctype.h>
@@ -99,6 +100,8 @@ static bool find_constant(struct parser *parser, const char *name, s64 *number)
 		if (find_in_enum(value->type, name, number))
 			return true;
 	if (info && debug_info_enumerator(info, name, number))
+		return true;
+	if (syscall_constant(name, number))
 		return true;
 	for (*number = 1; *number < ERRNO_MAX; ++*number)
 		if (text_is(name, strerrorname_np((int)*number) ?: ""))

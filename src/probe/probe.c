@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "event/print_fmt.h"
 #include "probe/resolver.h"
 
 #include <ctype.h>
@@ -125,29 +126,25 @@ void probe_record_value(struct probe *probe, const char *name)
 
 void probe_finish_format(struct probe *probe)
 {
-	SCOPED(buffer_deinit) struct buffer text = {};
-	SCOPED(buffer_deinit) struct buffer arguments = {};
+	SCOPED(buffer_deinit) struct buffer usual = {};
+	struct format *format = probe->format,
+		      rest = {.fields = {format->fields.items, format->fields.count}};
 	size_t addresses = probe->is_return ? 2 : 1;
 
-	buffer_add_text(&text, probe->is_return ? "(%lx <- %lx)" : "(%lx)");
-	vector_each(field, &probe->format->fields) {
-		/* libtraceevent does not extend the sign of what is narrower than its conversion.
-		 */
-		const char *length =
-			(const char *[]){"hh", "h", "", "l"}[__builtin_ctz(field->size)];
+	rest.fields.items += addresses;
+	rest.fields.count -= addresses;
+	print_fmt_write(&usual, &rest);
 
-		buffer_printf(&arguments, ", REC->%s", field->name);
-		if (field < probe->format->fields.items + addresses)
-			continue;
-		if (field->kind == FIELD_POINTER)
-			buffer_printf(&text, " %s=0x%%%sx", field->name, length);
-		else
-			buffer_printf(&text, " %s=%%%s%c", field->name, length,
-				      field->is_signed ? 'd' : 'u');
-	}
-	free(probe->format->print_fmt);
-	probe->format->print_fmt =
-		xasprintf("\"%s\"%s", buffer_text(&text), buffer_text(&arguments));
+	/* The addresses go in front of both halves of `"TEXT", ARGUMENTS`. */
+	const char *text = buffer_text(&usual) + 1, *quote = strchr(text, '"');
+
+	free(format->print_fmt);
+	format->print_fmt =
+		xasprintf("\"%s%s%.*s\", %s%s", probe->is_return ? "(%lx <- %lx)" : "(%lx)",
+			  rest.fields.count ? " " : "", (int)(quote - text), text,
+			  probe->is_return ? "REC->" VALUE_FUNCTION ", REC->" VALUE_CALLER
+					   : "REC->" VALUE_ADDRESS,
+			  quote + 1);
 }
 
 char *split_return(const char *text, struct wish *wish)

@@ -71,6 +71,7 @@ struct probe_target {
 /* A resolver caches the files that it opens, and outlives the probes that it made. */
 struct resolver *resolver_new(struct kernel *kernel, const struct probe_target *target);
 void resolver_free(struct resolver *resolver);
+DEFINE_AUTO(struct resolver *, resolver_free)
 
 /* Appends at least one probe for a spelling of the command line, without its terms. */
 struct error *probe_resolve(struct resolver *resolver, const char *spelling, probe_vector *probes);

@@ -7,6 +7,8 @@
 
 #include <bpf/btf.h>
 
+#define SEARCHES_BEFORE_INDEX 8
+
 struct resolver *resolver_new(struct kernel *kernel, const struct probe_target *target)
 {
 	return NEW(struct resolver, kernel, target);
@@ -42,20 +44,45 @@ const struct btf *resolver_btf(struct resolver *resolver)
 	return btf;
 }
 
-/* libbpf looks at every type for each name, which is too slow for a glob. */
+/* What C puts before a type's name; NULL for a type that is never sought. */
+static const char *keyword_of(const struct btf_type *type)
+{
+	if (btf_is_composite(type))
+		return btf_is_struct(type) ? "struct " : "union ";
+	if (btf_is_any_enum(type))
+		return "enum ";
+	return btf_is_func(type) || btf_is_typedef(type) ? "" : NULL;
+}
+
+static u64 name_key(const char *name, size_t keyword_length)
+{
+	return hash_bytes(name, strlen(name)) + keyword_length;
+}
+
+/* A search looks at every type, which suits the usual few names. A glob is worth an index. */
 u32 resolver_find_btf(struct resolver *resolver, const char *name)
 {
 	const struct btf *btf = resolver_btf(resolver);
-	struct table *names = &resolver->btf_names;
+	const char *space = strchr(name, ' '), *bare = space ? space + 1 : name;
+	bool indexes = ++resolver->btf_searches > SEARCHES_BEFORE_INDEX;
+	u32 count = btf && !resolver->btf_names.count ? btf__type_cnt(btf) : 0;
 
-	for (u32 id = btf && !names->count ? btf__type_cnt(btf) - 1 : 0; id; id--) {
+	for (u32 id = 1; id < count; id++) {
 		const struct btf_type *type = btf__type_by_id(btf, id);
-		const char *known = btf__name_by_offset(btf, type->name_off);
+		const char *keyword = keyword_of(type),
+			   *known = btf__name_by_offset(btf, type->name_off);
 
-		if (btf_is_func(type) || btf_is_typedef(type))
-			table_put(names, hash_bytes(known, strlen(known)), (void *)(uintptr_t)id);
+		if (!keyword)
+			continue;
+		if (!indexes && text_is(known, bare) && text_after(name, keyword) == bare)
+			return id;
+
+		u64 key = indexes ? name_key(known, strlen(keyword)) : 0;
+
+		if (indexes && !table_get(&resolver->btf_names, key))
+			table_put(&resolver->btf_names, key, (void *)(uintptr_t)id);
 	}
-	return (uintptr_t)table_get(names, hash_bytes(name, strlen(name)));
+	return (uintptr_t)table_get(&resolver->btf_names, name_key(bare, bare - name));
 }
 
 static const struct type *find_named_type(const struct probe *probe, const char *name)
@@ -65,9 +92,15 @@ static const struct type *find_named_type(const struct probe *probe, const char 
 
 	if (!type && probe->binary && binary_debug_info(resolver, probe->binary))
 		type = debug_info_type(probe->binary->debug_info, name);
-	if (!type && resolver_btf(resolver))
-		type = type_named_in_btf(&resolver->pool, resolver_btf(resolver), name);
-	return type;
+	if (type)
+		return type;
+
+	const struct btf *btf = resolver_btf(resolver);
+	u32 id = resolver_find_btf(resolver, name);
+
+	return id && !btf_is_func(btf__type_by_id(btf, id))
+		       ? type_from_btf(&resolver->pool, btf, id)
+		       : NULL;
 }
 
 const struct type *probe_find_type(const struct probe *probe, const char *declaration)

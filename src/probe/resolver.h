@@ -17,6 +17,7 @@ struct resolver {
 	/* Each is read on first use. */
 	string_vector tracepoints; /* "system:event", sorted */
 	struct table btf_names;	   /* from the hash of a name to an id in the kernel's BTF */
+	size_t btf_searches;
 	struct symbol_table kernel_symbols;
 	string_vector traceable; /* the kernel functions that take a probe, sorted */
 	VECTOR(struct module_btf {
@@ -41,7 +42,7 @@ void resolver_warn(struct resolver *resolver, const char *format, ...) PRINTF_LI
 
 /* The kernel's types, or NULL. */
 const struct btf *resolver_btf(struct resolver *resolver);
-/* The id of the kernel's function or typedef of that name, or 0. */
+/* The id of the kernel's "vfs_write", "umode_t", "struct file" and so on, or 0. */
 u32 resolver_find_btf(struct resolver *resolver, const char *name);
 
 /* The type of a declaration without a name, such as "const struct file *", or NULL. */

@@ -1,7 +1,5 @@
 #include "probe/signature.h"
 
-#include "base/buffer.h"
-
 #include <bpf/btf.h>
 
 #define UNTYPED_ARGUMENTS 6
@@ -108,21 +106,6 @@ void signature_place(struct pool *pool, struct signature *signature,
 	vector_each(parameter, &signature->parameters)
 		if (!place_parameter(pool, &placement, parameter))
 			return;
-}
-
-const char *signature_text(struct pool *pool, const struct signature *signature, const char *name)
-{
-	struct buffer text = {};
-
-	buffer_printf(&text, "%s(", type_declare(pool, signature->result, name));
-	vector_each(parameter, &signature->parameters)
-		buffer_printf(&text, "%s%s", parameter > signature->parameters.items ? ", " : "",
-			      parameter->name ? type_declare(pool, parameter->type, parameter->name)
-					      : parameter->type->name);
-	if (signature->is_variadic)
-		buffer_add_text(&text, signature->parameters.count ? ", ..." : "...");
-	buffer_add_char(&text, ')');
-	return pool_keep(pool, buffer_take(&text));
 }
 
 static void set_argument(struct probe *probe, const char *name, const struct type *type,

@@ -30,9 +30,6 @@ void signature_from_btf(struct pool *pool, const struct btf *btf, u32 function,
 void signature_place(struct pool *pool, struct signature *signature,
 		     const struct convention *convention);
 
-/* "int name(int a, ...)". */
-const char *signature_text(struct pool *pool, const struct signature *signature, const char *name);
-
 /*
  * Sets the parameters as values at the probe's latest site, and `arg1` and so on for the first
  * WORDS words of the convention. A word that is a parameter has its type.

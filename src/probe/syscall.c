@@ -8,11 +8,10 @@
 #include "base/units.h"
 #include "probe/registers.h"
 #include "probe/tracepoint.h"
+#include "syscalls/type.h"
 
-#include <bpf/btf.h>
 #include <ctype.h>
-
-#define NUMBER_FIELD "__syscall_nr"
+#include <fcntl.h>
 
 static const struct {
 	const char *call, *in_kernel;
@@ -50,9 +49,17 @@ static char *tracepoint_name(const struct syscall *call, bool is_return)
 	return xasprintf("syscalls:sys_%s_%s", is_return ? "exit" : "enter", kernel_name(call));
 }
 
-/* The layout of the call's tracepoint, or the same from weir's table where the kernel has none. */
-static struct format *call_format(struct resolver *resolver, const struct syscall *call,
-				  bool is_return)
+static const struct type *tabled_type(const struct syscall_type *type)
+{
+	if (type->shape == SHAPE_POINTER || type->shape == SHAPE_ADDRESS)
+		return &type_address;
+	if (type->size != sizeof(int))
+		return type_integer(sizeof(long), type->shape == SHAPE_SIGNED);
+	return type_integer(sizeof(int),
+			    type->shape == SHAPE_SIGNED || type->shape == SHAPE_DESCRIPTOR);
+}
+
+struct format *syscall_format(struct resolver *resolver, const struct syscall *call, bool is_return)
 {
 	AUTO_FREE char *name = tracepoint_name(call, is_return);
 	struct format *format = NULL;
@@ -61,12 +68,14 @@ static struct format *call_format(struct resolver *resolver, const struct syscal
 	if (format)
 		return format;
 	format = format_new();
-	type_append_field(type_integer(sizeof(int), true), NUMBER_FIELD, format);
+	type_append_field(type_integer(sizeof(int), true), SYSCALL_NUMBER_FIELD, format);
 	if (is_return)
 		type_append_field(type_integer(sizeof(long), true), "ret", format);
 	for (size_t i = 0; !is_return && i < call->argument_count; i++)
-		type_append_field(type_integer(sizeof(long), false), call->arguments[i].name,
-				  format);
+		format_append(format,
+			      &(struct field){(char *)call->arguments[i].name,
+					      (char *)tabled_type(call->arguments[i].type)->name,
+					      .size = sizeof(u64)});
 	return format;
 }
 
@@ -74,7 +83,7 @@ void syscall_set_arguments(struct probe *probe, const struct syscall *call,
 			   struct location registers)
 {
 	AUTO(format_free)
-	struct format *format = call ? call_format(probe->resolver, call, false) : NULL;
+	struct format *format = call ? syscall_format(probe->resolver, call, false) : NULL;
 
 	for (size_t i = 0; i < SYSCALL_ARGUMENTS_MAX; i++) {
 		const struct field *field = format && i + 1 < format->fields.count
@@ -121,11 +130,11 @@ struct error *syscall_add_probe(struct resolver *resolver, const struct syscall 
 				 spelling);
 
 	format_free(probe->format);
-	probe->format = call_format(resolver, call, is_return);
+	probe->format = syscall_format(resolver, call, is_return);
 	probe->is_user = true;
 	probe->is_return = is_return;
 	probe_add_site(probe, &site);
-	probe_set_value(probe, NUMBER_FIELD, type_integer(sizeof(int), true),
+	probe_set_value(probe, SYSCALL_NUMBER_FIELD, type_integer(sizeof(int), true),
 			(struct location){LOCATION_CONSTANT, .addend = call->number});
 	syscall_set_arguments(probe, call, (struct location){LOCATION_CALL_REGISTER});
 	if (is_return) {
@@ -176,4 +185,32 @@ struct error *resolve_syscall(struct resolver *resolver, const char *name, struc
 		return error_hint(error_unknown(NULL, "no system call matches '%s'", name),
 				  "'kprobe:%s' would match kernel functions", name);
 	return error_unknown(suggestion.best, "there is no system call '%s'", name);
+}
+
+static bool find_constant(const struct syscall_type *type, const char *name, s64 *value)
+{
+	bool has_names = type->shape == SHAPE_FLAGS || type->shape == SHAPE_OCTAL ||
+			 type->shape == SHAPE_ENUM || type->shape == SHAPE_CODES;
+
+	for (size_t i = 0; i < type->count; i++) {
+		if (type->shape == SHAPE_CHOICE && find_constant(type->cases[i].type, name, value))
+			return true;
+		if (has_names && text_is(type->constants[i].name, name)) {
+			*value = (s64)type->constants[i].value;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool syscall_constant(const char *name, s64 *value)
+{
+	*value = AT_FDCWD;
+	if (text_is(name, "AT_FDCWD") || find_constant(&signal_name_type, name, value))
+		return true;
+	syscall_each(call, ABI_NATIVE)
+		for (size_t i = 0; i < call->argument_count; i++)
+			if (find_constant(call->arguments[i].type, name, value))
+				return true;
+	return false;
 }

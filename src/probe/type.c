@@ -137,8 +137,12 @@ void type_members(struct pool *pool, const struct type *type, member_vector *mem
 
 const char *type_declare(struct pool *pool, const struct type *type, const char *name)
 {
-	return pool_printf(pool, "%s%s%s", type->name, text_ends_with(type->name, "*") ? "" : " ",
-			   name);
+	int length =
+		(int)(type->kind == TYPE_ARRAY ? strcspn(type->name, "[") : strlen(type->name));
+	bool ends_in_star = length && type->name[length - 1] == '*';
+
+	return pool_printf(pool, "%.*s%s%s%s", length, type->name, ends_in_star ? "" : " ", name,
+			   type->name + length);
 }
 
 void type_append_field(const struct type *type, const char *name, struct format *format)

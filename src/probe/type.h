@@ -71,5 +71,3 @@ const char *type_declare(struct pool *pool, const struct type *type, const char 
 void type_append_field(const struct type *type, const char *name, struct format *format);
 
 const struct type *type_from_btf(struct pool *pool, const struct btf *btf, u32 id);
-/* NAME is "struct file", "umode_t" and so on. NULL if there is none. */
-const struct type *type_named_in_btf(struct pool *pool, const struct btf *btf, const char *name);

@@ -1,7 +1,5 @@
 #include "probe/type.h"
 
-#include "base/text.h"
-
 #include <bpf/btf.h>
 
 static void list_members(struct pool *pool, const struct type *type, member_vector *members)
@@ -103,24 +101,4 @@ const struct type *type_from_btf(struct pool *pool, const struct btf *btf, u32 i
 	default:
 		return defined_type(pool, btf, id);
 	}
-}
-
-const struct type *type_named_in_btf(struct pool *pool, const struct btf *btf, const char *name)
-{
-	static const struct {
-		const char *keyword;
-		u32 kind;
-	} kinds[] = {
-		{"struct ", BTF_KIND_STRUCT}, {"union ", BTF_KIND_UNION}, {"enum ", BTF_KIND_ENUM},
-		{"enum ", BTF_KIND_ENUM64},   {"", BTF_KIND_TYPEDEF},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		const char *tag = text_after(name, kinds[i].keyword);
-		s32 id = tag ? btf__find_by_name_kind(btf, tag, kinds[i].kind) : -1;
-
-		if (id > 0)
-			return type_from_btf(pool, btf, id);
-	}
-	return NULL;
 }
