@@ -244,7 +244,8 @@ static struct error *find_by_name(struct resolver *resolver, const char *name, b
 
 	find_family(target, &pids);
 	vector_each(pid, &pids)
-		procfs_mappings(*pid, consider_mapping, &search);
+		if (*pid != (u32)getpid())
+			procfs_mappings(*pid, consider_mapping, &search);
 	if (search.is_mapped)
 		return search.error;
 	if (target->program)

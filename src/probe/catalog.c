@@ -263,6 +263,12 @@ static struct error *list_file(const struct listing *listing, const char *text, 
 		list_functions_in(listing, &binaries, prefix, pattern);
 	if (markers)
 		list_markers_in(listing, &binaries, prefix, pattern);
+	if (!listing->entries->count && text_is(pattern, "*"))
+		return error_new(
+			"%s has no %s", binaries.items[0]->name,
+			functions
+				? "named functions: it is stripped, and no debug file was found for it"
+				: "USDT markers");
 	return NULL;
 }
 
@@ -302,6 +308,10 @@ static struct error *list_unprefixed(const struct listing *listing, const char *
 	const char *glob = pattern ? widened(listing, pattern) : "*";
 	AUTO(error_free) struct error *unread = NULL;
 
+	if (pattern && strchr(pattern, ':'))
+		error_free(list_tracepoints(listing, pattern));
+	if (listing->entries->count)
+		return NULL;
 	for (const struct group *group = groups; group->prefix; group++)
 		if (group->when == ALWAYS ||
 		    (group->when == WITH_PATTERN && pattern && !strpbrk(pattern, ":/")))
@@ -329,7 +339,10 @@ struct error *catalog_list(struct resolver *resolver, const char *spelling, entr
 	if (group->prefix) {
 		const char *rest = pattern + strlen(group->prefix);
 
-		TRY(group->list(&listing, group->when == IN_FILE ? rest : widened(&listing, rest)));
+		error_free(group->when == IN_FILE ? NULL : group->list(&listing, rest));
+		if (!entries->count)
+			TRY(group->list(&listing,
+					group->when == IN_FILE ? rest : widened(&listing, rest)));
 	} else if (pattern && memchr(pattern, '/', strcspn(pattern, ":"))) {
 		TRY(list_file(&listing, pattern, true, true));
 	} else {

@@ -31,6 +31,17 @@ size_t name_length_without_clone(const char *name)
 	return length;
 }
 
+static bool is_function_name(const char *name)
+{
+	static const char *const made_by_tools[] = {"__ftrace_invalid", "__pfx_", "__cfi_",
+						    "__SCT__"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(made_by_tools); i++)
+		if (text_after(name, made_by_tools[i]))
+			return false;
+	return !strchr(name, '.');
+}
+
 /* Leaves the names by which the source knows them, once each. */
 static void tidy_traceable(string_vector *names)
 {
@@ -40,8 +51,7 @@ static void tidy_traceable(string_vector *names)
 		(*name)[name_length_without_clone(*name)] = '\0';
 	vector_sort(names, compare_names);
 	vector_each(name, names) {
-		if (strchr(*name, '.') || text_after(*name, "__ftrace_invalid") ||
-		    text_after(*name, "__pfx_") || (kept && text_is(*name, names->items[kept - 1])))
+		if (!is_function_name(*name) || (kept && text_is(*name, names->items[kept - 1])))
 			free(*name);
 		else
 			names->items[kept++] = *name;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "probe/registers.h"
 #include "symbols/elf_file.h"
 
 #define CACHE_PATH "/etc/ld.so.cache"
@@ -26,7 +27,7 @@ struct object {
 };
 
 struct loader {
-	u32 machine; /* 0 for any */
+	u32 machine, class; /* the program's, else weir's own */
 	struct buffer cache;
 	VECTOR(struct object) objects;
 	struct interner sought;
@@ -91,16 +92,22 @@ static void read_dynamic_section(const struct elf_file *file, struct object *obj
 	}
 }
 
-/* Appends the object at PATH, if it is one for the right machine. */
+/* Appends the object at PATH, if it is for the right machine. The program inherits no rpath. */
 static bool load(struct loader *loader, const char *path, const char *inherited_rpath)
 {
 	AUTO(elf_file_free) struct elf_file *file = NULL;
 	AUTO(error_free) struct error *error = elf_file_open(path, &file);
 	struct object object = {};
 
-	if (error || (loader->machine && file->header.e_machine != loader->machine))
+	if (error)
 		return false;
-	loader->machine = file->header.e_machine;
+	if (!inherited_rpath) {
+		loader->machine = file->header.e_machine;
+		loader->class = file->header.e_ident[EI_CLASS];
+	}
+	if (file->header.e_machine != loader->machine ||
+	    file->header.e_ident[EI_CLASS] != loader->class)
+		return false;
 	object.path = xstrdup(path);
 	read_dynamic_section(file, &object);
 
@@ -198,10 +205,12 @@ void loader_find_linked(const char *program, const char *name, string_vector *pa
 
 char *loader_find_library(const char *program, const char *name)
 {
-	SCOPED(loader_deinit) struct loader loader = {};
+	SCOPED(loader_deinit) struct loader loader = {NATIVE_MACHINE, ELFCLASS64};
 	bool has_program = program && load(&loader, program, NULL);
 
-	if (!load_library(&loader, has_program ? loader.objects.items[0] : (struct object){}, name))
+	if (!load_library(&loader,
+			  has_program ? loader.objects.items[0] : (struct object){.rpath = ""},
+			  name))
 		return NULL;
 	return xstrdup(vector_last(&loader.objects)->path);
 }

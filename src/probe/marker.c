@@ -9,8 +9,8 @@
 
 static u64 read_address(struct cursor *cursor, const struct binary *binary)
 {
-	return binary->convention->word_size == sizeof(u32) ? cursor_read(cursor, u32)
-							    : cursor_read(cursor, u64);
+	return binary->file->header.e_ident[EI_CLASS] == ELFCLASS32 ? cursor_read(cursor, u32)
+								    : cursor_read(cursor, u64);
 }
 
 static bool read_marker(struct binary *binary, struct cursor note, struct marker *marker)

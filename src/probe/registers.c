@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#include <elf.h>
-
 #define WORD(index) (8 * (index))
 
 #if defined(__x86_64__)

@@ -3,6 +3,14 @@
 
 #include "probe/value.h"
 
+#include <elf.h>
+
+#if defined(__x86_64__)
+#define NATIVE_MACHINE EM_X86_64
+#else
+#define NATIVE_MACHINE EM_AARCH64
+#endif
+
 #define NO_REGISTER (-1)
 
 struct convention {
