@@ -54,7 +54,7 @@ static bool perf_can_follow(const struct format *format)
 		size_t length = strspn(at, WORD_CHARACTERS);
 
 		if (!length) {
-			if (*at == ';' || *at == '.')
+			if (strchr(";.^", *at))
 				return false;
 			at = *at == '"' || *at == '\'' ? skip_literal(at) : at + 1;
 			continue;
@@ -111,9 +111,13 @@ static void add_number(struct call *call, const struct field *field, const char 
 	} else if (field->kind == FIELD_POINTER || field->kind == FIELD_FLOAT) {
 		buffer_add_text(&call->text, "0x%llx");
 		buffer_printf(&call->arguments, ", %s", bits);
+	} else if (field->is_signed && bit_count(field) == 32) {
+		buffer_add_text(&call->text, "%d");
+		buffer_printf(&call->arguments, ", %s", bits);
 	} else if (field->is_signed && bit_count(field) < 64) {
 		buffer_add_text(&call->text, "%lld");
-		buffer_printf(&call->arguments, ", ((%s ^ %#llx) - %#llx)", bits, sign, sign);
+		buffer_printf(&call->arguments, ", ((%s & %#llx) - (%s & %#llx))", bits, sign - 1,
+			      bits, sign);
 	} else {
 		buffer_add_text(&call->text, field->is_signed ? "%lld" : "%llu");
 		buffer_printf(&call->arguments, ", %s", bits);

@@ -63,7 +63,6 @@ struct error *catalog_add_source(struct catalog *catalog, const struct perf_even
 
 	if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
 		source->stream = add_stream(catalog->recording, attr);
-	catalog->has_stack_copies |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
 	while (ids.left >= sizeof(u64))
 		table_put(&catalog->by_id, cursor_read(&ids, u64), source);
 	return NULL;
@@ -142,7 +141,7 @@ struct error *catalog_add_build_id(struct catalog *catalog, struct cursor *recor
 bool catalog_wants_feature(u64 feature)
 {
 	return feature <= HEADER_EVENT_NAMES || feature == HEADER_STAT ||
-	       feature == HEADER_DIRECTORY;
+	       feature == HEADER_DIRECTORY || feature == HEADER_CLOCK;
 }
 
 struct error *catalog_add_feature(struct catalog *catalog, u64 feature, struct cursor body)
@@ -173,6 +172,10 @@ struct error *catalog_add_feature(struct catalog *catalog, u64 feature, struct c
 		read_command_line(recording, &body);
 	} else if (feature == HEADER_EVENT_NAMES) {
 		read_event_names(catalog, &body);
+	} else if (feature == HEADER_CLOCK) {
+		struct clock_body moment = cursor_read(&body, struct clock_body);
+
+		recording->wall_clock_offset = moment.wall_time - moment.event_time;
 	} else if (feature == HEADER_STAT) {
 		return error_hint(
 			error_new("it holds the counts of 'perf stat record', not samples"),

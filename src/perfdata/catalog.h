@@ -17,7 +17,6 @@ struct catalog {
 	struct recording *recording;
 	VECTOR(struct source *) sources;
 	struct table by_id;
-	bool has_stack_copies;
 };
 
 void catalog_init(struct catalog *catalog);

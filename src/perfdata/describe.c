@@ -1,5 +1,6 @@
 #include "perfdata/describe.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "perfdata/encode.h"
 #include "perfdata/notes.h"
@@ -88,6 +89,12 @@ static void add_feature(struct buffer *out, const struct description *descriptio
 			       2 * COMPRESSION_STEP};
 
 		buffer_add(out, words, sizeof(words));
+	} else if (feature == HEADER_CLOCK && recording->wall_clock_offset) {
+		u64 now = clock_now();
+		struct clock_body body = {1, CLOCK_MONOTONIC, now + recording->wall_clock_offset,
+					  now};
+
+		buffer_add(out, &body, sizeof(body));
 	} else if (feature < ARRAY_SIZE(strings)) {
 		add_string(out, strings[feature]);
 	}
@@ -151,7 +158,7 @@ void describe_prologue(struct description *description, struct buffer *out)
 	notes_add_padding(out);
 	notes_add_version(out);
 	declared_each(stream, description->recording) add_stream_records(out, *stream);
-	for (u32 feature = HEADER_HOSTNAME; feature <= HEADER_COMPRESSION; feature++)
+	for (u32 feature = HEADER_HOSTNAME; feature <= HEADER_LAST_WRITTEN; feature++)
 		add_feature_record(out, description, feature);
 	add_tracing_record(out, description->recording);
 	describe_new_files(description, out);
@@ -206,7 +213,7 @@ static void add_features(const struct description *description, struct buffer *o
 	SCOPED(buffer_deinit) struct buffer bodies = {};
 	SCOPED(vector_deinit) VECTOR(struct section) sections = {};
 
-	for (u32 feature = HEADER_TRACING_DATA; feature <= HEADER_COMPRESSION; feature++) {
+	for (u32 feature = HEADER_TRACING_DATA; feature <= HEADER_LAST_WRITTEN; feature++) {
 		size_t start = bodies.size;
 
 		add_feature(&bodies, description, feature);

@@ -62,6 +62,8 @@ enum header_feature {
 	HEADER_SAMPLE_TIMES = 21,
 	HEADER_DIRECTORY = 24,
 	HEADER_COMPRESSION = 27,
+	HEADER_CLOCK = 29,
+	HEADER_LAST_WRITTEN = HEADER_CLOCK,
 	HEADER_FEATURE_BITS = 256,
 };
 
@@ -95,6 +97,14 @@ struct build_id_body {
 	u8 bytes[20];
 	u8 size;
 	u8 reserved[3];
+};
+
+/* One moment on two clocks. */
+struct clock_body {
+	u32 version;
+	u32 clock; /* of the events */
+	u64 wall_time;
+	u64 event_time;
 };
 
 /* A record is built in place: begin it, append its body, and end it with what this returned. */

@@ -22,7 +22,7 @@ const struct recording *reader_recording(const struct reader *reader);
 void reader_show_progress(struct reader *reader);
 
 /*
- * Begins SINK, gives it every event in time order until it is full, and ends it. Stack copies come
- * unwound. Warns if the file was cut short.
+ * Begins SINK, gives it every event in time order until it is full, and ends it. Warns if the file
+ * was cut short. perf's copies of stacks come as they are: see symbols/unwinder.h.
  */
 struct error *reader_replay(struct reader *reader, struct sink *sink);

@@ -267,30 +267,39 @@ bool writer_can_rewrite(struct sink *sink)
 	return find_writer(sink) && find_writer(sink)->is_single_file;
 }
 
+static struct error *replay_part(const struct writer *writer, const struct part *part,
+				 struct sink *sink)
+{
+	AUTO(reader_free) struct reader *reader = NULL;
+
+	if (!part)
+		return error_new("%s was not written", writer->name);
+	lseek(part_descriptor(part), 0, SEEK_SET);
+	TRY(reader_open_descriptor(part_descriptor(part), writer->name, &reader));
+	return reader_replay(reader, sink);
+}
+
+struct error *writer_reread(struct sink *sink, struct sink *reader)
+{
+	return replay_part(find_writer(sink), find_writer(sink)->part, reader);
+}
+
 struct error *writer_rewrite(struct sink *sink, struct sink *stage)
 {
 	struct writer *writer = find_writer(sink);
-	AUTO(reader_free) struct reader *reader = NULL;
-
-	if (!writer->part)
-		return NULL;
-	lseek(part_descriptor(writer->part), 0, SEEK_SET);
-	TRY(reader_open_descriptor(part_descriptor(writer->part), writer->name, &reader));
-
-	AUTO(part_free) struct part *other = TAKE(writer->part);
+	AUTO(part_free) struct part *old = TAKE(writer->part);
 
 	writer->is_rewriting = true;
+	writer->is_full = false;
 	writer->options.max_size = writer->round_time = 0;
 	stage->next = &writer->sink;
 
 	struct error *error =
-		reader_replay(reader, stage) ?: destination_publish(&writer->destination, false);
+		replay_part(writer, old, stage) ?: destination_publish(&writer->destination, false);
 
 	if (error) {
-		struct part *failed = writer->part;
-
-		writer->part = other;
-		other = failed;
+		part_free(writer->part);
+		writer->part = TAKE(old);
 	}
 	return error;
 }

@@ -26,6 +26,8 @@ const char *writer_name(const struct sink *writer);
 
 /* Whether the stages from SINK on end in a writer of a single regular file. */
 bool writer_can_rewrite(struct sink *sink);
+/* Once such a writer has ended, replays its file into READER. */
+struct error *writer_reread(struct sink *sink, struct sink *reader);
 /*
  * Once such a writer has ended, replays its file through STAGE, whose `next` this sets, into a new
  * file that takes the old one's place. The stage gets a recording and streams of its own, with the

@@ -1,0 +1,185 @@
+#include "output/printer.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "output/value.h"
+
+#define COMM_WIDTH 16
+#define IDS_WIDTH 15
+
+/* Without a call chain, the ip stands for the function that a profile counts it in. */
+static struct stack sample_stack(struct symbolizer *symbolizer, const struct event *event,
+				 size_t max_frames)
+{
+	struct stack stack = max_frames ? symbolizer_stack(symbolizer, event) : (struct stack){};
+	bool has_chain = event->sample.kernel_frames.count || event->sample.user_frames.count;
+
+	if (!has_chain && stack.count)
+		return (struct stack){stack.frames + stack.count - 1, 1};
+	return (struct stack){stack.frames, MIN(stack.count, max_frames)};
+}
+
+static void add_id_json(struct json *json, const char *key, u32 id)
+{
+	json_signed(json, key, (s32)id);
+}
+
+void event_add_origin_json(struct json *json, struct symbolizer *symbolizer,
+			   const struct event *event)
+{
+	json_unsigned(json, "time_ns", event->time);
+	add_id_json(json, "cpu", event->cpu);
+	add_id_json(json, "pid", event->pid);
+	add_id_json(json, "tid", event->tid);
+	json_string(json, "comm", symbolizer_comm(symbolizer, event->pid, event->tid));
+}
+
+void stack_add_json(struct json *json, struct stack stack)
+{
+	json_begin_array(json, "stack");
+	for (size_t i = 0; i < stack.count; i++) {
+		const struct frame *frame = stack.frames[i];
+
+		json_begin_object(json, NULL);
+		json_address(json, "address", frame->address);
+		json_string(json, "symbol", frame->symbol);
+		json_string(json, "object", frame->object);
+		if (frame->is_inlined)
+			json_bool(json, "inlined", true);
+		if (frame->source) {
+			json_string(json, "source", frame->source);
+			json_unsigned(json, "line", frame->line);
+		}
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+void sample_add_json(struct json *json, struct symbolizer *symbolizer, const struct event *event,
+		     size_t max_frames)
+{
+	json_begin_object(json, NULL);
+	event_add_origin_json(json, symbolizer, event);
+	json_string(json, "event", event->stream->name);
+	json_unsigned(json, "period", event->sample.period);
+	fields_add_json(json, "fields", event->stream->format, event->sample.raw);
+	stack_add_json(json, sample_stack(symbolizer, event, max_frames));
+	json_end_object(json);
+	json_end_line(json);
+}
+
+static void add_name(struct buffer *out, const char *name)
+{
+	name = name ?: "[unknown]";
+	text_escape(out, name, strlen(name), '\0');
+}
+
+/* Widens what was appended since START to WIDTH, by FILL in front of it. */
+static void align_right(struct buffer *out, size_t start, size_t width, char fill)
+{
+	size_t length = out->size - start;
+
+	if (length >= width)
+		return;
+	buffer_fill(out, fill, width - length);
+	memmove(out->data + out->size - length, out->data + start, length);
+	memset(out->data + start, fill, width - length);
+}
+
+static void add_digits(struct buffer *out, u64 number, size_t count)
+{
+	size_t start = out->size;
+
+	buffer_add_unsigned(out, number);
+	align_right(out, start, count, '0');
+}
+
+void frame_add_text(struct buffer *out, const struct frame *frame)
+{
+	add_name(out, frame->symbol);
+	if (frame->symbol && !frame->is_inlined) {
+		buffer_add_text(out, "+0x");
+		buffer_add_hex(out, frame->offset);
+	}
+	buffer_add_text(out, " (");
+	add_name(out, frame->is_inlined ? "inlined" : frame->object);
+	buffer_add_char(out, ')');
+	if (frame->source) {
+		buffer_add_char(out, ' ');
+		add_name(out, frame->source);
+		buffer_add_char(out, ':');
+		buffer_add_unsigned(out, frame->line);
+	}
+}
+
+static void add_place(struct buffer *out, const struct frame *frame, size_t address_width)
+{
+	size_t start = out->size;
+
+	buffer_add_hex(out, frame->address);
+	align_right(out, start, address_width, ' ');
+	buffer_add_char(out, ' ');
+	frame_add_text(out, frame);
+}
+
+void stack_add_text(struct buffer *out, struct stack stack)
+{
+	for (size_t i = 0; i < stack.count; i++) {
+		buffer_add_char(out, '\t');
+		add_place(out, stack.frames[i], 16);
+		buffer_add_char(out, '\n');
+	}
+}
+
+static void add_origin_text(struct buffer *out, struct symbolizer *symbolizer,
+			    const struct event *event, size_t comm_width)
+{
+	size_t start = out->size;
+
+	add_name(out, symbolizer_comm(symbolizer, event->pid, event->tid));
+	align_right(out, start, comm_width, ' ');
+	buffer_add_char(out, ' ');
+	start = out->size;
+	buffer_add_signed(out, (s32)event->pid);
+	buffer_add_char(out, '/');
+	buffer_add_signed(out, (s32)event->tid);
+	align_right(out, start, IDS_WIDTH, ' ');
+	if (event->cpu != NO_TASK) {
+		buffer_add_text(out, " [");
+		add_digits(out, event->cpu, 3);
+		buffer_add_char(out, ']');
+	}
+	buffer_add_char(out, ' ');
+	buffer_add_unsigned(out, event->time / SECOND);
+	buffer_add_char(out, '.');
+	add_digits(out, event->time % SECOND, 9);
+	buffer_add_text(out, ": ");
+}
+
+/* The shape is perf script's, so that what folds or filters its output takes this too. */
+void sample_add_text(struct buffer *out, struct symbolizer *symbolizer, const struct event *event,
+		     size_t max_frames)
+{
+	const struct stream *stream = event->stream;
+	bool shows_chain = stream->has_stacks && max_frames;
+
+	add_origin_text(out, symbolizer, event, shows_chain ? 0 : COMM_WIDTH);
+	if (!stream->format || event->sample.period > 1) {
+		buffer_add_unsigned(out, event->sample.period);
+		buffer_add_char(out, ' ');
+	}
+	add_name(out, stream->name);
+	buffer_add_char(out, ':');
+	if (stream->format && stream->format->fields.count) {
+		buffer_add_char(out, ' ');
+		fields_add_text(out, stream->format, event->sample.raw);
+	} else if (!shows_chain && event->sample.ip) {
+		buffer_add_char(out, ' ');
+		add_place(out, symbolizer_address(symbolizer, event->pid, event->sample.ip), 0);
+	}
+	buffer_add_char(out, '\n');
+	if (shows_chain) {
+		stack_add_text(out, sample_stack(symbolizer, event, max_frames));
+		buffer_add_char(out, '\n');
+	}
+}
