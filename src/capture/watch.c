@@ -122,7 +122,8 @@ static struct error *enroll_family(struct watch *watch, bool *found_new)
 		SCOPED(vector_deinit) id_vector threads = {};
 		u32 pid = family->items[i];
 
-		if (pid == watch->rig->runtime->own_pid)
+		if (pid == watch->rig->runtime->own_pid ||
+		    (i >= scope->ids.count && ids_have(scope->spared, pid)))
 			continue;
 		procfs_threads(pid, &threads);
 		vector_each(tid, &threads)

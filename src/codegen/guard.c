@@ -64,6 +64,8 @@ static void guard_membership(struct program *p, bool no_inherit, label outside)
 static void guard_against_recorder(struct program *p, label outside)
 {
 	emit_jump_if(p, R0, BPF_JEQ, (s32)p->runtime->own_pid, outside);
+	vector_each(pid, p->runtime->scope->spared)
+		emit_jump_if(p, R0, BPF_JEQ, (s32)*pid, outside);
 	emit_state(p, R1, command_tid);
 	emit_load(p, R1, R1, 0, sizeof(u32));
 	emit_jump_if_reg(p, R0, BPF_JEQ, R1, outside);

@@ -94,13 +94,26 @@ static void join_unseen(struct program *p, label unseen)
 	label_place(p, done);
 }
 
+/* Newer kernels inline this helper, but not the one that returns the ids. */
+static void emit_root_ids(struct program *p, u32 count)
+{
+	emit_call(p, BPF_FUNC_get_current_task_btf);
+	if (count > 1)
+		emit_load(p, R1, R0, program_offset(p, "task_struct", "tgid"), sizeof(u32));
+	emit_load(p, R0, R0, program_offset(p, "task_struct", "pid"), sizeof(u32));
+	if (count > 1) {
+		emit_alu(p, R1, BPF_LSH, 32);
+		emit_alu_reg(p, R0, BPF_OR, R1);
+	}
+}
+
 /* COUNT is 1 for the thread's id, 2 for the process's as well. */
 static void emit_current(struct program *p, u32 count)
 {
 	u32 level = p->runtime->pid_level;
 
 	if (!level) {
-		emit_call(p, BPF_FUNC_get_current_pid_tgid);
+		emit_root_ids(p, count);
 		return;
 	}
 

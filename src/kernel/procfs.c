@@ -6,6 +6,14 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
+bool ids_have(const id_vector *ids, u32 id)
+{
+	vector_each(known, ids)
+		if (*known == id)
+			return true;
+	return false;
+}
+
 struct error *procfs_require(void)
 {
 	char link[32] = "";

@@ -7,6 +7,8 @@
 
 typedef VECTOR(u32) id_vector;
 
+bool ids_have(const id_vector *ids, u32 id);
+
 /* NULL if /proc shows this process's own pid namespace. */
 struct error *procfs_require(void);
 

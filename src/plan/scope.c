@@ -23,10 +23,8 @@ static struct error *add_task(struct scope *scope, const char *word)
 		return error_hint(error_usage("%llu is a thread of the process %u", id, status.pid),
 				  "use -t %llu for that thread alone, or -p %u for all of them", id,
 				  status.pid);
-	vector_each(known, &scope->ids)
-		if (*known == id)
-			return NULL;
-	vector_push(&scope->ids, id);
+	if (!ids_have(&scope->ids, id))
+		vector_push(&scope->ids, id);
 	return NULL;
 }
 
@@ -104,7 +102,7 @@ static struct error *choose_kind(struct scope *scope, const struct request *requ
 
 struct error *scope_init(struct scope *scope, const struct request *request)
 {
-	*scope = (struct scope){.no_inherit = request->no_inherit};
+	*scope = (struct scope){.no_inherit = request->no_inherit, .spared = &request->spared};
 	TRY(choose_kind(scope, request));
 	if (request->pids || request->tids)
 		TRY(add_tasks(scope, request->pids ?: request->tids));

@@ -15,6 +15,7 @@ struct scope {
 	enum scope_kind kind;
 	id_vector ids; /* of -p or -t */
 	bool no_inherit;
+	const id_vector *spared; /* processes that are never in it, lest watching them feed back */
 
 	/* Each of these narrows it. */
 	bool has_cpus;

@@ -44,7 +44,7 @@ def test_every_cpu_is_sampled_during_frames_and_only_then():
 def test_the_gate_governs_plain_tracepoints_unless_they_are_ungated():
     exits = "syscalls:sys_exit_lseek"
     probes = f"{SWITCH_GATE},{exits},{exits}/ungated,name=always/"
-    weir("record", "-e", probes, "--filter", "ret < 0", "--", NUMBERED, 100)
+    weir("record", "-e", probes, "--", NUMBERED, 100)
     assert len(events(exits)) == 50
     assert len(events("always")) == 100
 

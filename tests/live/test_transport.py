@@ -2,6 +2,7 @@
 
 import re
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -59,9 +60,14 @@ def test_a_stopped_recorder_costs_counted_events_and_no_stall():
 
 @pytest.mark.host
 def test_one_call_and_an_exit_is_one_record_every_time():
-    for _ in range(200):
-        weir("record", "-e", LSEEK, "--filter", "fd == 777", "--", NUMBERED, 1)
-        assert len(events(LSEEK)) == 1
+    workload = str(NUMBERED)
+
+    def records(attempt):
+        weir("record", "-o", attempt, "-e", LSEEK, "--filter", "fd == 777", "--", workload, 1)
+        return len(events(LSEEK, attempt))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(records, range(200))) == [1] * 200
 
 
 def test_program_order_is_kept_across_cpus_and_channels():
