@@ -155,6 +155,11 @@ static struct error *set_capacity(void *request, const char *value)
 	return set_positive(&windows_of(request)->capacity, value);
 }
 
+static struct error *set_memory(void *request, const char *value)
+{
+	return parse_size(value, &windows_of(request)->memory);
+}
+
 const struct option window_options[] = {
 	{0, "window", "PROBE",
 	 "time each call of a function, or with %loop each turn of an event loop", add_window},
@@ -183,6 +188,8 @@ const struct option retention_options[] = {
 	 add_trigger},
 	{0, "before", "DURATION", "keep this much before each trigger and kept window", set_before},
 	{0, "after", "DURATION", "keep this much after them", set_after},
+	{0, "max-memory", "SIZE", "hold at most this much while it is unknown what to keep",
+	 set_memory},
 	{0, "off-cpu", NULL, "record blocked and runnable time (the default with windows)",
 	 set_off_cpu},
 	{0, "no-off-cpu", NULL, "leave the scheduler alone", set_no_off_cpu},

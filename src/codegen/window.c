@@ -362,35 +362,37 @@ void emit_window_begin(struct program *p, const struct window_set *set)
 	emit_window_begin_with(p, set, &(struct window_extras){});
 }
 
-void emit_window_return(struct program *p, const struct window_set *set, enum slot frame)
+void emit_window_end(struct program *p, const struct window_set *set)
 {
-	label unmatched = label_new(p), passed = label_new(p), closed = label_new(p);
-	label done = label_new(p);
+	label unmatched = label_new(p), done = label_new(p);
 
 	emit_find(p, set, unmatched);
-	if (frame) {
-		emit_slot_of(p, set->table, R1);
-		emit_load(p, R1, R1, SLOT(frame));
-		emit_restore(p, R2, frame);
-		emit_jump_if_reg(p, R2, BPF_JLT, R1, done);
-		emit_jump_if_reg(p, R2, BPF_JGT, R1, passed);
-	}
 	emit_close(p, set, ENDED_COMPLETE, unmatched);
-	emit_jump(p, closed);
-	label_place(p, passed);
-	emit_close(p, set, ENDED_REPLACED, unmatched);
-	label_place(p, closed);
 	emit_free(p, set->table);
 	emit_counted_exit(p, set, unmatched, COUNTER_UNMATCHED, done);
 	label_place(p, done);
 }
 
-void emit_window_end(struct program *p, const struct window_set *set)
+void emit_window_return(struct program *p, const struct window_set *set, enum slot frame)
 {
-	emit_window_return(p, set, 0);
+	label passed = label_new(p), closed = label_new(p), done = label_new(p);
+
+	emit_find(p, set, done);
+	emit_slot_of(p, set->table, R1);
+	emit_load(p, R1, R1, SLOT(frame));
+	emit_restore(p, R2, frame);
+	emit_jump_if_reg(p, R2, BPF_JLT, R1, done);
+	emit_jump_if_reg(p, R2, BPF_JGT, R1, passed);
+	emit_close(p, set, ENDED_COMPLETE, done);
+	emit_jump(p, closed);
+	label_place(p, passed);
+	emit_close(p, set, ENDED_REPLACED, done);
+	label_place(p, closed);
+	emit_free(p, set->table);
+	label_place(p, done);
 }
 
-void emit_window_abandon(struct program *p, const struct window_set *set, enum window_ending ending)
+void emit_window_finish(struct program *p, const struct window_set *set, enum window_ending ending)
 {
 	label done = label_new(p);
 

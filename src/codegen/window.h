@@ -22,9 +22,8 @@ void emit_window_begin_with(struct program *p, const struct window_set *set,
 			    const struct window_extras *extras);
 /* Ends the key's window, unless it was begun with a stack pointer above the one in FRAME. */
 void emit_window_return(struct program *p, const struct window_set *set, enum slot frame);
-/* Ends the key's window, if it has one, as incomplete. */
-void emit_window_abandon(struct program *p, const struct window_set *set,
-			 enum window_ending ending);
+/* Ends the key's window in that way. Having none is no fault here, and is not counted. */
+void emit_window_finish(struct program *p, const struct window_set *set, enum window_ending ending);
 
 /* R1 = the address of the mark of the thread whose id in the root namespace is in R0. */
 void emit_mark_address(struct program *p, const struct thread_marks *marks);

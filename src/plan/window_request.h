@@ -42,4 +42,5 @@ struct window_request {
 	enum tristate off_cpu;
 	u64 limit;
 	u64 capacity;
+	u64 memory;
 };

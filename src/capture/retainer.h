@@ -1,0 +1,25 @@
+/*
+ * A stage that holds events until it is known whether anything keeps them, and passes on those that
+ * are kept. Triggers and ended windows reach it as events. Of the windows that are still open it
+ * must be told, and it goes no further than it has been.
+ */
+#pragma once
+
+#include "event/sink.h"
+#include "plan/windows.h"
+
+/* What the limit on memory has cost. */
+struct retainer_strain {
+	u64 passed_unjudged; /* events that went on although their window may prove fast */
+	u64 short_of_margin; /* windows and triggers of which some `before` had been let go */
+};
+
+/* PLAN is borrowed. No more than about MEMORY bytes are held. */
+struct sink *retainer_new(const struct window_plan *plan, u64 memory);
+
+/* Every window that began before TIME has come as an event, is not kept, or has been promised. */
+void retainer_settle(struct sink *retainer, u64 time);
+/* As selection_promise(). */
+void retainer_promise(struct sink *retainer, const struct window *window, u32 tid);
+
+const struct retainer_strain *retainer_strain(const struct sink *retainer);

@@ -1,0 +1,77 @@
+/* The part of a plan about windows, triggers, retention and off-CPU time. */
+#pragma once
+
+#include "abi/window.h"
+#include "event/window.h"
+#include "plan/plan.h"
+#include "plan/window_request.h"
+#include "probe/expression.h"
+
+/* A probe at which something happens, with the item that asked for it. */
+struct window_edge {
+	const struct probe *probe;
+	const struct selector *selector;
+	/* Each may be NULL. */
+	const struct expression *filter;
+	const struct expression *key;
+	const struct expression *label;
+};
+
+typedef VECTOR(struct window_edge) edge_vector;
+
+enum window_source {
+	SOURCE_CALL, /* from one entry to one return */
+	SOURCE_LOOP,
+	SOURCE_PAIR,  /* --start and --stop */
+	SOURCE_FRAME, /* the same probes are both, so it has only begins */
+};
+
+struct planned_window {
+	char *name;
+	enum window_source source;
+	enum window_keying keying;
+	bool has_label;
+	enum label_type label_type;
+	edge_vector begins;
+	edge_vector ends;
+};
+
+/* How far beyond itself something is kept. */
+struct margins {
+	u64 before;
+	u64 after;
+};
+
+struct keep_rules {
+	enum window_scope scope; /* unset, it follows each window's keying */
+	struct margins window;
+	struct margins trigger;
+};
+
+struct window_plan {
+	VECTOR(struct planned_window) windows; /* those of flags */
+	edge_vector triggers;
+	probe_vector probes; /* owns those of both */
+
+	bool has_windows;  /* of flags or of scriptlets */
+	bool has_triggers; /* if only SIGUSR2; one hold then keeps the gate open for good */
+	bool may_share;	   /* a thread can have several open */
+	u32 label_size;
+	enum label_type label_type;
+	u32 capacity;
+	u64 limit;
+
+	bool retains;
+	bool has_threshold;
+	struct slowness slowness;
+	u64 baseline;
+	struct keep_rules rules;
+	u64 memory; /* 0 for the default */
+
+	bool off_cpu;
+	struct terms off_cpu_terms;
+	bool off_cpu_of_all; /* and not only of threads that have a window open */
+};
+
+/* The first half of window_plan_complete(): finds the probes of windows and triggers. */
+struct error *window_plan_find_probes(struct plan *plan, const struct window_request *request);
