@@ -1,33 +1,8 @@
 #include "symbols/cfi.h"
 
-#include "base/text.h"
-
 #include <dwarf.h>
 
 #define OPERANDS_MAX 16
-
-#if defined(__aarch64__)
-#define THIS_ARCHITECTURE "aarch64"
-#else
-#define THIS_ARCHITECTURE "x86_64"
-#endif
-
-/* clang-format off */
-static const struct machine x86_64 = {
-	.word_size = 8, .register_count = 17, .sp = 7, .fp = 6, .pc = 16, .address_mask = ~0ULL,
-	.perf_numbers = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8},
-};
-static const struct machine x86_32 = {
-	.word_size = 4, .register_count = 9, .sp = 4, .fp = 5, .pc = 8, .address_mask = UINT32_MAX,
-	.perf_numbers = {0, 2, 3, 1, 7, 6, 4, 5, 8},
-};
-static const struct machine arm_64 = {
-	.word_size = 8, .register_count = 33, .sp = 31, .fp = 29, .pc = 32, .link = 30,
-	.address_mask = (1ULL << 48) - 1,
-	.perf_numbers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20,
-			 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
-};
-/* clang-format on */
 
 /* Stands for the canonical frame address, the caller's stack pointer, as the base of a recipe. */
 #define CFA REGISTERS_MAX
@@ -51,14 +26,6 @@ struct rule {
 	u32 count;
 	struct recipe changes[REGISTERS_MAX]; /* only `count` of them are kept */
 };
-
-const struct machine *machine_named(const char *architecture, bool is_32_bit)
-{
-	architecture = architecture ?: THIS_ARCHITECTURE;
-	if (text_is(architecture, "x86_64"))
-		return is_32_bit ? &x86_32 : &x86_64;
-	return text_is(architecture, "aarch64") && !is_32_bit ? &arm_64 : NULL;
-}
 
 void unwind_state_init(struct unwind_state *state, const struct machine *machine,
 		       const struct user_state *user)
@@ -144,8 +111,8 @@ const struct rule *rule_from_table(Dwarf_CFI *table, u64 address, const struct m
 		return NULL;
 	rule.return_register = return_register;
 	rule.cfa = recipe_from(ops, length, false);
-	/* That one lies in the frame, which is about to be freed. */
-	if (rule.cfa.expression && length == 1 && ops->atom == DW_OP_bregx)
+	/* A register that no machine has. OPS lies in FRAME then, which is about to be freed. */
+	if (rule.cfa.expression && ops->atom == DW_OP_bregx)
 		return NULL;
 	for (int i = 0; i < machine->register_count; i++)
 		add_change(&rule, frame, i);
@@ -183,6 +150,17 @@ const struct rule *rule_for_no_frame(const struct machine *machine, u32 pushed,
 
 	if (!machine->link)
 		add_saved(&rule, machine->pc, -machine->word_size);
+	return keep(&rule, store);
+}
+
+const struct rule *rule_for_signal_frame(const struct machine *machine, struct interner *store)
+{
+	struct rule rule = {
+		.cfa = {.base = machine->sp}, .return_register = machine->pc, .is_signal = true};
+
+	for (int i = 0; i < machine->register_count; i++)
+		add_saved(&rule, i,
+			  machine->signal_context + machine->signal_slots[i] * machine->word_size);
 	return keep(&rule, store);
 }
 
@@ -332,6 +310,7 @@ bool rule_apply(const struct rule *rule, struct unwind_state *state)
 		return false;
 	state->registers[machine->pc] &= machine->address_mask;
 	state->is_return = !rule->is_signal;
-	return state->registers[machine->sp] > sp ||
+	/* A handler may run on a stack of its own. Any other step must get somewhere. */
+	return rule->is_signal || state->registers[machine->sp] > sp ||
 	       (state->registers[machine->sp] == sp && state->registers[machine->pc] != pc);
 }

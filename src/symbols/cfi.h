@@ -4,21 +4,7 @@
 
 #include "base/intern.h"
 #include "symbols/elf_file.h"
-
-/* Registers go by their DWARF numbers. */
-#define REGISTERS_MAX 33
-
-struct machine {
-	u8 word_size;
-	u8 register_count;
-	u8 sp, fp, pc;
-	u8 link; /* the register that a call leaves its return address in, or 0 for the stack */
-	u64 address_mask; /* the bits of a return address that are not its signature */
-	u8 perf_numbers[REGISTERS_MAX];
-};
-
-/* By the name that uname gives, or NULL for this machine's. NULL if it is not supported. */
-const struct machine *machine_named(const char *architecture, bool is_32_bit);
+#include "symbols/machine.h"
 
 struct unwind_state {
 	const struct machine *machine;
@@ -43,6 +29,8 @@ const struct rule *rule_for_frame_pointer(const struct machine *machine, struct 
 /* For code without a frame, that has pushed so many words since it was called. */
 const struct rule *rule_for_no_frame(const struct machine *machine, u32 pushed,
 				     struct interner *store);
+/* For the code that a signal handler returns to. */
+const struct rule *rule_for_signal_frame(const struct machine *machine, struct interner *store);
 
 /* Moves STATE to the caller. False at the outermost frame, and where the copy of the stack ends. */
 bool rule_apply(const struct rule *rule, struct unwind_state *state);

@@ -5,6 +5,7 @@
 #include "symbols/demangle.h"
 #include "symbols/jit_map.h"
 #include "symbols/plt.h"
+#include "symbols/vdso.h"
 
 #define WARNINGS_MAX 8
 
@@ -49,6 +50,8 @@ static struct error *load_file(struct namer *namer, const struct object *object,
 		return error;
 	error_free(error);
 	names->functions = elf_file_functions(names->file);
+	if (object->kind == OBJECT_VDSO)
+		vdso_name_bodies(names->file);
 	plt_read(names->file, &names->stubs);
 	if (namer->options.inlined_frames || namer->options.source_lines)
 		names->source.dwarf = elf_file_dwarf(names->file);
@@ -131,12 +134,12 @@ static void name_generated_code(struct namer *namer, const struct location *loca
 	}
 	/* The map grows while its process runs. */
 	if (!ranges_at(&map->code, address))
-		jit_map_update(map, &namer->texts);
+		jit_map_update(map, namer->objects, &namer->texts);
 
 	const struct range *function = ranges_at(&map->code, address);
 
 	if (function) {
-		AUTO_FREE char *path = xasprintf("/tmp/perf-%u.map", map->pid);
+		AUTO_FREE char *path = xasprintf(JIT_MAP_PATH, map->pid);
 
 		frame->symbol = function->owner;
 		frame->offset = location->address - function->value;

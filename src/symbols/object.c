@@ -1,5 +1,6 @@
 #include "symbols/object.h"
 
+#include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "symbols/debug_file.h"
@@ -81,13 +82,17 @@ struct object *objects_add(struct objects *objects, const struct event *event, u
 
 	if (!object) {
 		object = NEW(struct object, .kind = kind_of(event), .path = xstrdup(mapping->path),
-			     .build_id = mapping->build_id, .inode = mapping->inode);
-		if (!object->build_id.size)
+			     .build_id = mapping->build_id, .inode = mapping->inode,
+			     .identity = identity);
+		/* In weir's files, a mapping without an id is of a file without one. */
+		if (!object->build_id.size &&
+		    (!objects->recording->version || object->kind == OBJECT_KERNEL))
 			object->build_id = listed_id(objects->recording, object->path);
 		table_put(&objects->by_identity, identity, object);
 	}
 	object->pid = event->pid;
 	object->parent_pid = parent_pid;
+	object->time = event->time;
 	object->start = mapping->start;
 	object->size = mapping->size;
 	object->file_offset = mapping->file_offset;
@@ -111,11 +116,26 @@ bool recording_is_local(const struct recording *recording)
 		(!uname(&system) && text_is(recording->host.name, system.nodename)));
 }
 
+/* A rebuilt file often gets the old one's inode, and then only the time of the change tells. */
+static bool is_same_inode(const struct objects *objects, const struct object *object, int fd)
+{
+	u64 clock_offset = objects->recording->wall_clock_offset;
+	struct stat status;
+
+	/* Devices are not compared: on overlayfs and Btrfs, stat() does not tell the mapped one. */
+	if (fstat(fd, &status) || status.st_ino != object->inode)
+		return false;
+
+	/* Deleting a file counts as a change, though it leaves the contents as they were. */
+	struct timespec changed = status.st_nlink ? status.st_ctim : status.st_mtim;
+
+	return !clock_offset || changed.tv_sec * SECOND + changed.tv_nsec <=
+					clock_offset + (object->time ?: objects->now);
+}
+
 static struct error *check_identity(const struct objects *objects, const struct object *object,
 				    const struct elf_file *file)
 {
-	struct stat status;
-
 	if (build_id_equal(&file->build_id, &object->build_id))
 		return NULL;
 	if (object->build_id.size)
@@ -123,10 +143,10 @@ static struct error *check_identity(const struct objects *objects, const struct 
 				 file->build_id.size ? "build id " : "no build id",
 				 build_id_show(&file->build_id).text,
 				 build_id_show(&object->build_id).text);
-	/* Devices are not compared: on overlayfs and Btrfs, stat() does not tell the mapped one. */
-	if (object->inode ? fstat(file->fd, &status) || status.st_ino != object->inode
-			  : !recording_is_local(objects->recording))
-		return error_new("no build id was recorded, and the file here is another one");
+	if (object->inode && !is_same_inode(objects, object, file->fd))
+		return error_new("no build id was recorded, and the file here is new or changed");
+	if (!object->inode && !recording_is_local(objects->recording))
+		return error_new("no build id was recorded, and this is another machine");
 	return NULL;
 }
 
@@ -152,10 +172,8 @@ static string_vector other_places(const struct objects *objects, const struct ob
 					      object->start, object->start + object->size));
 		vector_push(&paths, xasprintf("/proc/%u/root%s", object->parent_pid, object->path));
 	}
-	if (object->build_id.size) {
-		vector_push(&paths, file_cache_path(&object->build_id));
+	if (object->build_id.size)
 		vector_push(&paths, perf_cache_path(&object->build_id, "elf"));
-	}
 	return paths;
 }
 
@@ -165,6 +183,12 @@ static struct error *open_file(const struct objects *objects, const struct objec
 	AUTO(error_free) struct error *error = open_candidate(objects, object, object->path, file);
 
 	if (!error)
+		return NULL;
+
+	AUTO_FREE char *copy = file_cache_find(file_cache_name(objects->recording, object));
+	AUTO(error_free) struct error *damage = copy ? elf_file_open(copy, file) : NULL;
+
+	if (copy && !damage)
 		return NULL;
 
 	SCOPED(strings_deinit) string_vector paths = other_places(objects, object);

@@ -20,10 +20,11 @@ struct object {
 	char *path;
 	struct build_id build_id;
 	u64 inode;
+	u64 identity; /* a hash of all that the mapping says of the file */
 
 	/* Its latest mapping, by which a process that still runs can lead to the file. */
 	u32 pid, parent_pid;
-	u64 start, size, file_offset;
+	u64 time, start, size, file_offset;
 
 	void *user; /* for whoever owns the set */
 };
@@ -31,6 +32,7 @@ struct object {
 struct objects {
 	const struct recording *recording;
 	struct table by_identity;
+	u64 now; /* the time of the event in hand, which the owner keeps up to date */
 };
 
 void objects_deinit(struct objects *objects);

@@ -10,7 +10,7 @@ static int compare_ranges(const void *left, const void *right)
 {
 	const struct range *a = left, *b = right;
 
-	return (a->start >= b->end) - (a->end <= b->start);
+	return a->start >= b->end ? 1 : -(a->end <= b->start);
 }
 
 static struct range *overlapping(const struct ranges *ranges, const struct range *range)

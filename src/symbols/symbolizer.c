@@ -76,8 +76,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 
 void symbolizer_observe(struct symbolizer *symbolizer, const struct event *event)
 {
-	if (event->kind != EVENT_SAMPLE)
-		tasks_observe(&symbolizer->tasks, event);
+	tasks_observe(&symbolizer->tasks, event);
 }
 
 const char *symbolizer_comm(struct symbolizer *symbolizer, u32 pid, u32 tid)
@@ -139,7 +138,7 @@ static inline const struct place *place_at(struct symbolizer *symbolizer, struct
 {
 	u64 version = side.space ? side.space->version : 0;
 	u64 context = version << 2 | (side.pid == NO_TASK) << 1 | is_return;
-	u64 hash = (address + (context << 20)) * 0x9e3779b97f4a7c15ULL;
+	u64 hash = address_hash(address, context);
 	struct recent *recent = &symbolizer->recent[hash >> (64 - RECENT_BITS)];
 	const struct place *place = recent->place;
 

@@ -87,7 +87,7 @@ static struct space *own_space(struct process *process)
 	return process->space = space;
 }
 
-static struct object *observe_mapping(struct tasks *tasks, const struct event *event)
+static void observe_mapping(struct tasks *tasks, const struct event *event)
 {
 	const struct mapping *mapping = &event->mapping;
 	struct process *process = event->pid == NO_TASK ? NULL : thread_of(tasks, event)->process;
@@ -99,7 +99,6 @@ static struct object *observe_mapping(struct tasks *tasks, const struct event *e
 	ranges_put(&space->ranges, (struct range){mapping->start, end,
 						  mapping->file_offset - mapping->start, object});
 	space->version = ++tasks->versions;
-	return object;
 }
 
 static void observe_comm(struct tasks *tasks, const struct event *event)
@@ -152,17 +151,17 @@ static void observe_exit(struct tasks *tasks, const struct event *event)
 	*slot = event->tid;
 }
 
-struct object *tasks_observe(struct tasks *tasks, const struct event *event)
+void tasks_observe(struct tasks *tasks, const struct event *event)
 {
+	tasks->objects.now = event->time;
 	if (event->kind == EVENT_MMAP)
-		return observe_mapping(tasks, event);
-	if (event->kind == EVENT_COMM)
+		observe_mapping(tasks, event);
+	else if (event->kind == EVENT_COMM)
 		observe_comm(tasks, event);
 	else if (event->kind == EVENT_FORK)
 		observe_fork(tasks, event);
 	else if (event->kind == EVENT_EXIT)
 		observe_exit(tasks, event);
-	return NULL;
 }
 
 const char *tasks_comm(const struct tasks *tasks, u32 tid)

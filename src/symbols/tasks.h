@@ -31,8 +31,8 @@ struct tasks {
 
 void tasks_deinit(struct tasks *tasks);
 
-/* Returns the object if EVENT is a mapping. */
-struct object *tasks_observe(struct tasks *tasks, const struct event *event);
+/* Must see every event, in order. */
+void tasks_observe(struct tasks *tasks, const struct event *event);
 
 /* NULL if unknown. Both are valid until the next event. */
 const char *tasks_comm(const struct tasks *tasks, u32 tid);
@@ -42,4 +42,10 @@ const struct space *tasks_space(const struct tasks *tasks, u32 pid);
 static inline const struct range *space_at(const struct space *space, u64 address)
 {
 	return space ? ranges_at(&space->ranges, address) : NULL;
+}
+
+/* For caches by address and by something made of a space's version. Its top bits are the best. */
+static inline u64 address_hash(u64 address, u64 context)
+{
+	return (address + context * 0xd6e8feb86659fd93ULL) * 0x9e3779b97f4a7c15ULL;
 }

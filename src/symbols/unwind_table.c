@@ -108,32 +108,26 @@ static int pushed_in_plt(const struct elf_file *file, const struct machine *mach
 	return at < 16 ? 1 + (at >= 6) : at % 16 >= 11;
 }
 
-/* The same where a function sets up its frame pointer or has given it back. */
-static int pushed_at_edge(const struct unwind_table *table, const struct machine *machine,
-			  u64 address)
+static const struct rule *rule_by_code(const struct unwind_table *table,
+				       const struct unwind_state *state, u64 pc)
 {
-	static const struct {
-		bool is_arm;
-		u32 mask, instruction;
-		int pushed;
-	} edges[] = {
-		{false, 0xffffffff, 0xfa1e0ff3, 0}, /* endbr64 */
-		{false, 0xff, 0x55, 0},		    /* push %rbp */
-		{false, 0xffffff, 0xe58948, 1},	    /* mov %rsp, %rbp */
-		{false, 0xff, 0xc3, 0},		    /* ret */
-		{true, 0xffc07fff, 0xa9807bfd, 0},  /* stp x29, x30, [sp, -N]! */
-		{true, 0xffffffff, 0xd65f03c0, 0},  /* ret */
-	};
-	AUTO(elf_file_free) struct elf_file *file = open_object(table);
-	u32 code;
+	const struct machine *machine = state->machine;
+	int pushed = pushed_in_plt(table->file, machine, pc);
 
-	if (!file || !elf_file_read(file, address, &code, sizeof(code)))
-		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(edges); i++)
-		if (edges[i].is_arm == !!machine->link &&
-		    (code & edges[i].mask) == edges[i].instruction)
-			return edges[i].pushed;
-	return -1;
+	if (pushed >= 0)
+		return rule_for_no_frame(machine, pushed, table->rules);
+
+	AUTO(elf_file_free) struct elf_file *file = open_object(table);
+	u8 code[LANDMARK_SIZE];
+	const struct landmark *landmark = file && elf_file_read(file, pc, code, sizeof(code))
+						  ? machine_landmark(machine, code)
+						  : NULL;
+
+	if (landmark && landmark->returns_from_signal)
+		return rule_for_signal_frame(machine, table->rules);
+	if (landmark && !state->is_return)
+		return rule_for_no_frame(machine, landmark->pushed, table->rules);
+	return NULL;
 }
 
 static const struct rule *find_rule(struct unwind_table *table, const struct unwind_state *state,
@@ -145,18 +139,11 @@ static const struct rule *find_rule(struct unwind_table *table, const struct unw
 	if (!elf_file_address_of(table->file, offset - state->is_return, &address))
 		return NULL;
 
-	const struct rule *rule =
-		rule_from_table(table->eh_frame, address, machine, table->rules)
-			?: rule_from_table(debug_frame_of(table), address, machine, table->rules);
+	const struct rule *rule = rule_from_table(table->eh_frame, address, machine, table->rules);
 
-	if (rule || state->is_return)
-		return rule;
-
-	int pushed = pushed_in_plt(table->file, machine, address);
-
-	if (pushed < 0)
-		pushed = pushed_at_edge(table, machine, address);
-	return pushed < 0 ? NULL : rule_for_no_frame(machine, pushed, table->rules);
+	if (!rule)
+		rule = rule_from_table(debug_frame_of(table), address, machine, table->rules);
+	return rule ?: rule_by_code(table, state, address + state->is_return);
 }
 
 const struct rule *unwind_table_rule(struct unwind_table *table, const struct unwind_state *state,

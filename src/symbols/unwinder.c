@@ -40,7 +40,7 @@ static const struct rule *rule_at(struct unwinder *unwinder, const struct space 
 	u64 pc = state->registers[state->machine->pc];
 	u64 context =
 		space->version << 2 | (state->machine->word_size == 4) << 1 | state->is_return;
-	u64 hash = (pc + (context << 20)) * 0x9e3779b97f4a7c15ULL;
+	u64 hash = address_hash(pc, context);
 	struct recent *recent = &unwinder->recent[hash >> (64 - RECENT_BITS)];
 
 	if (likely(recent->address == pc && recent->context == context))
@@ -96,9 +96,10 @@ static struct error *unwinder_event(struct sink *sink, const struct event *event
 {
 	struct unwinder *unwinder = unwinder_of(sink);
 
-	if (event->kind != EVENT_SAMPLE) {
-		tasks_observe(&unwinder->tasks, event);
-	} else if (event->sample.user.mask) {
+	tasks_observe(&unwinder->tasks, event);
+	if (event->kind != EVENT_SAMPLE)
+		return sink_event(sink->next, event);
+	if (event->sample.user.mask) {
 		struct event whole = *event;
 		size_t count = unwind(unwinder, event);
 
@@ -106,10 +107,10 @@ static struct error *unwinder_event(struct sink *sink, const struct event *event
 			whole.sample.user_frames = (struct frames){unwinder->frames, count};
 		whole.sample.user = (struct user_state){};
 		return sink_event(sink->next, &whole);
-	} else if (event->sample.user_frames.count &&
-		   (++unwinder->stacks < CHECK_INTERVAL || !(unwinder->stacks % CHECK_INTERVAL))) {
-		check_stack(unwinder, event);
 	}
+	if (event->sample.user_frames.count &&
+	    (++unwinder->stacks < CHECK_INTERVAL || !(unwinder->stacks % CHECK_INTERVAL)))
+		check_stack(unwinder, event);
 	return sink_event(sink->next, event);
 }
 
