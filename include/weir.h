@@ -122,8 +122,8 @@ __weir_inline long __weir_read_counter(void *map, __u64 *value)
 	struct {
 		__u64 count, time_enabled, time_running;
 	} reading;
-	long fault = bpf_perf_event_read_value(map, BPF_F_CURRENT_CPU, (void *)&reading,
-					       sizeof(reading));
+	__u32 this_cpu = -1;
+	long fault = bpf_perf_event_read_value(map, this_cpu, (void *)&reading, sizeof(reading));
 
 	*value = reading.count;
 	return fault ?: reading.time_running ? 0 : -61; /* ENODATA */

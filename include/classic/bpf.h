@@ -19,6 +19,9 @@ struct bpf_map {
 #define syscall_enter(name) SEC("syscalls:sys_enter_" #name) syscall_enter_##name
 #define syscall_exit(name) SEC("syscalls:sys_exit_" #name) syscall_exit_##name
 
+/* The kernel has this name only as a macro, which BTF does not keep. */
+#define sockaddr_storage __kernel_sockaddr_storage
+
 #define license(name) char _license[] SEC("license") = #name;
 
 /* clang-format off */

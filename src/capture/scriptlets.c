@@ -12,9 +12,6 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
-#pragma weak windows_add_set
-#pragma weak windows_triggers
-
 struct running_histogram {
 	struct histogram *histogram; /* the recording's */
 	struct area area;

@@ -16,6 +16,7 @@ static const char *const usual_options[] = {
 	"-mcpu=v3",
 	"-O2",
 	"-g",
+	"-fdebug-compilation-dir=.",
 	"-fno-stack-protector",
 	/* Newer kernels have members such as `struct foo;`, which otherwise take no room. */
 	"-fms-extensions",
@@ -111,6 +112,15 @@ struct error *clang_command(const char *source_path, const struct compile_option
 		vector_push(command,
 			    xasprintf(folder == folders.items ? "-iquote%s" : "-I%s", *folder));
 	return NULL;
+}
+
+void clang_keep_calls_apart(string_vector *command)
+{
+	static const char *const options[] = {"-mllvm", "-sink-common-insts=false", "-mllvm",
+					      "-enable-tail-merge=false"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		vector_push(command, xstrdup(options[i]));
 }
 
 void clang_abridge(struct buffer *out, const char *said, const char *folder)

@@ -11,6 +11,9 @@ struct error *clang_find(const char *source_path, char **path);
 struct error *clang_command(const char *source_path, const struct compile_options *options,
 			    string_vector *command);
 
+/* Stops the optimizer from merging calls, after which a format on the stack could not be told. */
+void clang_keep_calls_apart(string_vector *command);
+
 /* Where a scriptlet's own headers are looked for: its folder, then each --include-dir. */
 void clang_own_folders(const char *source_path, const struct compile_options *options,
 		       string_vector *folders);

@@ -255,6 +255,8 @@ static struct error *build(struct job *job)
 	TRY(kernel_types_write(job->btf, &names, &types));
 	TRY(workshop_write(&job->workshop, KERNEL_TYPES, buffer_text(&types)));
 	TRY(write_headers(job, &names));
+	if (strstr(buffer_text(&job->source), "trace_printk"))
+		clang_keep_calls_apart(&job->command);
 	TRY(run_clang(job, "-c", &succeeded));
 	if (!succeeded)
 		return compile_error(job);

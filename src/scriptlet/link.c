@@ -77,6 +77,9 @@ static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 	SCOPED(handlers_deinit) handler_vector handlers = {};
 
 	libbpf_log_begin();
+	/* libbpf 1.1 goes on using its list of handlers after freeing it, so this one always stays.
+	 */
+	libbpf_register_prog_handler(WEIR_SECTION, BPF_PROG_TYPE_UNSPEC, 0, NULL);
 	vector_each(program, &object->programs)
 		vector_push(&handlers,
 			    libbpf_register_prog_handler(program->section, BPF_PROG_TYPE_TRACEPOINT,

@@ -7,8 +7,8 @@ foreach group : [
   [own_headers, ['weir.h', 'vmlinux.h', 'weir/prelude.h', 'weir/stubs.h']],
   [
     own_headers / 'classic',
-    ['bpf.h', 'bpf/bpf.h', 'bpf_helpers.h', 'linux/ptrace.h', 'linux/version.h', 'pid_filter.h',
-     'stdio.h', 'unistd.h'],
+    ['bpf.h', 'bpf/bpf.h', 'bpf_helpers.h', 'linux/errno.h', 'linux/ptrace.h', 'linux/version.h',
+     'pid_filter.h', 'stdio.h', 'unistd.h'],
   ],
   [
     libbpf_headers,

@@ -18,7 +18,7 @@ static const struct explanation {
 	{"*map_value_or_null*", "the result of a map lookup may be NULL",
 	 "test the pointer before using it"},
 	{"*_or_null*", "a pointer may be NULL", "test it before using it"},
-	{"*@(infinite loop|back-edge|jumps is too complex|program is too large)*",
+	{"*@(infinite loop|never exits|back-edge|jumps is too complex|program is too large)*",
 	 "a loop may never end, or takes too long to check",
 	 "give it a small constant bound, or use bpf_loop()"},
 	{"*@(stack size|stack off=-5|stack R+([0-9]) off=-5|stack*off=-5[1-9][0-9])*",
@@ -78,10 +78,11 @@ static void read_log(const char *log, u64 *position, struct buffer *reason)
 		    !text_after(line, "verification time"))
 			buffer_printf(reason, "%s%s", count++ ? "; " : "", line);
 
-	const char *named = strstr(buffer_text(reason), "detected at insn ");
+	const char *named = strstr(buffer_text(reason), "at insn ")
+				    ?: strstr(buffer_text(reason), "alloc_insn=");
 
 	if (named)
-		*position = strtoull(named + strlen("detected at insn "), NULL, 10);
+		*position = strtoull(named + strcspn(named, "0123456789"), NULL, 10);
 }
 
 /* The last line of the scriptlet's own at or before an instruction. */
@@ -135,11 +136,11 @@ struct error *refusal_explain(struct error *error, const struct refusal *refusal
 			? line_of(routine, btf, refusal->origins.items[position])
 			: NULL;
 
+	const char *file = line ? btf__name_by_offset(btf, line->file_name_off) : path;
+
+	buffer_add_text(&message, text_after(file, "./") ?: file);
 	if (line)
-		buffer_printf(&message, "%s:%u", btf__name_by_offset(btf, line->file_name_off),
-			      BPF_LINE_INFO_LINE_NUM(line->line_col));
-	else
-		buffer_add_text(&message, path);
+		buffer_printf(&message, ":%u", BPF_LINE_INFO_LINE_NUM(line->line_col));
 	buffer_printf(&message, ": the verifier refuses %s(): %s", routine->name,
 		      cause ? cause->text : buffer_text(&reason));
 
