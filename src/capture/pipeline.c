@@ -116,10 +116,10 @@ void pipeline_deinit(struct pipeline *pipeline)
 	sink_free(pipeline->unwinder);
 }
 
-static bool copies_stacks(const struct rig *rig)
+static bool takes_stacks(const struct rig *rig)
 {
 	vector_each(outlet, &rig->outlets)
-		if ((*outlet)->lane && (*outlet)->call_graph.mode == CALL_GRAPH_DWARF)
+		if ((*outlet)->lane && (*outlet)->call_graph.mode >= CALL_GRAPH_FP)
 			return true;
 	return false;
 }
@@ -134,7 +134,7 @@ void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband
 		link = &(*stage)->next;
 	}
 	*link = &pipeline->counter;
-	if (copies_stacks(pipeline->rig))
+	if (takes_stacks(pipeline->rig))
 		pipeline->unwinder = unwinder_new(sink);
 	pipeline->counter.next = pipeline->unwinder ?: sink;
 }

@@ -55,6 +55,14 @@ static struct error *check_maps(struct patient *patient)
 	return area_init(&area, "weir_doctor", MIB, 1);
 }
 
+static struct error *check_perf_events(struct patient *patient)
+{
+	struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+	AUTO_CLOSE int fd = -1;
+
+	return perf_open(&attr, (struct perf_target){0, -1}, "a perf event", &fd);
+}
+
 static struct error *check_raw_tracepoints(struct patient *patient)
 {
 	return try_section(patient, "tp_btf/task_newtask");
@@ -123,6 +131,8 @@ static const struct check {
 	{"privileges", "all recording", check_privileges, true},
 	{"BTF", "the kernel's types, without its headers", check_btf, true},
 	{"BPF maps", "rings and the gate", check_maps, true, true},
+	{"perf events", "samplers, and the names of tasks and functions", check_perf_events, true,
+	 true},
 	{"raw tracepoints", "scopes, system calls, off-CPU time", check_raw_tracepoints, true,
 	 true},
 	{"tracefs", "tracepoints by name, with their fields", check_tracepoints, false, true},

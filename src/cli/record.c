@@ -2,11 +2,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/sources.h"
 #include "cli/commands.h"
 #include "cli/live.h"
 #include "cli/output_options.h"
 #include "perfdata/writer.h"
+#include "symbols/keeper.h"
 
 #define STATUS_INTERVAL (250 * MILLISECOND)
 
@@ -74,8 +74,11 @@ static struct error *run(void *untyped, char **command, int *status)
 	if (settings->output.path && text_is(settings->output.path, "-"))
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	TRY(live_init(&live, &settings->request, MODE_RECORD, command));
-	TRY(live_run(&live, &(struct progress){{&progress_ops, writer}, &live, SECOND}.sink,
-		     status));
+
+	struct progress progress = {{&progress_ops, writer}, &live, SECOND};
+	AUTO(sink_free) struct sink *keeper = keeper_new(&progress.sink);
+
+	TRY(live_run(&live, keeper, status));
 
 	const struct outcome *outcome = capture_outcome(live.capture);
 	AUTO_FREE char *headline =

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <glob.h>
+#include <linux/capability.h>
 #include <sys/syscall.h>
 
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
@@ -98,11 +99,23 @@ struct error *sampler_require(const struct sampler *sampler)
 		"virtual machines often have none; the timer cpu-clock works everywhere");
 }
 
+/* Debian's and Android's kernels have a third level, which CAP_PERFMON does not pass. */
+static struct error *explain_refusal(struct error *error)
+{
+	AUTO_FREE char *level = file_read_text("/proc/sys/kernel/perf_event_paranoid");
+
+	if (error->number != EACCES || !level || atoi(level) <= 2 || privilege_has(CAP_SYS_ADMIN))
+		return privilege_explain(error);
+	return error_hint(error,
+			  "kernel.perf_event_paranoid is %s, which admits only root; set it to 2",
+			  level);
+}
+
 struct error *perf_open(struct perf_event_attr *attr, struct perf_target target, const char *what,
 			int *fd)
 {
 	attr->size = sizeof(*attr);
 	*fd = (int)syscall(SYS_perf_event_open, attr, target.tid, target.cpu, -1,
 			   PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
-	return *fd < 0 ? privilege_explain(error_errno(errno, "cannot open %s", what)) : NULL;
+	return *fd < 0 ? explain_refusal(error_errno(errno, "cannot open %s", what)) : NULL;
 }
