@@ -37,6 +37,16 @@ void profile_finish(struct profile *profile)
 	tallies_rank(&profile->stacks);
 }
 
+bool stream_is_bookkeeping(const struct stream *stream)
+{
+	return text_after(stream->name, "weir:");
+}
+
+const char *stream_noun(const struct stream *stream)
+{
+	return stream_is_of_intervals(stream) ? "wait" : stream->format ? "record" : "sample";
+}
+
 bool stream_is_of_intervals(const struct stream *stream)
 {
 	for (enum window_group group = 0; group < GROUP_COUNT; group++)

@@ -28,6 +28,10 @@ void profile_add(struct profile *profile, u32 thread, u32 stack, const struct sa
 /* After the last sample. */
 void profile_finish(struct profile *profile);
 
+/* Whether a stream only explains windows and losses, and has no profile worth showing. */
+bool stream_is_bookkeeping(const struct stream *stream);
+/* What one of its samples is called. */
+const char *stream_noun(const struct stream *stream);
 /* Whether its samples are times off a CPU, each of its own length. */
 bool stream_is_of_intervals(const struct stream *stream);
 /* Whether weights are nanoseconds. */

@@ -11,6 +11,8 @@
 #define LEAST_SHARE_OF_USUAL 0.25
 /* Taking a sample holds its window up, so the windows just above a low threshold have one each. */
 #define SAMPLING_DELAY (50 * MICROSECOND)
+/* On any machine, the slowest windows include those that some daemon held up for this long. */
+#define JITTER (2 * MILLISECOND)
 
 static struct study *study_named(study_vector *studies, const struct recording *recording,
 				 const char *name)
@@ -166,6 +168,14 @@ static void test_leads(struct study *study, double least)
 	}
 }
 
+static bool is_only_jitter(const suspect_vector *suspects)
+{
+	const struct suspect *first = suspects->items;
+
+	return suspects->count == 1 && first->state == STATE_RUNNABLE &&
+	       first->culprit.holder.kind != CAUSE_TASK && first->excess < JITTER;
+}
+
 static enum verdict why_none_stands(const struct study *study, double excess)
 {
 	const struct window_set *slow = &study->slow, *baseline = &study->baseline;
@@ -204,6 +214,10 @@ static enum verdict judge(struct study *study)
 
 	test_leads(study, least);
 	study->leads.count = 0;
+	if (is_only_jitter(&study->suspects)) {
+		vector_push(&study->leads, study->suspects.items[--study->suspects.count]);
+		return VERDICT_JITTER;
+	}
 	return study->suspects.count ? VERDICT_FOUND : why_none_stands(study, excess);
 }
 

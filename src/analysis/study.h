@@ -15,6 +15,7 @@ enum verdict {
 	VERDICT_NOT_SLOWER,
 	VERDICT_SHARED,
 	VERDICT_WAITS_UNKNOWN,
+	VERDICT_JITTER,
 	VERDICT_NO_CAUSE,
 };
 
@@ -46,7 +47,7 @@ struct study {
 	struct evidence evidence;
 	enum verdict verdict;
 	suspect_vector suspects;
-	suspect_vector leads; /* where there is too little to test: what would have been tested */
+	suspect_vector leads; /* where the time went, if it could not be tested or was jitter */
 	VECTOR(struct label_group) labels; /* by total time; empty without labels */
 	thread_uses threads;		   /* of global windows only */
 };

@@ -15,7 +15,8 @@ enum {
 	PROFILE_LOCATION,
 	PROFILE_FUNCTION,
 	PROFILE_STRING_TABLE,
-	PROFILE_DURATION_NANOS = 10,
+	PROFILE_TIME_NANOS = 9,
+	PROFILE_DURATION_NANOS,
 	PROFILE_PERIOD_TYPE,
 	PROFILE_PERIOD,
 };
@@ -86,11 +87,15 @@ static void add_header(struct pprof *pprof, const struct stream *stream)
 			   : stream_is_of_intervals(stream) ? "off_cpu"
 							    : "cpu";
 	const char *unit = is_time ? "nanoseconds" : "count";
+	u64 clock_offset = pprof->analysis->recording->wall_clock_offset;
 
 	add_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
 	add_value_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
 	add_value_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
 	protobuf_number(&pprof->out, PROFILE_PERIOD, all->weight / MAX(all->count, 1));
+	if (clock_offset && all->count)
+		protobuf_number(&pprof->out, PROFILE_TIME_NANOS,
+				pprof->analysis->range.start + clock_offset);
 	protobuf_number(&pprof->out, PROFILE_DURATION_NANOS, range_length(pprof->analysis->range));
 }
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define SUSPECTS_TOLD 3
+#define MOST_TOLD 3
 
 static void add_wait_place(struct buffer *out, const struct lexicon *lexicon, u32 stack,
 			   u32 function)
@@ -109,7 +109,7 @@ void finding_add_suspect(struct buffer *out, const struct lexicon *lexicon,
 static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
 			 const suspect_vector *suspects, const char *of_what)
 {
-	for (size_t i = 0; i < MIN(suspects->count, SUSPECTS_TOLD); i++) {
+	for (size_t i = 0; i < MIN(suspects->count, MOST_TOLD); i++) {
 		const struct suspect *suspect = &suspects->items[i];
 
 		if (i)
@@ -181,6 +181,8 @@ static const char *explain(const struct study *study)
 	case VERDICT_WAITS_UNKNOWN:
 		return " No cause stands out on a CPU, and the waits were not recorded: record again "
 		       "without --no-off-cpu.";
+	case VERDICT_JITTER:
+		return " That much is the scheduler's ordinary jitter, so no cause is claimed.";
 	case VERDICT_NO_CAUSE:
 		return " No cause stands out: they differ from the others in no way that chance would "
 		       "not explain.";
@@ -199,7 +201,8 @@ void finding_add_study(struct buffer *out, const struct study *study)
 	}
 	add_durations(out, study);
 	add_suspects(out, lexicon, &study->suspects, "the difference");
-	add_suspects(out, lexicon, &study->leads, "that");
+	add_suspects(out, lexicon, &study->leads,
+		     study->baseline.windows.count ? "the difference" : "that");
 	buffer_add_text(out, explain(study));
 }
 
@@ -248,32 +251,39 @@ static void add_why_empty(struct buffer *out, const struct analysis *analysis)
 	buffer_printf(out, "The recording has no samples. %s", why);
 }
 
-void finding_add_recording(struct buffer *out, const struct analysis *analysis)
+static void add_top_functions(struct buffer *out, const struct analysis *analysis,
+			      const struct profile *profile)
 {
-	const struct profile *main = NULL;
-
-	vector_each(profile, &analysis->profiles)
-		if (!main && profile->stacks.count)
-			main = profile;
-	if (!main) {
-		add_why_empty(out, analysis);
-		return;
-	}
-
-	SCOPED(tallies_deinit) struct tallies stacks = profile_stacks(main);
+	SCOPED(tallies_deinit) struct tallies stacks = profile_stacks(profile);
 	SCOPED(vector_deinit) function_uses uses = functions_of(&analysis->lexicon, &stacks);
 
-	prose_add_name(out, main->stream->name);
-	buffer_add_text(out, " has ");
-	prose_add_count(out, stacks.count, "sample");
-	if (main->stream->format)
-		uses.count = 0;
 	for (size_t i = 0; i < MIN(uses.count, 2) && uses.items[i].self_weight; i++) {
 		buffer_printf(out, "%s %.0f%% in ", i ? " and" : ", with",
 			      100.0 * (double)uses.items[i].self_weight / (double)stacks.weight);
 		prose_add_function(out, &analysis->lexicon, uses.items[i].function);
 	}
-	buffer_add_char(out, '.');
+}
+
+void finding_add_recording(struct buffer *out, const struct analysis *analysis)
+{
+	size_t told = 0;
+
+	if (!analysis->samples)
+		add_why_empty(out, analysis);
+	vector_each(profile, &analysis->profiles) {
+		const struct stream *stream = profile->stream;
+
+		if (!profile->stacks.count || (told && stream_is_bookkeeping(stream)) ||
+		    told == MOST_TOLD)
+			continue;
+		buffer_add_text(out, told++ ? " " : "");
+		prose_add_name(out, stream->name);
+		buffer_add_text(out, " has ");
+		prose_add_count(out, profile->stacks.count, stream_noun(stream));
+		if (stream == analysis->sampler)
+			add_top_functions(out, analysis, profile);
+		buffer_add_char(out, '.');
+	}
 }
 
 void finding_list_caveats(string_vector *caveats, const struct analysis *analysis)

@@ -22,9 +22,6 @@ void report_add_text(struct buffer *out, const struct report *report,
 void report_add_json(struct buffer *out, const struct report *report);
 void report_add_page(struct buffer *out, const struct report *report);
 
-/* Whether a stream is one of those that only explain windows, and has no profile worth showing. */
-bool stream_is_bookkeeping(const struct stream *stream);
-
 static inline size_t report_rows(const struct report *report, size_t usual, size_t available)
 {
 	return MIN(report->top ?: usual, available);

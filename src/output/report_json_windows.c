@@ -272,6 +272,7 @@ void json_report_add_study(struct json_report *writer, const struct study *study
 		[VERDICT_NOT_SLOWER] = "not-slower",
 		[VERDICT_SHARED] = "shared",
 		[VERDICT_WAITS_UNKNOWN] = "waits-unknown",
+		[VERDICT_JITTER] = "jitter",
 		[VERDICT_NO_CAUSE] = "no-cause",
 	};
 	struct json *json = &writer->json;

@@ -39,11 +39,6 @@ void sheet_cell(struct sheet *sheet, const char *name, size_t columns)
 	buffer_fill(sheet->out, ' ', columns - add_name_within(sheet->out, name, columns));
 }
 
-bool stream_is_bookkeeping(const struct stream *stream)
-{
-	return text_after(stream->name, "weir:");
-}
-
 static double percent(u64 part, u64 whole)
 {
 	return 100.0 * (double)part / (double)MAX(whole, 1);
@@ -162,10 +157,7 @@ static void add_profile(struct sheet *sheet, const struct profile *profile)
 	size_t rows = report->top ?: report->studies.count ? 3 : 10;
 
 	sheet_title(sheet, stream->name);
-	prose_add_count(sheet->out, stacks.count,
-			stream->format			 ? "record"
-			: stream_is_of_intervals(stream) ? "wait"
-							 : "sample");
+	prose_add_count(sheet->out, stacks.count, stream_noun(stream));
 	if (stream_counts_time(stream))
 		buffer_printf(sheet->out, ", %s", show_duration(stacks.weight).text);
 	buffer_add_char(sheet->out, '\n');
@@ -178,6 +170,35 @@ static void add_profile(struct sheet *sheet, const struct profile *profile)
 		add_stacks(sheet, profile, &stacks, report->top ?: MIN(rows, 5));
 	if (!report->studies.count)
 		add_threads(sheet, profile, report->top ?: 5);
+}
+
+static void add_count(struct sheet *sheet, u64 count, u64 lost, const char *name)
+{
+	buffer_printf(sheet->out, "  %12s %10s  ", show_count(count).text, show_count(lost).text);
+	add_name_within(sheet->out, name, WIDEST);
+	buffer_add_char(sheet->out, '\n');
+}
+
+static void add_counts(struct sheet *sheet)
+{
+	const struct analysis *analysis = sheet->report->analysis;
+	u64 own_count = 0, own_lost = 0, lost = 0;
+
+	buffer_printf(sheet->out, "\n  %12s %10s  event\n", "recorded", "lost");
+	vector_each(profile, &analysis->profiles) {
+		lost += profile->lost;
+		if (stream_is_bookkeeping(profile->stream)) {
+			own_count += profile->stacks.count;
+			own_lost += profile->lost;
+		} else {
+			add_count(sheet, profile->stacks.count, profile->lost,
+				  profile->stream->name);
+		}
+	}
+	if (own_count || own_lost)
+		add_count(sheet, own_count, own_lost, "weir:*");
+	if (analysis->lost > lost)
+		add_count(sheet, 0, analysis->lost - lost, "(mappings, names, or not known)");
 }
 
 static void add_overview(struct sheet *sheet)
@@ -200,20 +221,10 @@ static void add_overview(struct sheet *sheet)
 			buffer_add_text(&sheet->prose, sheet->prose.size ? " " : "");
 			prose_add_name(&sheet->prose, sheet->prose.size ? *word : basename(*word));
 		}
-		buffer_add_text(sheet->out, "  $ ");
+		buffer_add_text(sheet->out, "  made by: ");
 		sheet_say(sheet, &sheet->plain);
 	}
-
-	buffer_printf(sheet->out, "\n  %12s %10s  event\n", "recorded", "lost");
-	vector_each(profile, &analysis->profiles) {
-		if (!profile->stacks.count && !profile->lost &&
-		    stream_is_bookkeeping(profile->stream))
-			continue;
-		buffer_printf(sheet->out, "  %12s %10s  ", show_count(profile->stacks.count).text,
-			      show_count(profile->lost).text);
-		add_name_within(sheet->out, profile->stream->name, WIDEST);
-		buffer_add_char(sheet->out, '\n');
-	}
+	add_counts(sheet);
 }
 
 static void add_findings(struct sheet *sheet)

@@ -10,17 +10,17 @@
 
 static const char *const state_titles[STATE_COUNT] = {"on CPU", "runnable", "blocked"};
 
-static void add_stack(struct sheet *sheet, const char *whose, u32 stack)
+/* Ends the prose with a stack, as a line below a suspect's. */
+static void say_with_stack(struct sheet *sheet, u32 stack)
 {
-	if (stack == EMPTY_STACK)
-		return;
-	buffer_fill(sheet->out, ' ', 13);
-	if (whose) {
-		add_name_within(sheet->out, whose, COMM_SIZE * 4);
-		buffer_add_text(sheet->out, ": ");
+	if (stack != EMPTY_STACK) {
+		buffer_add_text(&sheet->prose, sheet->prose.size ? ": " : "");
+		prose_add_user_stack(&sheet->prose, sheet->lexicon, stack);
 	}
-	prose_add_user_stack(&sheet->prose, sheet->lexicon, stack);
-	sheet_say(sheet, &sheet->plain);
+	if (sheet->prose.size) {
+		buffer_fill(sheet->out, ' ', 13);
+		sheet_say(sheet, &sheet->plain);
+	}
 }
 
 static void add_callees(struct sheet *sheet, const struct suspect *suspect)
@@ -36,51 +36,66 @@ static void add_callees(struct sheet *sheet, const struct suspect *suspect)
 			prose_add_function(&sheet->prose, sheet->lexicon,
 					   suspect->callees[i].function);
 	}
-	buffer_fill(sheet->out, ' ', 13);
-	sheet_say(sheet, &sheet->plain);
+	say_with_stack(sheet, EMPTY_STACK);
 }
 
-static void add_suspect(struct sheet *sheet, const struct suspect *suspect, const char *sign)
+static void add_culprit(struct sheet *sheet, const struct suspect *suspect)
 {
 	const struct holder *holder = &suspect->culprit.holder;
-	AUTO_FREE char *time = xasprintf("%s%s", sign, show_duration(suspect->excess).text);
+
+	if (!holder->is_known)
+		return;
+	if (suspect->culprit.share < 0.9)
+		buffer_printf(&sheet->prose, "%.0f%% ", 100 * suspect->culprit.share);
+	buffer_add_text(&sheet->prose, suspect->state == STATE_RUNNABLE ? "behind " : "for ");
+	finding_add_holder(&sheet->prose, sheet->lexicon, holder);
+	if (holder->kind == CAUSE_TASK)
+		buffer_printf(&sheet->prose, " (tid %u)",
+			      lexicon_thread(sheet->lexicon, holder->thread)->tid);
+	say_with_stack(sheet, holder->kind == CAUSE_TASK ? holder->stack : EMPTY_STACK);
+}
+
+/* STUDY is NULL for a part of one window. */
+static void add_suspect(struct sheet *sheet, const struct suspect *suspect,
+			const struct study *study)
+{
+	bool is_excess = study && study->baseline.windows.count;
+	AUTO_FREE char *time =
+		xasprintf("%s%s", is_excess ? "+" : "", show_duration(suspect->excess).text);
 
 	buffer_printf(sheet->out, "  %9s  ", time);
-	finding_add_suspect(&sheet->prose, sheet->lexicon, suspect);
-	sheet_say(sheet, &sheet->emphatic);
-	add_stack(sheet, NULL, suspect->stack);
-	if (suspect->state == STATE_ON_CPU) {
-		add_callees(sheet, suspect);
-	} else if (holder->is_known && holder->kind == CAUSE_TASK) {
-		const struct thread *thread = lexicon_thread(sheet->lexicon, holder->thread);
-		AUTO_FREE char *whose = xasprintf("%s (tid %u)", thread->comm, thread->tid);
-
-		add_stack(sheet, whose, holder->stack);
+	buffer_add_text(&sheet->prose, state_titles[suspect->state]);
+	if (suspect->state != STATE_RUNNABLE && suspect->function != NO_FUNCTION) {
+		buffer_add_text(&sheet->prose, " in ");
+		prose_add_function(&sheet->prose, sheet->lexicon, suspect->function);
 	}
+	if (study) {
+		buffer_printf(&sheet->prose, ", in %s of ", show_count(suspect->windows).text);
+		prose_add_count(&sheet->prose, study->slow.windows.count, "window");
+	}
+	if (suspect->p_value < 1)
+		buffer_printf(&sheet->prose, " (p %s %.3f)", suspect->p_value < 0.001 ? "<" : "=",
+			      MAX(suspect->p_value, 0.001));
+	sheet_say(sheet, &sheet->emphatic);
+
+	say_with_stack(sheet, suspect->stack);
+	if (suspect->state == STATE_ON_CPU)
+		add_callees(sheet, suspect);
+	else
+		add_culprit(sheet, suspect);
 }
 
 static void add_suspects(struct sheet *sheet, const struct study *study)
 {
-	bool has_baseline = study->baseline.windows.count;
-
 	if (study->suspects.count)
 		sheet_heading(sheet, "Suspects, by the time that each adds to a slow window");
-	vector_each(suspect, &study->suspects) {
-		add_suspect(sheet, suspect, "+");
-		buffer_printf(sheet->out,
-			      "%13sin %s of %s windows; %s in the baseline; p %s %.3f\n", "",
-			      show_count(suspect->windows).text,
-			      show_count(study->slow.windows.count).text,
-			      suspect->time[GROUP_BASELINE]
-				      ? show_duration(suspect->time[GROUP_BASELINE]).text
-				      : "none",
-			      suspect->p_value < 0.001 ? "<" : "=", MAX(suspect->p_value, 0.001));
-	}
+	vector_each(suspect, &study->suspects)
+		add_suspect(sheet, suspect, study);
 	if (study->leads.count)
-		sheet_heading(sheet, has_baseline ? "Where the extra time went, untested"
-						  : "Where the time of a window went");
+		sheet_heading(sheet, "Where the %s went",
+			      study->baseline.windows.count ? "extra time" : "time of a window");
 	vector_each(lead, &study->leads)
-		add_suspect(sheet, lead, has_baseline ? "+" : "");
+		add_suspect(sheet, lead, study);
 }
 
 static void add_budget_row(struct sheet *sheet, const struct study *study, const char *title,
@@ -101,9 +116,8 @@ static void add_budget(struct sheet *sheet, const struct study *study)
 {
 	const struct budget *slow = &study->slow.budget, *usual = &study->baseline.budget;
 
-	sheet_heading(sheet, "Time in a window     %10s%s",
-		      study->baseline.windows.count ? "slow" : "mean",
-		      study->baseline.windows.count ? "   baseline     excess" : "");
+	sheet_heading(sheet, "Time in a window%s",
+		      study->baseline.windows.count ? "           slow   baseline     excess" : "");
 	if (analysis_has_waits(sheet->report->analysis))
 		for (enum state state = 0; state < STATE_COUNT; state++)
 			add_budget_row(sheet, study, state_titles[state], slow->in[state],
@@ -140,7 +154,7 @@ static void end_row(struct sheet *sheet)
 
 static void add_threads(struct sheet *sheet, const thread_uses *uses, size_t windows)
 {
-	sheet_heading(sheet, "Thread by thread");
+	sheet_heading(sheet, "Thread by thread, with time on a CPU from samples");
 	buffer_printf(sheet->out, " %9s %9s %9s %8s  %-16smostly in\n", "on CPU", "runnable",
 		      "blocked", "tid", "thread");
 	for (size_t i = 0; i < report_rows(sheet->report, 10, uses->count); i++) {
@@ -283,7 +297,7 @@ void sheet_add_window(struct sheet *sheet, const struct kept_window *window)
 	if (parts.count)
 		sheet_heading(sheet, "Where its time went");
 	vector_each(part, &parts)
-		add_suspect(sheet, part, "");
+		add_suspect(sheet, part, NULL);
 	add_budget(sheet, &(struct study){.slow = alone});
 
 	sheet_heading(sheet, "Step by step");

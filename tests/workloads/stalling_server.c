@@ -1,7 +1,7 @@
 /*
- * stalling_server CAUSE: serves 1,000 requests of half a millisecond, of which ten stall for 30 ms
- * by one cause. The ordinary work takes more CPU than the stalls do. It prints the tid of the other
- * thread, and how long the stalled requests took.
+ * stalling_server CAUSE [THREAD_NAME]: serves 1,000 requests of half a millisecond, of which ten
+ * stall for 30 ms by one cause. The ordinary work takes more CPU than the stalls do. It prints the
+ * tid of the other thread, and how long the stalled requests took.
  */
 #include "workload.h"
 
@@ -19,6 +19,7 @@ static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t go, started;
 static atomic_bool is_crunching;
 static int replies[2];
+static const char *thread_name;
 
 /* Keeps a last call from becoming a jump, which would leave the caller out of the stack. */
 #define STAY() __asm__ volatile("")
@@ -134,15 +135,19 @@ PROBED void handle(const char *path, void (*stall)(void))
 	STAY();
 }
 
+/* Where it may, goes before all ordinary tasks, so that a busy machine is no second cause. */
+static void take_rank(int rank)
+{
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = rank}))
+		setpriority(PRIO_PROCESS, gettid(), 10 - 10 * rank);
+}
+
 PROBED void *background(void *argument)
 {
 	const struct cause *cause = argument;
 
-	pthread_setname_np(pthread_self(), cause->thread);
-	/* Where it may, the hog outranks the server. */
-	if (cause->in_thread == crunch &&
-	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}))
-		setpriority(PRIO_PROCESS, gettid(), -20);
+	pthread_setname_np(pthread_self(), thread_name ?: cause->thread);
+	take_rank(cause->in_thread == crunch ? 3 : 1);
 	printf("tid %d\n", gettid());
 	sem_post(&started);
 	for (;;)
@@ -177,19 +182,19 @@ int main(int argc, char **argv)
 	const struct cause *cause = causes;
 	pthread_t thread;
 
-	while (cause->name && (argc != 2 || strcmp(cause->name, argv[1])))
+	while (cause->name && (argc < 2 || strcmp(cause->name, argv[1])))
 		cause++;
 	if (!cause->name) {
 		fputs("usage: stalling_server none|function|sleep|faults|mutex|pipe|hog\n", stderr);
 		return 2;
 	}
 
-	/* Where it may, so that a busy machine does not become a second cause. */
-	setpriority(PRIO_PROCESS, 0, -15);
+	take_rank(2);
 	CHECK(!pipe(replies) && !sem_init(&go, 0, 0) && !sem_init(&started, 0, 0));
 	if (cause->in_thread == crunch)
 		pin_to(sched_getcpu());
 	if (cause->thread) {
+		thread_name = argv[2];
 		CHECK(!pthread_create(&thread, NULL, background, (void *)cause));
 		sem_wait(&started);
 	}

@@ -17,6 +17,10 @@ function flameTree(name, tree) {
     node.parent.children.push(node);
     path[depth + 1] = node;
   }
+  // The library code that starts a thread would only take up rows.
+  const pastStart = (node) => node.layer === 1 && node.children.length === 1 &&
+    node.children[0].layer < 2 ? pastStart(node.children[0]) : node;
+  root.children = root.children.map((node) => Object.assign(pastStart(node), {parent: root}));
   return root;
 }
 

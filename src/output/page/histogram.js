@@ -1,5 +1,5 @@
 // A histogram with both axes logarithmic, so that a tail of ten shows beside a peak of a million.
-/* global element, percent, showCount */
+/* global element, percent, showCount, showRound */
 /* exported histogram */
 
 // Round values from LOW to HIGH, as many as have room.
@@ -29,7 +29,7 @@ function histogram(buckets, show, threshold) {
         `height:${percent(Math.log1p(count), Math.log1p(tallest))}`,
     }));
   const marks = roundValues(low, high / 1.3).map((value) =>
-    element("span", {style: `left:${across(low, value)}`}, show(value)));
+    element("span", {style: `left:${across(low, value)}`}, showRound(show(value))));
   return element("div.histogram", {
     "role": "img",
     "aria-label": `Histogram from ${show(buckets[0][0])} to ${show(buckets.slice(-1)[0][1])}`,

@@ -22,7 +22,7 @@ function suspects(study) {
   return [
     study.suspects.length > 0 && heading("h3", "Suspects", "by the time that each adds"),
     study.suspects.map((suspect) => suspectCard(suspect, "+", remark(suspect))),
-    study.leads.length > 0 && heading("h3", "Where the time went", "untested"),
+    study.leads.length > 0 && heading("h3", "Where the time went"),
     study.leads.map((lead) => suspectCard(lead, study.baseline.count ? "+" : "")),
   ];
 }

@@ -1,7 +1,7 @@
 // The recording's data, and the small parts that the page is made of.
 // Whatever comes from the recording enters the page as a text node, never as markup.
-/* exported data, STATES, element, percent, showCount, showDuration, showShare, prose, stackLine,
-   table, keys, pressOne */
+/* exported data, STATES, element, percent, showCount, showDuration, showRound, showShare, prose,
+   stackLine, table, keys, pressOne */
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
@@ -40,6 +40,11 @@ function showDuration(nanoseconds) {
   return `${(nanoseconds / scale).toFixed(decimals)}\u00a0${unit}`;
 }
 
+// For an axis: "5 ms" and not "5.00 ms".
+function showRound(text) {
+  return text.replace(/\.0+(?!\d)|(\.\d*[1-9])0+(?!\d)/, "$1");
+}
+
 function showShare(part, whole) {
   return `${(whole ? 100 * part / whole : 0).toFixed(1)}%`;
 }
@@ -47,8 +52,8 @@ function showShare(part, whole) {
 // In weir's prose, a name stands between the characters 1 and 2.
 function prose(text) {
   return text.split("\u0001").map((part, index) => {
-    const [name, rest] = part.split("\u0002");
-    return index ? [element("code", {}, name), rest] : [part];
+    const [name, words] = index ? part.split("\u0002") : ["", part];
+    return [name && element("code", {}, name), words.replace(/(\d) us\b/g, "$1\u00a0\u00b5s")];
   }).flat();
 }
 

@@ -1,5 +1,5 @@
 // One window's threads, a lane each, with their states, wake-ups and records.
-/* global data, STATES, element, percent, showCount, showDuration, stackLine, keys */
+/* global data, STATES, element, percent, showCount, showDuration, showRound, stackLine, keys */
 /* exported Timeline */
 
 const LANE_HEIGHT = 34;
@@ -76,7 +76,7 @@ class Timeline {
     const marks = [];
     for (let at = 0; at < this.length * 0.95; at += step)
       marks.push(element("span", {style: `left:${percent(at, this.length)}`},
-        at ? showDuration(at) : "0"));
+        at ? showRound(showDuration(at)) : "0"));
     return element("div.axis", {}, marks);
   }
 
@@ -85,7 +85,7 @@ class Timeline {
     return element("p.note", {}, STATES.map((state) =>
       element(`span.key.${state.kind}`, {}, state.title)),
     "\u2191 wake-up \u2003 \u25c6 record", hidden && ` (${showCount(hidden)} more are not shown)`,
-    " \u2003 A gap was not recorded.");
+    " \u2003 Gaps were not recorded.");
   }
 
   segment(item, lane) {

@@ -1,0 +1,121 @@
+"""The exports, read by the tools that they are for."""
+
+import collections
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from browser import chromium
+from harness import events, run, weir
+from stalls import MARKUP, ODD_THREAD, record_odd_names, report
+
+pytestmark = [pytest.mark.live, pytest.mark.host]
+
+# What the Performance panel of Chromium's developer tools does with a trace.
+READ_TRACE = """
+return import("./models/trace/trace.js").then(async (Trace) => {
+  const model = Trace.TraceModel.Model.createWithAllHandlers();
+  await model.parse(JSON.parse(arguments[0]).traceEvents);
+  const below = (node) => [node.entry.name, ...node.children.flatMap(below)];
+  return [...model.parsedTrace().data.Renderer.processes.values()]
+    .flatMap((process) => [...process.threads.values()])
+    .map((thread) => [thread.name, [...thread.tree.roots].map(below)]);
+});
+"""
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("export"))
+        record_odd_names()
+        return Path.cwd() / "perf.data"
+
+
+@pytest.fixture(autouse=True)
+def perf_data(own_folder, recorded):
+    shutil.copy(recorded, "perf.data")
+
+
+def samples_in(function):
+    return sum(
+        any(frame["symbol"] == function for frame in event["stack"])
+        for event in events("cpu-clock") + events("cycles")
+    )
+
+
+def folded(*options):
+    lines = weir("export", "--format", "folded", *options).stdout.split("\n")[:-1]
+    return [(line.rpartition(" ")[0].split(";"), int(line.rpartition(" ")[2])) for line in lines]
+
+
+def test_folded_stacks_keep_every_sample_and_frame():
+    stacks = folded()
+    assert sum(count for _, count in stacks) == report()["events"][0]["samples"]
+    assert sum(count for frames, count in stacks if MARKUP in frames) == samples_in(MARKUP) > 0
+    assert {frames[0] for frames, _ in stacks if MARKUP in frames} == {r"<b>a:b\nc</b>"}
+
+    blocked = folded("--event", "offcpu-time")
+    assert sum(time for _, time in blocked) == sum(e["period"] for e in events("offcpu-time"))
+    assert any(
+        r"serve;handle;cache:get\nnext 7;pthread_mutex_lock" in ";".join(frames)
+        for frames, _ in blocked
+    )
+
+
+def test_pprof_reads_functions_and_labels():
+    def pprof(*options):
+        return run("go", "tool", "pprof", "-sample_index=samples", *options, "profile").stdout
+
+    weir("export", "--format", "pprof", "-o", "profile")
+    top = pprof("-top", "-symbolize=none")
+    assert f"of {report()['events'][0]['samples']} total" in top
+    assert re.search(rf" {samples_in(MARKUP)} +[\d.]+%  {re.escape(MARKUP)}\n", top)
+
+    window = events("weir:window")[0]
+    start, fields = window["fields"]["start_ns"], window["fields"]
+    inside = [
+        event
+        for event in events(report()["events"][0]["name"])
+        if event["tid"] == window["tid"] and start < event["time_ns"] <= window["time_ns"]
+    ]
+    focused = pprof("-top", "-nodefraction=0", f"-tagfocus=window_id=^{fields['id']}$")
+    assert f"accounting for {len(inside)}," in focused
+    tags = pprof("-tags")
+    assert r": <b>a;b\nc</b>" in tags and ": ./server:handle" in tags and "window_label" in tags
+
+
+def test_perfetto_has_windows_as_slices_that_nest():
+    weir("export", "--format", "perfetto", "-o", "trace.json")
+    trace = json.loads(Path("trace.json").read_text())["traceEvents"]
+    slices = collections.defaultdict(list)
+    for event in trace:
+        if event["ph"] == "X":
+            start = round(event["ts"] * 1000)
+            slices[event["tid"]].append((start, start + round(event["dur"] * 1000), event["cat"]))
+
+    windows = [(start, end) for each in slices.values() for start, end, c in each if c == "window"]
+    assert windows == [(e["fields"]["start_ns"], e["time_ns"]) for e in events("weir:window")]
+    for each in slices.values():
+        ends = []
+        for start, end, _ in sorted(each, key=lambda it: (it[0], -it[1])):
+            ends = [other for other in ends if other > start]
+            assert not ends or end <= ends[-1]
+            ends.append(end)
+    assert sum("flow_in" in event for event in trace) >= 10
+    assert sum(event["ph"] == "i" for event in trace) == len(events("syscalls:sys_enter_futex"))
+
+
+def test_chromium_reads_the_perfetto_trace():
+    trace = weir("export", "--format", "perfetto").stdout
+    with chromium() as browser:
+        browser.get("devtools://devtools/bundled/devtools_app.html")
+        threads = dict(browser.execute_script(READ_TRACE, trace))
+
+    (study,) = report()["windows"]
+    windows = [names for names in threads["server"] if names[0] == "./server:handle"]
+    assert len(windows) == study["kept"] + study["baseline"]["count"]
+    assert sum("blocked" in names and "pthread_mutex_lock" in names for names in windows) >= 5
+    assert any(MARKUP in names for names in threads[ODD_THREAD])

@@ -1,0 +1,131 @@
+"""The HTML report, used in a real browser."""
+
+import os
+
+import pytest
+from browser import chromium, press
+from harness import weir
+from stalls import MARKUP, record_odd_names, report
+
+pytestmark = [pytest.mark.live, pytest.mark.host]
+
+
+class Page:
+    def __init__(self, browser, url, study):
+        self.browser, self.url, self.study = browser, url, study
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def one(self, selector, text=None):
+        return self.all(selector)[self.texts(selector).index(text) if text else 0]
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((it) => it.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def press(self, *keys):
+        press(self.browser, *keys)
+
+    def status(self, part):
+        return self.one(f"{part} .status").text
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("page"))
+        record_odd_names()
+        weir("report", "--html", "page.html")
+        url, study = f"file://{os.path.abspath('page.html')}", report()["windows"][0]
+    with chromium() as browser:
+        yield Page(browser, url, study)
+
+
+@pytest.fixture
+def page(opened):
+    opened.browser.get(opened.url)
+    yield opened
+    assert opened.browser.get_log("browser") == []
+
+
+def test_the_finding_comes_first_with_names_as_text(page):
+    finding = page.one("main p")
+
+    assert finding.text.replace("µs", "us") == page.study["finding"].replace("`", "")
+    assert MARKUP in finding.text and r"<b>a;b\nc</b>" in finding.text
+    assert page.all("img") == [] and len(page.all("script")) == 2
+    assert page.browser.execute_script("return performance.getEntriesByType('resource')") == []
+    assert page.all(".bucket.slow") and page.all(".bucket.usual")
+
+
+def test_flame_graphs_switch_zoom_and_search(page):
+    def names():
+        return page.texts(".flame .frame")
+
+    assert "pthread_mutex_lock" in names()
+    page.one("button", "Baseline").click()
+    assert "render_reply" in names() and "pthread_mutex_lock" not in names()
+
+    whole = page.one(".frames").size["width"]
+    page.one(".flame .frame", "parse_request").click()
+    assert page.one(".flame .frame", "parse_request").size["width"] == pytest.approx(whole, abs=2)
+    assert "render_reply" not in names()
+    page.one("button", "Reset zoom").click()
+    assert "render_reply" in names()
+
+    page.one("button", "Difference").click()
+    page.press("/", "MUTEX_LOCK")
+    assert page.one(".frame.match.more").text == "pthread_mutex_lock"
+    budget = page.study["budget"]
+    matched = float(page.one(".matched").text.split("%")[0])
+    assert 100 * budget["blocked_ns"] / budget["total_ns"] - 0.1 < matched < 100
+
+
+def test_the_keyboard_reaches_frames_windows_and_steps(page):
+    page.press("/", "TAB", "TAB", "DOWN")
+    assert page.status(".graph").startswith("blocked: ")
+    page.press("RIGHT", "ENTER")
+    assert "blocked" not in page.texts(".flame .frame")
+    page.press("ESCAPE")
+    assert page.status(".graph").startswith("one window: ")
+
+    page.press("TAB", "DOWN")
+    assert page.one(".detail .finding").text.startswith(f"Window {page.study['slowest'][1]['id']},")
+    page.press("TAB")
+    longest = page.status(".detail")
+    page.press("LEFT")
+    assert page.status(".detail") != longest
+
+
+def test_a_chosen_window_shows_its_threads_wakeups_and_records(page):
+    blocked = [window["budget"]["blocked_ns"] for window in page.study["slowest"]]
+    page.all(".windows tbody tr")[blocked.index(max(blocked))].click()
+
+    max(page.all(".lane .blocked"), key=lambda shape: shape.size["width"]).click()
+    assert "blocked, woken by <b>a;b" in page.status(".detail")
+    max(page.all(".lane .on-cpu"), key=lambda shape: shape.size["width"]).click()
+    assert MARKUP in page.status(".detail")
+    page.one(".record").click()
+    assert "syscalls:sys_enter_futex" in page.status(".detail")
+    assert page.all(".wakeup.up")
+
+
+def test_light_and_dark_follow_the_system_and_the_button(page):
+    def is_dark():
+        color = page.one("body").value_of_css_property("background-color")
+        return int(color.split("(")[1].split(",")[0]) < 128
+
+    for scheme in ("dark", "light"):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        page.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        page.browser.refresh()
+        assert is_dark() == (scheme == "dark")
+    page.one("#theme").click()
+    assert is_dark()
+
+
+def test_a_profile_opens_on_request(page):
+    page.one("button", "Show its profile").click()
+    assert MARKUP in page.one(".event .functions").text
+    assert page.one(".event .frame", MARKUP)
