@@ -5,20 +5,12 @@
 
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 /* It is loaded on demand: with curl and TLS behind it, it would slow every start of weir. */
 #define LIBRARY "libdebuginfod.so.1"
 
 typedef int finder(void *client, const u8 *id, int id_size, char **path);
-
-static void *load_library(void)
-{
-#ifdef WEIR_STATIC
-	return NULL;
-#else
-	return dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE);
-#endif
-}
 
 char *debuginfod_fetch(enum debuginfod_kind kind, const struct build_id *id)
 {
@@ -27,7 +19,8 @@ char *debuginfod_fetch(enum debuginfod_kind kind, const struct build_id *id)
 	if (!id->size || !servers || !*servers)
 		return NULL;
 
-	void *library = load_library();
+	/* A static program has no loader, and could load only libraries of its own glibc. */
+	void *library = getauxval(AT_BASE) ? dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE) : NULL;
 
 	if (!library) {
 		log_detail("DEBUGINFOD_URLS is set, but " LIBRARY " cannot be loaded");

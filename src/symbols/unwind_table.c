@@ -118,15 +118,19 @@ static const struct rule *rule_by_code(const struct unwind_table *table,
 		return rule_for_no_frame(machine, pushed, table->rules);
 
 	AUTO(elf_file_free) struct elf_file *file = open_object(table);
-	u8 code[LANDMARK_SIZE];
-	const struct landmark *landmark = file && elf_file_read(file, pc, code, sizeof(code))
-						  ? machine_landmark(machine, code)
-						  : NULL;
+	u8 around[2 * LANDMARK_SIZE], *here = around + LANDMARK_SIZE;
 
-	if (landmark && landmark->returns_from_signal)
-		return rule_for_signal_frame(machine, table->rules);
-	if (landmark && !state->is_return)
-		return rule_for_no_frame(machine, landmark->pushed, table->rules);
+	if (!file || !elf_file_read(file, pc - LANDMARK_SIZE, around, sizeof(around)))
+		return NULL;
+	/* While the kernel returns from a signal, the pc is just past that code and its rules. */
+	for (const u8 *code = state->is_return ? here : around; code <= here; code++) {
+		const struct landmark *landmark = machine_landmark(machine, code);
+
+		if (landmark && landmark->returns_from_signal && code + landmark->size >= here)
+			return rule_for_signal_frame(machine, table->rules);
+		if (landmark && code == here && !state->is_return)
+			return rule_for_no_frame(machine, landmark->pushed, table->rules);
+	}
 	return NULL;
 }
 

@@ -1,0 +1,74 @@
+"""Whole stacks from copies of the stack, and the hint where frame pointers give broken ones."""
+
+import json
+
+import pytest
+from harness import Program, run, weir
+
+pytestmark = pytest.mark.live
+
+NO_POINTERS = "-fomit-frame-pointer"
+NO_TABLES = "-fno-asynchronous-unwind-tables"
+PLAIN = Program("unwound.c", NO_POINTERS)
+WITH_POINTERS = Program("named.c", name="framed")
+VARIANTS = {
+    "lld": Program("unwound.c", NO_POINTERS, "-fuse-ld=lld"),
+    "fixed-address": Program("unwound.c", NO_POINTERS, "-no-pie", "-fcf-protection"),
+    "static": Program("unwound.c", NO_POINTERS, "-static"),
+    "debug-frame": Program("unwound.c", NO_POINTERS, NO_TABLES),
+    "no-rules": Program("unwound.c", "-O0", "-g0", NO_TABLES),
+}
+
+
+def stacks_of_work(output):
+    """The user frames of each sample in the time that the workload reported."""
+    start, end = map(int, output.split())
+    lines = weir("script", "--json", "--no-inline").stdout.splitlines()
+    return [
+        [frame for frame in event["stack"] if int(frame["address"], 16) < 1 << 63]
+        for event in map(json.loads, lines)
+        if start < event["time_ns"] < end
+    ]
+
+
+def assert_whole(output):
+    stacks = stacks_of_work(output)
+    names = [[frame["symbol"] for frame in stack] for stack in stacks]
+    assert [stack for stack in names if "main" not in stack or stack[-1] != "_start"] == []
+    for function, caller in ("compare", "in_callback"), ("handler", "in_handler"):
+        inside = [stack for stack in names if function in stack]
+        assert inside
+        assert all(stack[stack.index(caller):][1:3] == ["work", "main"] for stack in inside)
+    return stacks
+
+
+def record(program):
+    options = ["-e", "cpu-clock", "-F", "2000", "-m", "2048", "--call-graph", "dwarf"]
+    return weir("record", *options, program)
+
+
+def test_every_stack_is_whole_without_frame_pointers():
+    result = record(PLAIN)
+    stacks = assert_whole(result.stdout)
+    assert "--call-graph" not in result.stderr
+    in_vdso = {stack[0]["symbol"] for stack in stacks if stack[0]["object"] == "[vdso]"}
+    assert "clock_gettime" in in_vdso
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_however_the_program_was_built(variant):
+    assert_whole(record(VARIANTS[variant]).stdout)
+
+
+@pytest.mark.host
+def test_stack_copies_in_a_recording_by_perf():
+    options = ["-N", "-e", "cpu-clock", "-F", "2000", "-k", "monotonic", "--call-graph", "dwarf"]
+    assert_whole(run("perf", "record", "-o", "perf.data", *options, PLAIN).stdout)
+
+
+@pytest.mark.host
+def test_broken_stacks_come_with_the_remedy():
+    assert "--call-graph dwarf" in weir("record", "-g", PLAIN).stderr
+    assert "--call-graph dwarf" in weir("report").stderr
+    assert "--call-graph" not in weir("record", "-g", WITH_POINTERS).stderr
