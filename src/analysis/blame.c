@@ -62,9 +62,11 @@ static u32 main_function(const struct lexicon *lexicon, const struct tallies *st
 {
 	struct chain chain = lexicon_stack(lexicon, stack);
 
-	for (size_t place = chain_site(lexicon, chain); place < chain.count; place++) {
+	for (size_t place = 0; place < chain.count; place++) {
 		u64 weight = 0;
 
+		if (!lexicon_is_blamable(lexicon, chain.functions[place]))
+			continue;
 		vector_each(tally, &stacks->all) {
 			struct chain other = lexicon_stack(lexicon, tally->key);
 

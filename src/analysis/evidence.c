@@ -98,10 +98,9 @@ u64 habit_on_cpu(u32 function)
 
 u64 habit_of_wait(const struct lexicon *lexicon, const struct piece *piece)
 {
-	u32 site =
-		piece->state == STATE_BLOCKED ? lexicon_site(lexicon, piece->stack) : NO_FUNCTION;
+	u32 stack = piece->state == STATE_BLOCKED ? piece->stack : EMPTY_STACK;
 
-	return habit_of(piece->state, site, lexicon_callee(lexicon, piece->stack, site));
+	return habit_of(piece->state, lexicon_site(lexicon, stack), lexicon_exit(lexicon, stack));
 }
 
 typedef VECTOR(u64) habit_vector;
@@ -121,64 +120,73 @@ static void list_habits(habit_vector *habits, const struct lexicon *lexicon,
 			vector_push(habits, habit_on_cpu(chain.functions[place]));
 }
 
-/* Chooses windows at even steps through each set, and gives them rows, the slow ones first. */
-static size_t row_of(const struct evidence *evidence, enum window_group group, size_t place)
-{
-	size_t count = evidence->sets[group]->windows.count, rows = MIN(count, TESTED_WINDOWS);
-	size_t row = place * rows / count;
+/* The windows that one test compares: the first of each set. */
+struct trial {
+	const struct evidence *evidence;
+	size_t windows[GROUP_COUNT];
+	struct tallies columns; /* by habit */
+};
 
-	if (place && row == (place - 1) * rows / count)
+static size_t rows_of(const struct trial *trial, enum window_group group)
+{
+	return MIN(trial->windows[group], TESTED_WINDOWS);
+}
+
+/* Chooses windows at even steps, and gives them rows, the slow ones first. */
+static size_t row_of(const struct trial *trial, const struct piece *piece)
+{
+	size_t count = trial->windows[piece->group], rows = rows_of(trial, piece->group);
+	size_t place = piece->window, row = place * rows / count;
+
+	if (place >= count || (place && row == (place - 1) * rows / count))
 		return UNTESTED;
-	if (group == GROUP_BASELINE)
-		row += MIN(evidence->sets[GROUP_SLOW]->windows.count, TESTED_WINDOWS);
-	return row;
+	return piece->group == GROUP_SLOW ? row : rows_of(trial, GROUP_SLOW) + row;
 }
 
 /*
  * The test must allow for every habit that might have been picked, not only for those that were.
  * Those are the ones that take most time, in whichever windows.
  */
-static struct tallies choose_columns(const struct evidence *evidence, const u64 *wanted,
-				     size_t count)
+static void choose_columns(struct trial *trial, const u64 *wanted, size_t count)
 {
 	SCOPED(tallies_deinit) struct tallies all = {};
 	SCOPED(vector_deinit) habit_vector habits = {};
-	struct tallies columns = {};
 
-	vector_each(piece, &evidence->pieces) {
-		if (row_of(evidence, piece->group, piece->window) == UNTESTED)
+	vector_each(piece, &trial->evidence->pieces) {
+		if (row_of(trial, piece) == UNTESTED)
 			continue;
-		list_habits(&habits, &evidence->analysis->lexicon, piece);
+		list_habits(&habits, &trial->evidence->analysis->lexicon, piece);
 		vector_each(habit, &habits)
 			tallies_add(&all, *habit, 1, piece->time);
 	}
 	tallies_rank(&all);
 	for (size_t i = 0; i < count; i++)
-		tallies_add(&columns, wanted[i], 1, 0);
+		tallies_add(&trial->columns, wanted[i], 1, 0);
 	for (size_t i = 0; i < MIN(all.all.count, TESTED_HABITS); i++)
-		tallies_add(&columns, all.all.items[i].key, 1, 0);
-	return columns;
+		tallies_add(&trial->columns, all.all.items[i].key, 1, 0);
 }
 
-static double median_duration(const struct evidence *evidence)
+static double median_duration(const struct trial *trial)
 {
 	SCOPED(vector_deinit) number_vector durations = {};
 
 	for (enum window_group group = 0; group < GROUP_COUNT; group++)
-		vector_each(window, &evidence->sets[group]->windows)
-			vector_push(&durations, range_length((*window)->range));
+		for (size_t i = 0; i < trial->windows[group]; i++)
+			vector_push(&durations,
+				    range_length(
+					    trial->evidence->sets[group]->windows.items[i]->range));
 	numbers_sort(&durations);
 	return numbers_percentile(&durations, 50);
 }
 
-static void measure(struct measurements table, const struct evidence *evidence,
-		    struct tallies *columns)
+static void measure(struct measurements table, const struct trial *trial)
 {
+	const struct evidence *evidence = trial->evidence;
 	SCOPED(vector_deinit) habit_vector habits = {};
-	double unit = MAX(median_duration(evidence), 1);
+	double unit = median_duration(trial) + 1;
 
 	vector_each(piece, &evidence->pieces) {
-		size_t row = row_of(evidence, piece->group, piece->window);
+		size_t row = row_of(trial, piece);
 		/* Scaled, the samples of the two sets would differ by their set alone. */
 		double time =
 			(double)piece->time / (piece->wait ? 1 : evidence->scale[piece->group]);
@@ -186,28 +194,34 @@ static void measure(struct measurements table, const struct evidence *evidence,
 		if (row == UNTESTED)
 			continue;
 		list_habits(&habits, &evidence->analysis->lexicon, piece);
-		vector_each(habit, &habits)
-			if (tallies_get(columns, *habit).count)
-				table.values[row * table.columns +
-					     tallies_add(columns, *habit, 0, 0)] += time / unit;
+		vector_each(habit, &habits) {
+			size_t column = tallies_place(&trial->columns, *habit);
+
+			if (column < table.columns)
+				table.values[row * table.columns + column] += time / unit;
+		}
 	}
 	/* On a logarithmic scale, one enormous window does not drown the others. */
 	for (size_t i = 0; i < table.rows * table.columns; i++)
 		table.values[i] = log1pf(table.values[i]);
 }
 
-void evidence_test(const struct evidence *evidence, const u64 *habits, size_t count,
+void evidence_test(const struct evidence *evidence, size_t slowest, const u64 *habits, size_t count,
 		   double *p_values)
 {
-	SCOPED(tallies_deinit) struct tallies columns = choose_columns(evidence, habits, count);
-	size_t slow = MIN(evidence->sets[GROUP_SLOW]->windows.count, TESTED_WINDOWS);
-	size_t rows = slow + MIN(evidence->sets[GROUP_BASELINE]->windows.count, TESTED_WINDOWS);
-	AUTO_FREE float *values = xcalloc(rows * columns.all.count, sizeof(*values));
-	AUTO_FREE double *all_p_values = xcalloc(columns.all.count, sizeof(*all_p_values));
-	struct measurements table = {values, rows, columns.all.count};
+	struct trial trial = {evidence, {slowest, evidence->sets[GROUP_BASELINE]->windows.count}};
 
-	measure(table, evidence, &columns);
-	test_by_permutation(table, slow, all_p_values);
+	choose_columns(&trial, habits, count);
+
+	size_t rows = rows_of(&trial, GROUP_SLOW) + rows_of(&trial, GROUP_BASELINE);
+	size_t columns = trial.columns.all.count;
+	AUTO_FREE float *values = xcalloc(rows * columns, sizeof(*values));
+	AUTO_FREE double *all_p_values = xcalloc(columns, sizeof(*all_p_values));
+	struct measurements table = {values, rows, columns};
+
+	measure(table, &trial);
+	test_by_permutation(table, rows_of(&trial, GROUP_SLOW), all_p_values);
 	for (size_t i = 0; i < count; i++)
-		p_values[i] = all_p_values[tallies_add(&columns, habits[i], 0, 0)];
+		p_values[i] = all_p_values[tallies_place(&trial.columns, habits[i])];
+	tallies_deinit(&trial.columns);
 }

@@ -39,6 +39,6 @@ double piece_share(const struct evidence *evidence, const struct piece *piece);
 u64 habit_on_cpu(u32 function);
 u64 habit_of_wait(const struct lexicon *lexicon, const struct piece *piece);
 
-/* For each of HABITS, the chance that slow windows show it as much as they do by accident. */
-void evidence_test(const struct evidence *evidence, const u64 *habits, size_t count,
+/* For each of HABITS, the chance that the SLOWEST windows show it so much by accident. */
+void evidence_test(const struct evidence *evidence, size_t slowest, const u64 *habits, size_t count,
 		   double *p_values);

@@ -144,11 +144,29 @@ size_t chain_site(const struct lexicon *lexicon, struct chain chain)
 	return site;
 }
 
+bool lexicon_is_blamable(const struct lexicon *lexicon, u32 number)
+{
+	const struct function *function = lexicon_function(lexicon, number);
+
+	return function->layer == LAYER_PROGRAM && function->name[0] != '[';
+}
+
 u32 lexicon_site(const struct lexicon *lexicon, u32 stack)
 {
 	struct chain chain = lexicon_stack(lexicon, stack);
 
+	for (size_t place = 0; place < chain.count; place++)
+		if (lexicon_is_blamable(lexicon, chain.functions[place]))
+			return chain.functions[place];
 	return chain.count ? chain.functions[chain_site(lexicon, chain)] : NO_FUNCTION;
+}
+
+u32 lexicon_exit(const struct lexicon *lexicon, u32 stack)
+{
+	struct chain chain = lexicon_stack(lexicon, stack);
+	size_t site = chain_site(lexicon, chain);
+
+	return site ? chain.functions[site - 1] : NO_FUNCTION;
 }
 
 u32 lexicon_callee(const struct lexicon *lexicon, u32 stack, u32 function)

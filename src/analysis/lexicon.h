@@ -73,7 +73,12 @@ size_t chain_find(struct chain chain, u32 function);
  * the highest layer that there is, since below it are only the details of how it works.
  */
 size_t chain_site(const struct lexicon *lexicon, struct chain chain);
-/* The function at that place, or NO_FUNCTION in an empty stack. */
+
+/* Whether it is the program's own, and has a name. */
+bool lexicon_is_blamable(const struct lexicon *lexicon, u32 number);
+/* The innermost such function, or else the one at that place; NO_FUNCTION in an empty stack. */
 u32 lexicon_site(const struct lexicon *lexicon, u32 stack);
+/* The function of a library or of the kernel by which the program was left, or NO_FUNCTION. */
+u32 lexicon_exit(const struct lexicon *lexicon, u32 stack);
 /* What FUNCTION called last in STACK, or NO_FUNCTION. */
 u32 lexicon_callee(const struct lexicon *lexicon, u32 stack, u32 function);

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+#define SMALLEST_TIER 3
+
 /* What a suspect needs to be worth naming, beside significance. */
 #define LEAST_SAMPLES 8
 #define LEAST_SHARE_OF_EXCESS 0.1
@@ -150,22 +152,42 @@ static bool is_well_sampled(const struct study *study, const struct suspect *sus
 		sampled >= least);
 }
 
+/*
+ * A low threshold keeps many windows that are barely slow, among which a few terrible ones would
+ * pass for chance. So the slowest quarter is tested too, and the slowest quarter of that.
+ */
+static size_t count_tiers(const struct study *study)
+{
+	size_t tiers = 1;
+
+	if (study->threshold && !study->is_chosen)
+		while (study->slow.windows.count >> 2 * tiers >= SMALLEST_TIER)
+			tiers++;
+	return tiers;
+}
+
 static void test_leads(struct study *study, double least)
 {
-	size_t count = study->leads.count;
+	size_t count = study->leads.count, tiers = count_tiers(study), undecided = count;
 	AUTO_FREE u64 *habits = xcalloc(count, sizeof(*habits));
 	AUTO_FREE double *p_values = xcalloc(count, sizeof(*p_values));
 
 	for (size_t i = 0; i < count; i++)
 		habits[i] = study->leads.items[i].habit;
-	evidence_test(&study->evidence, habits, count, p_values);
-	for (size_t i = 0; i < count; i++) {
-		struct suspect *lead = &study->leads.items[i];
+	for (size_t tier = 0; tier < tiers && undecided; tier++) {
+		evidence_test(&study->evidence, study->slow.windows.count >> 2 * tier, habits,
+			      count, p_values);
+		undecided = 0;
+		for (size_t i = 0; i < count; i++) {
+			double *p_value = &study->leads.items[i].p_value;
 
-		lead->p_value = p_values[i];
+			*p_value = MIN(*p_value, p_values[i] * (double)tiers);
+			undecided += *p_value >= SIGNIFICANCE;
+		}
+	}
+	vector_each(lead, &study->leads)
 		if (lead->p_value < SIGNIFICANCE && is_well_sampled(study, lead, least))
 			vector_push(&study->suspects, *lead);
-	}
 }
 
 static bool is_only_jitter(const suspect_vector *suspects)

@@ -125,8 +125,8 @@ static bool is_better(const struct reach *caller, const struct reach *best, cons
 static u32 choose_function(const struct search *search, u32 start)
 {
 	SCOPED(balance_deinit) struct balance stacks = {};
-	struct reach reaches[MOST_CALLERS] = {}, all = {}, *best = reaches;
-	size_t count = 0;
+	struct reach reaches[MOST_CALLERS] = {{start}}, all = {}, *best = reaches;
+	size_t count = 1;
 	u64 stack = EMPTY_STACK;
 
 	vector_each(piece, &search->left)
@@ -137,15 +137,12 @@ static u32 choose_function(const struct search *search, u32 start)
 
 	struct chain chain = lexicon_stack(search->lexicon, stack);
 
-	for (size_t place = chain_find(chain, start); place < chain.count && count < MOST_CALLERS;
-	     place++) {
+	for (size_t place = chain_find(chain, start) + 1;
+	     place < chain.count && count < MOST_CALLERS; place++) {
 		u32 function = chain.functions[place];
 
-		if (function == start
-			    ? !count
-			    : chain_find(chain, function) == place &&
-				      lexicon_function(search->lexicon, function)->layer ==
-					      LAYER_PROGRAM)
+		if (chain_find(chain, function) == place &&
+		    lexicon_is_blamable(search->lexicon, function))
 			reaches[count++].function = function;
 	}
 	measure_reaches(search, reaches, count, &all);

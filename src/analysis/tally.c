@@ -29,11 +29,16 @@ size_t tallies_add(struct tallies *tallies, u64 key, u64 count, u64 weight)
 	return after - 1;
 }
 
+size_t tallies_place(const struct tallies *tallies, u64 key)
+{
+	return place_after(tallies, key) - 1;
+}
+
 struct tally tallies_get(const struct tallies *tallies, u64 key)
 {
-	uintptr_t after = place_after(tallies, key);
+	size_t place = tallies_place(tallies, key);
 
-	return after ? tallies->all.items[after - 1] : (struct tally){key};
+	return place < tallies->all.count ? tallies->all.items[place] : (struct tally){key};
 }
 
 static int by_rank(const void *left, const void *right)

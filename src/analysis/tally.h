@@ -21,6 +21,8 @@ void tallies_deinit(struct tallies *tallies);
 
 /* Returns the key's place in `all`. */
 size_t tallies_add(struct tallies *tallies, u64 key, u64 count, u64 weight);
+/* The same without adding it; past the end if it is not there. */
+size_t tallies_place(const struct tallies *tallies, u64 key);
 struct tally tallies_get(const struct tallies *tallies, u64 key); /* zeroes if never added */
 
 /* The first in rank, or zeroes if there is none. */

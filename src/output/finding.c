@@ -8,7 +8,7 @@
 static void add_wait_place(struct buffer *out, const struct lexicon *lexicon, u32 stack,
 			   u32 function)
 {
-	u32 site = lexicon_site(lexicon, stack), call = lexicon_callee(lexicon, stack, site);
+	u32 call = lexicon_exit(lexicon, stack);
 
 	if (call != NO_FUNCTION && lexicon_function(lexicon, call)->layer == LAYER_KERNEL)
 		call = telling_kernel_function(lexicon, stack);
@@ -106,8 +106,9 @@ void finding_add_suspect(struct buffer *out, const struct lexicon *lexicon,
 	}
 }
 
+/* The first sentence says that the time is part OF_WHAT. */
 static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
-			 const suspect_vector *suspects, const char *of_what)
+			 const suspect_vector *suspects, const char *of_what, size_t windows)
 {
 	for (size_t i = 0; i < MIN(suspects->count, MOST_TOLD); i++) {
 		const struct suspect *suspect = &suspects->items[i];
@@ -118,6 +119,12 @@ static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
 			buffer_printf(out, " %s of %s was ", show_duration(suspect->excess).text,
 				      of_what);
 		finding_add_suspect(out, lexicon, suspect);
+		if (suspect->windows <= windows / 2)
+			buffer_printf(
+				out, " (%s%s in %s of them)",
+				show_duration(suspect->excess * windows / suspect->windows).text,
+				suspect->windows > 1 ? " each" : "",
+				show_count(suspect->windows).text);
 		buffer_add_char(out, '.');
 	}
 }
@@ -140,21 +147,29 @@ static void add_nothing_kept(struct buffer *out, const struct study *study)
 	}
 }
 
+static bool are_all_kept(const struct study *study)
+{
+	return !study->threshold && !study->baseline.windows.count;
+}
+
 static void add_durations(struct buffer *out, const struct study *study)
 {
+	const struct kept_window *slowest = study->slow.windows.items[0];
 	size_t count = study->slow.windows.count;
-	bool is_all = !study->threshold && !study->baseline.windows.count &&
-		      count >= study->count - study->incomplete;
-	const char *kind = study->slow.windows.items[0]->ending != ENDED_COMPLETE ? "unfinished "
-			   : is_all						  ? ""
-			   : study->is_chosen					  ? "chosen "
-										  : "slow ";
+	u64 mean = per_window(&study->slow, study->slow.budget.total);
+	const char *kind = study->is_chosen ? "chosen " : are_all_kept(study) ? "" : "slow ";
 
-	buffer_printf(out, "The %s %swindow%s took %s%s",
-		      count > 1 ? show_count(count).text : "one", kind, count > 1 ? "s" : "",
-		      show_duration(per_window(&study->slow, study->slow.budget.total)).text,
-		      count > 1 ? " on average" : "");
-	if (!is_all && study->typical)
+	if (slowest->ending != ENDED_COMPLETE)
+		kind = "unfinished ";
+	if (count == 1)
+		buffer_printf(out, "The one %swindow took %s", kind, show_duration(mean).text);
+	else
+		buffer_printf(out, "The %s %swindows took %s on average", show_count(count).text,
+			      kind, show_duration(mean).text);
+	if (range_length(slowest->range) / 3 > mean)
+		buffer_printf(out, " and %s at worst",
+			      show_duration(range_length(slowest->range)).text);
+	if (*kind && study->typical)
 		buffer_printf(out, ", against a typical %s", show_duration(study->typical).text);
 	buffer_add_char(out, '.');
 }
@@ -163,11 +178,11 @@ static const char *explain(const struct study *study)
 {
 	switch (study->verdict) {
 	case VERDICT_NO_BASELINE:
-		return study->threshold
-			       ? " There is no baseline to compare with, so that is where the "
-				 "time went and not yet a cause."
-			       : " Every window was kept, so none is compared with another; to "
-				 "ask about the slow ones, add --slower-than DURATION.";
+		if (are_all_kept(study))
+			return " Every window was kept, so none is compared with another; to ask about "
+			       "the slow ones, add --slower-than DURATION.";
+		return " There is no baseline to compare with, so that is where the time went and not "
+		       "yet a cause.";
 	case VERDICT_TOO_FEW_WINDOWS:
 		return " There are too few windows to tell a cause from chance: record for longer.";
 	case VERDICT_TOO_FEW_SAMPLES:
@@ -194,15 +209,16 @@ static const char *explain(const struct study *study)
 void finding_add_study(struct buffer *out, const struct study *study)
 {
 	const struct lexicon *lexicon = &study->evidence.analysis->lexicon;
+	size_t windows = study->slow.windows.count;
 
 	if (study->verdict == VERDICT_NONE_KEPT) {
 		add_nothing_kept(out, study);
 		return;
 	}
 	add_durations(out, study);
-	add_suspects(out, lexicon, &study->suspects, "the difference");
+	add_suspects(out, lexicon, &study->suspects, "the difference", windows);
 	add_suspects(out, lexicon, &study->leads,
-		     study->baseline.windows.count ? "the difference" : "that");
+		     study->baseline.windows.count ? "the difference" : "that", windows);
 	buffer_add_text(out, explain(study));
 }
 
@@ -226,7 +242,7 @@ void finding_add_window(struct buffer *out, const struct analysis *analysis,
 	buffer_printf(out, " took %s on thread ", show_duration(range_length(window->range)).text);
 	prose_add_name(out, lexicon_thread(&analysis->lexicon, window->thread)->comm);
 	buffer_printf(out, "%s.", endings[window->ending]);
-	add_suspects(out, &analysis->lexicon, parts, "that");
+	add_suspects(out, &analysis->lexicon, parts, "that", 1);
 }
 
 static void add_why_empty(struct buffer *out, const struct analysis *analysis)

@@ -104,8 +104,9 @@ TEST(causes_in_different_windows_stay_apart)
 	const struct study *study = study_stalls(&scene, 15, alternate);
 
 	assert_finding(study, 3,
-		       "10.0 ms of the difference was running resize. Another 6.67 ms was running "
-		       "collect. Another 3.33 ms was waiting in usleep under retry, for a timer.");
+		       "10.0 ms of the difference was running resize (30.0 ms each in 5 of them). "
+		       "Another 6.67 ms was running collect (20.0 ms each in 5 of them). "
+		       "Another 3.33 ms was waiting in usleep under retry, for a timer (10.0 ms");
 	assert_int_equal(study->suspects.items[2].windows, 5);
 }
 
@@ -135,6 +136,23 @@ TEST(one_enormous_window_does_not_hide_the_cause)
 	SCENE scene = scene_start(true);
 
 	assert_finding(study_stalls(&scene, 6, vary_wildly), 1, "running resize");
+}
+
+static void rarely_scan_keys(struct scene *scene, int index)
+{
+	scene_run(scene, index < 6 ? "main>handle>keys>[server]" : "main>handle>reply",
+		  index < 6 ? 50 * MS : TICK);
+}
+
+TEST(a_few_terrible_windows_stand_out_of_many_that_are_barely_slow)
+{
+	SCENE scene = scene_start(true);
+
+	window_set_total(scene.recording, "handle", WINDOW_THRESHOLD, MS + TICK);
+	assert_finding(
+		study_stalls(&scene, 240, rarely_scan_keys), 1,
+		"and 51.0 ms at worst, against a typical 1.00 ms. 1.25 ms of the difference was "
+		"running keys, 100% of it in [server] (50.0 ms each in 6 of them).");
 }
 
 static void queue_for_lock(struct scene *scene, int index)
@@ -315,6 +333,7 @@ RUN_TESTS(cmocka_unit_test(a_function_is_named_whole_and_not_by_its_callees),
 	  cmocka_unit_test(causes_in_different_windows_stay_apart),
 	  cmocka_unit_test(two_causes_in_the_same_windows_are_not_put_down_to_their_caller),
 	  cmocka_unit_test(one_enormous_window_does_not_hide_the_cause),
+	  cmocka_unit_test(a_few_terrible_windows_stand_out_of_many_that_are_barely_slow),
 	  cmocka_unit_test(a_queue_for_a_lock_leads_to_its_holder),
 	  cmocka_unit_test(a_waker_without_samples_is_known_by_its_wakeup),
 	  cmocka_unit_test(shared_time_yields_no_suspect),
