@@ -5,9 +5,10 @@
 
 enum move {
 	MOVE_BLOCKED,	/* with its stack */
-	MOVE_PREEMPTED, /* likewise; the other task takes the CPU */
+	MOVE_PREEMPTED, /* likewise */
 	MOVE_WOKEN,	/* by the other task, with that one's stack, or by an interrupt */
 	MOVE_RESUMED,	/* the other task gives the CPU up */
+	MOVE_HANDOVER,	/* of no thread: the other task takes a CPU for which one may be waiting */
 };
 
 /* The contexts that can interrupt a task, each able to run inside the ones that follow it. */
@@ -27,6 +28,14 @@ enum interrupt {
 	INTERRUPT_SOFT,	  /* plus the softirq's number */
 };
 
+/* After a preemption, this many handovers of that CPU are reported, unless it falls idle first. */
+#define HANDOVERS_FOLLOWED 16
+
+struct cpu_notes {
+	__u64 interrupts[LEVEL_COUNT];
+	__u64 handovers_left;
+};
+
 struct scheduling {
 	__u32 tid;
 	__u16 move;
@@ -34,9 +43,6 @@ struct scheduling {
 	/* Of a task in scope; else 0. */
 	__u32 other_tid;
 	__u32 other_pid;
-	union {
-		__u64 held_for; /* how long the other task had the CPU */
-		__u64 interrupt;
-	};
+	__u64 interrupt;
 	char device[24];
 };

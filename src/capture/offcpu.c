@@ -1,9 +1,14 @@
 #include "capture/offcpu.h"
 
 #include "abi/scheduler.h"
+#include "base/clock.h"
 #include "base/table.h"
 
 #include <stdio.h>
+#include <sys/queue.h>
+
+/* A shorter turn on a CPU is counted as the next holder's, to save an interval and its stack. */
+#define SHORTEST_TURN (100 * MICROSECOND)
 
 enum whereabouts {
 	ON_CPU,
@@ -18,8 +23,10 @@ struct thread {
 	u64 since;
 	struct buffer departure; /* a copy of the event, for its stack */
 	u64 losses;		 /* of the stage, at that time */
-	struct cause preemptor;	 /* idle unless it was preempted */
-	u64 shared_since;	 /* or 0 */
+	struct cause holder;	 /* of the CPU that it waits for, as far as is known */
+	u32 turns_left;		 /* while this is nonzero it is in its CPU's queue */
+	LIST_ENTRY(thread) in_queue;
+	u64 shared_since; /* or 0 */
 };
 
 struct offcpu {
@@ -28,6 +35,7 @@ struct offcpu {
 	struct window_streams streams;
 	struct table threads;
 	VECTOR(struct thread *) spares;
+	LIST_HEAD(, thread) * queues; /* for each CPU, those who were preempted there */
 	u64 losses;
 	u64 cut_at; /* the end of a margin that has not been reached; or 0 */
 	u64 position;
@@ -61,8 +69,7 @@ static struct error *send(struct offcpu *stage, enum window_stream which, struct
 }
 
 /* Sends the part of the thread's wait that lies before TIME. */
-static struct error *send_wait(struct offcpu *stage, struct thread *thread, u64 time,
-			       const struct cause *holder)
+static struct error *send_wait(struct offcpu *stage, struct thread *thread, u64 time)
 {
 	if (thread->is == ON_CPU || time <= thread->since)
 		return NULL;
@@ -71,8 +78,8 @@ static struct error *send_wait(struct offcpu *stage, struct thread *thread, u64 
 
 	event.time = time;
 	event.sample.period = time - thread->since;
-	event.sample.raw =
-		thread->is == RUNNABLE ? cause_encode(holder, &stage->raw) : (struct bytes){};
+	event.sample.raw = thread->is == RUNNABLE ? cause_encode(&thread->holder, &stage->raw)
+						  : (struct bytes){};
 	thread->since = time;
 	return send(stage, thread->is == RUNNABLE ? STREAM_RUNNABLE : STREAM_BLOCKED, &event);
 }
@@ -93,7 +100,7 @@ static struct error *send_shared(struct offcpu *stage, struct thread *thread, u6
 static struct error *cut(struct offcpu *stage, struct thread *thread, u64 time)
 {
 	if (thread->losses == stage->losses)
-		TRY(send_wait(stage, thread, time, &thread->preemptor));
+		TRY(send_wait(stage, thread, time));
 	return send_shared(stage, thread, time, 0);
 }
 
@@ -109,15 +116,45 @@ static struct cause other_in(const struct scheduling *record)
 	return (struct cause){record->cause, record->other_pid, record->other_tid};
 }
 
+static void leave_queue(struct thread *thread)
+{
+	if (thread->turns_left)
+		LIST_REMOVE(thread, in_queue);
+	thread->turns_left = 0;
+}
+
 static void depart(struct offcpu *stage, const struct event *event, const struct scheduling *record)
 {
 	struct thread *thread = thread_of(stage, event);
 
+	leave_queue(thread);
 	thread->is = record->move == MOVE_BLOCKED ? BLOCKED : RUNNABLE;
 	thread->since = event->time;
 	thread->losses = stage->losses;
-	thread->preemptor = thread->is == RUNNABLE ? other_in(record) : (struct cause){CAUSE_IDLE};
+	thread->holder = (struct cause){CAUSE_IDLE};
 	event_copy(event, buffer_room(&thread->departure, event_copy_size(event)));
+	if (thread->is == RUNNABLE) {
+		thread->turns_left = HANDOVERS_FOLLOWED;
+		LIST_INSERT_HEAD(&stage->queues[event->cpu], thread, in_queue);
+	}
+}
+
+/* Each who waits for the CPU has waited for its last holder until now. */
+static struct error *hand_over(struct offcpu *stage, const struct event *event, struct cause holder)
+{
+	for (struct thread *next = LIST_FIRST(&stage->queues[event->cpu]), *thread;
+	     (thread = next);) {
+		next = LIST_NEXT(thread, in_queue);
+		if (memcmp(&thread->holder, &holder, sizeof(holder)) != 0 &&
+		    event->time >= thread->since + SHORTEST_TURN)
+			TRY(send_wait(stage, thread, event->time));
+		thread->holder = holder;
+		if (thread->turns_left == 1)
+			leave_queue(thread);
+		else
+			thread->turns_left--;
+	}
+	return NULL;
 }
 
 static void name_interrupt(const struct scheduling *record, char name[INTERRUPT_NAME_SIZE])
@@ -155,36 +192,28 @@ static struct error *wake(struct offcpu *stage, struct thread *thread, const str
 		return NULL;
 	if (wakeup.by == CAUSE_INTERRUPT)
 		name_interrupt(record, wakeup.interrupt);
-	if (wakeup.by != CAUSE_TASK)
+	if (wakeup.by != CAUSE_TASK) {
 		sent.pid = thread->pid;
+		sent.tid = thread->tid;
+	}
 	sent.sample.raw = wakeup_encode(&wakeup, &stage->raw);
 	TRY(send(stage, STREAM_WAKEUP, &sent));
-	TRY(send_wait(stage, thread, event->time, NULL));
+	TRY(send_wait(stage, thread, event->time));
 	thread->is = RUNNABLE;
 	return NULL;
-}
-
-/* Of the tasks that had the CPU first and last, the one that is likely to have had it longer. */
-static struct cause holder_of(const struct thread *thread, const struct scheduling *record,
-			      u64 time)
-{
-	bool last_had_most =
-		record->cause != CAUSE_IDLE && record->held_for >= (time - thread->since) / 2;
-
-	return last_had_most || thread->preemptor.kind == CAUSE_IDLE ? other_in(record)
-								     : thread->preemptor;
 }
 
 /* A thread that slept and had no wake-up was woken while it was still leaving the CPU. */
 static struct error *resume(struct offcpu *stage, struct thread *thread, u64 time,
 			    const struct scheduling *record)
 {
-	struct cause holder = holder_of(thread, record, time);
 	struct error *error = NULL;
 
+	leave_queue(thread);
 	if (thread->is != ON_CPU) {
 		thread->is = RUNNABLE;
-		error = send_wait(stage, thread, time, &holder);
+		thread->holder = other_in(record);
+		error = send_wait(stage, thread, time);
 	}
 	thread->is = ON_CPU;
 	forget_if_idle(stage, thread);
@@ -196,6 +225,8 @@ static struct error *follow_thread(struct offcpu *stage, const struct event *eve
 	struct scheduling record;
 
 	memcpy(&record, event->sample.raw.data + FORMAT_PREFIX, sizeof(record));
+	if (record.move == MOVE_HANDOVER)
+		return hand_over(stage, event, other_in(&record));
 	if (record.move == MOVE_BLOCKED || record.move == MOVE_PREEMPTED) {
 		if (record.tid)
 			depart(stage, event, &record);
@@ -298,6 +329,7 @@ static void offcpu_free(struct sink *sink)
 	vector_deinit(&stage->spares);
 	table_deinit(&stage->threads);
 	buffer_deinit(&stage->raw);
+	free(stage->queues);
 	free(stage);
 }
 
@@ -310,6 +342,8 @@ struct sink *offcpu_new(const struct offcpu_inputs *inputs)
 		.end = offcpu_end,
 		.free = offcpu_free,
 	};
+	struct offcpu *stage = NEW(struct offcpu, .sink.ops = &ops, .inputs = *inputs);
 
-	return &NEW(struct offcpu, .sink.ops = &ops, .inputs = *inputs)->sink;
+	stage->queues = xcalloc(inputs->cpu_count, sizeof(*stage->queues));
+	return &stage->sink;
 }

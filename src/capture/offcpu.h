@@ -10,6 +10,7 @@ struct offcpu_inputs {
 	const struct stream *sharing;
 	const struct keep_rules *rules;
 	const u64 *stopped; /* when the run ended, by the time that the stage does */
+	u32 cpu_count;
 };
 
 struct sink *offcpu_new(const struct offcpu_inputs *inputs);

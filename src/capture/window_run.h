@@ -28,7 +28,7 @@ struct windows {
 	const struct window_plan *plan;
 	struct window_table table;
 	struct thread_marks marks;
-	struct area interrupts;
+	struct area cpu_notes;
 	VECTOR(struct watched_set *) sets;
 
 	/* Each is NULL if the run has no use for it. */

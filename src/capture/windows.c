@@ -168,11 +168,12 @@ static struct error *load_off_cpu(struct windows *windows)
 				&windows->plan->off_cpu_terms, &windows->scheduling));
 	for (enum window_stream which = STREAM_BLOCKED; which <= STREAM_RUNNABLE; which++)
 		declare(windows, which, windows->scheduling->stream->has_stacks);
-	TRY(area_init(&windows->interrupts, "weir_interrupts", LEVEL_COUNT * sizeof(u64),
+	TRY(area_init(&windows->cpu_notes, "weir_cpu_notes", sizeof(struct cpu_notes),
 		      rig->runtime->cpu_count));
 
-	struct scheduler_watch watch = {&windows->marks, &windows->interrupts, windows->scheduling,
-					windows->plan->off_cpu_of_all};
+	struct outlet bare = {windows->scheduling->stream, lane, no_stacks.call_graph};
+	struct scheduler_watch watch = {&windows->marks, &windows->cpu_notes, windows->scheduling,
+					&bare, windows->plan->off_cpu_of_all};
 
 	TRY(load_scheduler_program(windows, &watch, "sched_switch", emit_switch_program));
 	TRY(load_scheduler_program(windows, &watch, "sched_waking", emit_waking_program));
@@ -210,7 +211,7 @@ struct error *windows_add_stages(struct rig *rig)
 	const struct window_plan *plan = windows->plan;
 	struct offcpu_inputs inputs = {stream_of(windows->scheduling),
 				       stream_of(windows->table.sharing), &plan->rules,
-				       &rig->outcome.stopped};
+				       &rig->outcome.stopped, rig->runtime->cpu_count};
 
 	rig_add_stage(rig, window_watcher_new(windows));
 	if (inputs.scheduling || inputs.sharing)
@@ -237,6 +238,6 @@ void windows_free(struct windows *windows)
 	vector_deinit(&windows->sets);
 	area_deinit(&windows->table.area);
 	area_deinit(&windows->marks.area);
-	area_deinit(&windows->interrupts);
+	area_deinit(&windows->cpu_notes);
 	free(windows);
 }

@@ -29,7 +29,7 @@ const struct interrupt_hook interrupt_hooks[] = {
 	{},
 };
 
-static void emit_argument(struct program *p, enum reg to, s32 index)
+static void emit_context_word(struct program *p, enum reg to, s32 index)
 {
 	emit_restore(p, to, SLOT_CONTEXT);
 	emit_load(p, to, to, index * (s32)sizeof(u64), sizeof(u64));
@@ -69,30 +69,28 @@ static void emit_scope_of(struct program *p, enum reg task, label outside)
 	emit_task_guard(p, SLOT_ARGUMENT, outside);
 }
 
-/* Opens a zeroed record about TASK. Unless it IS_OF_CURRENT, it bears TASK's id instead. */
-static void emit_open(struct program *p, const struct outlet *outlet, bool is_of_current,
-		      enum move move, label lost)
+/* Opens a zeroed record about TASK, or for a handover about no thread. */
+static void emit_open(struct program *p, const struct outlet *outlet, enum move move, label lost)
 {
 	emit_record_open(p, outlet, sizeof(struct scheduling), lost);
 	emit_move(p, RECORD, R0);
 	for (size_t at = 0; at < sizeof(struct scheduling); at += sizeof(u64))
 		emit_store_value(p, RECORD, RECORD_FIELD(FORMAT_PREFIX + at), sizeof(u64), 0);
 	emit_store_value(p, RECORD, REPORTED(move), move);
-	emit_move(p, R1, TASK);
-	emit_task_tid(p);
-	emit_store(p, RECORD, REPORTED(tid), R0);
-	if (!is_of_current) {
-		emit_store(p, RECORD, MEMBER(struct record, tid), R0);
-		emit_store(p, RECORD, MEMBER(struct record, pid), R0);
+	if (move != MOVE_HANDOVER) {
+		emit_move(p, R1, TASK);
+		emit_task_tid(p);
+		emit_store(p, RECORD, REPORTED(tid), R0);
 	}
 }
 
-static struct outlet without_stacks(const struct outlet *outlet)
+/* The same, in the context of a task that may be out of scope. Nothing of that one gets in. */
+static void emit_open_anonymously(struct program *p, const struct scheduler_watch *watch,
+				  enum move move, label lost)
 {
-	struct outlet bare = *outlet;
-
-	bare.call_graph = (struct call_graph){CALL_GRAPH_NONE};
-	return bare;
+	emit_open(p, watch->bare_outlet, move, lost);
+	emit_store_value(p, RECORD, MEMBER(struct record, tid), 0);
+	emit_store_value(p, RECORD, MEMBER(struct record, pid), 0);
 }
 
 /* Says in the record who OTHER is. */
@@ -121,7 +119,7 @@ static void emit_departure(struct program *p, const struct scheduler_watch *watc
 	s32 state = program_offset(p, "task_struct", "__state");
 	label preempted = label_new(p), described = label_new(p);
 
-	emit_argument(p, TASK, 1);
+	emit_context_word(p, TASK, 1);
 	emit_mark(p, watch, done);
 	if (watch->watches_all) {
 		emit_gate_guard(p, done);
@@ -132,17 +130,17 @@ static void emit_departure(struct program *p, const struct scheduler_watch *watc
 	emit_load(p, R0, TASK, state, sizeof(u32));
 	emit_jump_if(p, R0, BPF_JSET, TASK_DEAD, done);
 	emit_scope_guard(p, NULL, done);
-	emit_open(p, watch->outlet, true, MOVE_BLOCKED, done);
+	emit_open(p, watch->outlet, MOVE_BLOCKED, done);
 
 	/* A thread that is preempted on its way to sleep has its state set, but stays runnable. */
-	emit_argument(p, R0, 0);
+	emit_context_word(p, R0, 0);
 	emit_jump_if(p, R0, BPF_JNE, 0, preempted);
 	emit_load(p, R0, TASK, state, sizeof(u32));
 	emit_jump_if(p, R0, BPF_JNE, 0, described);
 	label_place(p, preempted);
 	emit_store_value(p, RECORD, REPORTED(move), MOVE_PREEMPTED);
-	emit_argument(p, OTHER, 2);
-	emit_other_task(p);
+	emit_cpu_area(p, watch->notes, described);
+	emit_store_value(p, R0, MEMBER(struct cpu_notes, handovers_left), HANDOVERS_FOLLOWED);
 	label_place(p, described);
 	emit_record_close(p, watch->outlet, sizeof(struct scheduling));
 	emit_set_away(p, true);
@@ -150,31 +148,54 @@ static void emit_departure(struct program *p, const struct scheduler_watch *watc
 
 static void emit_arrival(struct program *p, const struct scheduler_watch *watch, label done)
 {
-	struct outlet bare = without_stacks(watch->outlet);
-
-	emit_argument(p, TASK, 2);
+	emit_context_word(p, TASK, 2);
 	emit_away_guard(p, watch, done);
 	emit_set_away(p, false);
 	emit_scope_of(p, TASK, done);
-	emit_open(p, &bare, false, MOVE_RESUMED, done);
-	emit_argument(p, OTHER, 1);
-	emit_load(p, R0, OTHER, program_offset(p, "task_struct", "se.sum_exec_runtime"), 8);
-	emit_load(p, R1, OTHER, program_offset(p, "task_struct", "se.prev_sum_exec_runtime"), 8);
-	emit_alu_reg(p, R0, BPF_SUB, R1);
-	emit_store(p, RECORD, REPORTED(held_for), R0);
+	emit_open_anonymously(p, watch, MOVE_RESUMED, done);
+	emit_context_word(p, OTHER, 1);
 	emit_other_task(p);
-	emit_record_close(p, &bare, sizeof(struct scheduling));
+	emit_record_close(p, watch->bare_outlet, sizeof(struct scheduling));
+}
+
+static void emit_handover(struct program *p, const struct scheduler_watch *watch, label done)
+{
+	label busy = label_new(p);
+
+	emit_cpu_area(p, watch->notes, done);
+	emit_load(p, R1, R0, MEMBER(struct cpu_notes, handovers_left));
+	emit_jump_if(p, R1, BPF_JEQ, 0, done);
+	emit_move(p, R2, R0);
+	emit_alu(p, R1, BPF_SUB, 1);
+	emit_context_word(p, OTHER, 2);
+	emit_root_tid(p, OTHER);
+	emit_jump_if(p, R0, BPF_JNE, 0, busy);
+	emit_set(p, R1, 0);
+	label_place(p, busy);
+	emit_store(p, R2, MEMBER(struct cpu_notes, handovers_left), R1);
+
+	emit_running_guard(p, done);
+	emit_open_anonymously(p, watch, MOVE_HANDOVER, done);
+	emit_other_task(p);
+	emit_record_close(p, watch->bare_outlet, sizeof(struct scheduling));
 }
 
 void emit_switch_program(struct program *p, const struct scheduler_watch *watch)
 {
-	label departed = label_new(p), arrived = label_new(p);
+	static void (*const parts[])(struct program *, const struct scheduler_watch *,
+				     label done) = {
+		emit_departure,
+		emit_arrival,
+		emit_handover,
+	};
 
 	emit_entry(p);
-	emit_departure(p, watch, departed);
-	label_place(p, departed);
-	emit_arrival(p, watch, arrived);
-	label_place(p, arrived);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		label done = label_new(p);
+
+		parts[i](p, watch, done);
+		label_place(p, done);
+	}
 	emit_return(p);
 }
 
@@ -182,10 +203,9 @@ void emit_switch_program(struct program *p, const struct scheduler_watch *watch)
 static void emit_anonymous_waking(struct program *p, const struct scheduler_watch *watch,
 				  label lost)
 {
-	struct outlet bare = without_stacks(watch->outlet);
 	label by_interrupt = label_new(p), described = label_new(p);
 
-	emit_open(p, &bare, false, MOVE_WOKEN, lost);
+	emit_open_anonymously(p, watch, MOVE_WOKEN, lost);
 	emit_store_value(p, RECORD, REPORTED(cause), CAUSE_OUTSIDE);
 	emit_jump_if(p, OTHER, BPF_JNE, 0, by_interrupt);
 	/* The idle task wakes nobody, so there it is an interrupt that has no tracepoint. */
@@ -203,7 +223,7 @@ static void emit_anonymous_waking(struct program *p, const struct scheduler_watc
 	emit_move(p, R3, OTHER);
 	emit_call(p, BPF_FUNC_probe_read_kernel_str);
 	label_place(p, described);
-	emit_record_close(p, &bare, sizeof(struct scheduling));
+	emit_record_close(p, watch->bare_outlet, sizeof(struct scheduling));
 }
 
 void emit_waking_program(struct program *p, const struct scheduler_watch *watch)
@@ -211,18 +231,18 @@ void emit_waking_program(struct program *p, const struct scheduler_watch *watch)
 	label anonymous = label_new(p), lost = label_new(p), done = label_new(p);
 
 	emit_entry(p);
-	emit_argument(p, TASK, 0);
+	emit_context_word(p, TASK, 0);
 	emit_away_guard(p, watch, done);
 	emit_scope_of(p, TASK, done);
-	emit_cpu_area(p, watch->interrupts, done);
+	emit_cpu_area(p, watch->notes, done);
 	for (s32 level = 0; level < LEVEL_COUNT; level++) {
-		emit_load(p, OTHER, R0, level * (s32)sizeof(u64), sizeof(u64));
+		emit_load(p, OTHER, R0, MEMBER(struct cpu_notes, interrupts[level]));
 		emit_jump_if(p, OTHER, BPF_JNE, 0, anonymous);
 	}
 	emit_current_ids(p);
 	emit_jump_if(p, R0, BPF_JEQ, 0, anonymous);
 	emit_scope_guard(p, NULL, anonymous);
-	emit_open(p, watch->outlet, true, MOVE_WOKEN, lost);
+	emit_open(p, watch->outlet, MOVE_WOKEN, lost);
 	emit_record_close(p, watch->outlet, sizeof(struct scheduling));
 	emit_jump(p, done);
 
@@ -240,8 +260,8 @@ void emit_waking_program(struct program *p, const struct scheduler_watch *watch)
 /* Makes OTHER what runs on the hook's level of this CPU, and returns. */
 static void emit_set_level(struct program *p, const struct scheduler_watch *watch, label done)
 {
-	emit_cpu_area(p, watch->interrupts, done);
-	emit_store(p, R0, (s32)(watch->hook->level * sizeof(u64)), sizeof(u64), OTHER);
+	emit_cpu_area(p, watch->notes, done);
+	emit_store(p, R0, MEMBER(struct cpu_notes, interrupts[watch->hook->level]), OTHER);
 	label_place(p, done);
 	emit_return(p);
 }
@@ -253,11 +273,11 @@ void emit_interrupt_entry_program(struct program *p, const struct scheduler_watc
 	emit_entry(p);
 	emit_running_guard(p, done); /* by then the exit is attached too */
 	if (watch->hook->interrupt == INTERRUPT_DEVICE) {
-		emit_argument(p, R0, 1);
+		emit_context_word(p, R0, 1);
 		emit_peek(p, R0, program_offset(p, "irqaction", "name"), 8);
 		emit_move(p, OTHER, R0);
 	} else if (watch->hook->interrupt == INTERRUPT_SOFT) {
-		emit_argument(p, OTHER, 0);
+		emit_context_word(p, OTHER, 0);
 		emit_extend(p, OTHER, 1, false);
 		emit_alu(p, OTHER, BPF_ADD, INTERRUPT_SOFT);
 	} else {

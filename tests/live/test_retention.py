@@ -1,0 +1,182 @@
+"""What is kept of a run: slow windows, a baseline, and the time around a trigger."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+from harness import WEIR, Program, events, perf, recording, started, weir
+
+pytestmark = pytest.mark.live
+
+REQUESTS = Program("requests.c")
+EDGES = Program("window_edges.c")
+
+MS = 1_000_000
+HANDLE = ("--window", "./requests:handle", "--label", "arg1", "-e", "cpu-clock")
+
+
+def record_requests(*options, count=400, slow_every=100):
+    """What weir said, and the workload's account of each call by its id."""
+    result = weir("record", *HANDLE, *options, REQUESTS, "mixed", count, slow_every)
+    return result.stderr, {call["id"]: call for call in map(json.loads, result.stdout.splitlines())}
+
+
+def named(name, recorded):
+    return [event for event in recorded if event["event"] == name]
+
+
+def is_inside(event, window):
+    return window["fields"]["start_ns"] <= event["time_ns"] <= window["time_ns"]
+
+
+def symbols(event):
+    return [frame["symbol"] for frame in event["stack"]]
+
+
+def assert_slowest(windows, calls):
+    """No call that was left out can have been slower than one that was kept."""
+    kept = {window["fields"]["label"]: window["fields"]["duration_ns"] for window in windows}
+    assert all(calls[id]["inner"] <= kept[id] <= calls[id]["outer"] for id in kept)
+    assert all(call["inner"] <= min(kept.values()) for id, call in calls.items() if id not in kept)
+
+
+def test_only_slow_calls_are_kept_and_from_their_beginning():
+    options = ("--slower-than", "40ms", "--window-scope", "thread", "--baseline", 0)
+    said, calls = record_requests(*options, count=2000, slow_every=199)
+    recorded = events()
+    windows = named("weir:window", recorded)
+    kept = {window["fields"]["label"]: window for window in windows}
+    slow = {id for id, call in calls.items() if call["kind"] == "slow"}
+    assert len(slow) == 10 and "2,000 windows" in said
+    assert slow <= set(kept) <= {id for id, call in calls.items() if call["outer"] >= 40 * MS}
+    assert_slowest(windows, calls)
+    assert all(window["tid"] == calls[id]["tid"] for id, window in kept.items())
+
+    samples = named("cpu-clock", recorded)
+    for sample in samples:
+        assert any(is_inside(sample, each) and sample["tid"] == each["tid"] for each in windows)
+    waits = named("weir:runnable", recorded)
+    for window in map(kept.get, slow):
+        start = window["fields"]["start_ns"]
+        own = [e for e in samples + waits if e["tid"] == window["tid"] and is_inside(e, window)]
+        assert min(event["time_ns"] - event["period"] for event in own) < start + 10 * MS
+    stacks = [symbols(sample) for sample in samples if "slow_path" in symbols(sample)]
+    assert len(stacks) > len(samples) / 2
+    assert all({"handle", "serve"} <= set(stack) for stack in stacks)
+
+
+@pytest.mark.host
+def test_stock_perf_shows_the_slow_path_on_top():
+    _, calls = record_requests("--slowest", 4, "--window-scope", "thread", "--baseline", 0)
+    report = perf("report", "--stdio", "-s", "sym", "--no-children", "-g", "none")
+    profile = report.split("# Samples:")[1]
+    assert "slow_path" in next(line for line in profile.splitlines() if "%" in line)
+    kinds = {calls[window["fields"]["label"]]["kind"] for window in events("weir:window")}
+    assert "fast" in kinds or "fast_path" not in report
+    assert re.search(r"weir:window: id=1 name=./requests:handle key=\d+ label=\d+ ", perf("script"))
+
+
+def test_the_slowest_and_a_baseline_are_thinned_to_their_numbers():
+    said, calls = record_requests("--slowest", 3, "--baseline", 20, "--window-scope", "thread")
+    recorded = events()
+    slow, baseline = named("weir:window", recorded), named("weir:baseline_window", recorded)
+    assert [each["fields"]["id"] for each in slow + baseline] == list(range(1, 24))
+    assert "400 windows, 3 kept" in said and "20 more as a baseline" in said
+    assert_slowest(slow, calls)
+    for name, windows in (("cpu-clock", slow), ("weir:baseline", baseline)):
+        samples = named(name, recorded)
+        assert not samples or f"{len(samples)}  {name}\n" in said
+        for sample in samples:
+            assert any(is_inside(sample, each) and sample["tid"] == each["tid"] for each in windows)
+    assert named("cpu-clock", recorded)
+
+
+@pytest.mark.host
+def test_a_percentile_keeps_its_share_and_says_where_it_settled():
+    said, calls = record_requests("--slower-than", "p99", count=2000, slow_every=199)
+    windows = events("weir:window")
+    assert 10 <= len(windows) <= 20 and "p99 settled on" in said
+    kept = {window["fields"]["label"] for window in windows}
+    outer = sorted(call["outer"] for call in calls.values())
+    assert {id for id, call in calls.items() if call["inner"] >= outer[-5]} <= kept
+    assert len(events("weir:baseline_window")) == 100 and events("weir:baseline")
+
+
+@pytest.mark.host
+def test_a_pipe_gets_every_candidate_and_a_word_about_it():
+    command = [WEIR, "record", *HANDLE, "--slowest", "1", "-o", "-", str(REQUESTS), "mixed", "40", "20"]
+    with open("perf.data", "wb") as output:
+        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, check=True)
+        output.write(result.stdout)
+    assert len(events("weir:window")) > 1
+    assert b"cannot be rewritten" in result.stderr
+
+
+def assert_kept_around(triggers, recorded, before, after):
+    """Every hit is there once from BEFORE the first trigger to AFTER the last, and no other."""
+    first, last = triggers[0]["time_ns"], triggers[-1]["time_ns"]
+    assert all(first - before <= event["time_ns"] <= last + after for event in recorded)
+    assert len({json.dumps(event) for event in recorded}) == len(recorded)
+
+
+def test_overlapping_triggers_keep_their_margins_once():
+    hits = "syscalls:sys_enter_getppid"
+    result = weir(
+        *("record", "--trigger", f"{EDGES}:mark", "--before", "200ms", "--after", "100ms"),
+        *("-e", f"cpu-clock,{hits},{hits}/name=all:hits,ungated/", EDGES, "trigger", 1000),
+    )
+    before, after = map(int, result.stdout.split())
+    recorded = events()
+    first, last = triggers = named("weir:trigger", recorded)
+    assert before <= first["time_ns"] < last["time_ns"] <= after
+    assert_kept_around(triggers, [e for e in recorded if e["event"] != "all:hits"], 200 * MS, 100 * MS)
+
+    def is_wanted(event, slack):
+        return any(-200 * MS - slack <= event["time_ns"] - each["time_ns"] <= 100 * MS + slack for each in triggers)
+
+    every = named("all:hits", recorded)
+    least, most = (sum(is_wanted(hit, slack) for hit in every) for slack in (0, 10 * MS))
+    assert least - 2 <= len(named(hits, recorded)) <= most < len(every)
+    tops = [sample["stack"][0] for sample in named("cpu-clock", recorded)]
+    assert any("libc" in top["object"] and top["symbol"] for top in tops)
+
+
+@pytest.mark.host
+def test_sigusr2_is_a_trigger():
+    with started(EDGES, "load", 3) as target:
+
+        def do_load():
+            print(file=target.stdin, flush=True)
+            assert target.stdout.readline() == "ready\n"
+
+        assert target.stdout.readline() == "ready\n"
+        with recording("--before", "10s", "-e", f"{EDGES}:load", "-p", target.pid) as recorder:
+            do_load()
+            recorder.send_signal(signal.SIGUSR2)
+            while "SigPnd:\t0000000000000000\nShdPnd:\t0000000000000000" not in open(f"/proc/{recorder.pid}/status").read():
+                pass
+            do_load()
+            recorder.send_signal(signal.SIGINT)
+            assert "1 triggers" in recorder.communicate()[1]
+    (trigger,) = events("weir:trigger")
+    assert trigger["fields"]["name"] == "SIGUSR2"
+    assert len(events("perf_bpf_probe:load")) == 1
+
+
+def peak_memory_of_flood(windows):
+    arguments = ("record", "-m", 64, "--window", "getppid", "--slower-than", "1ms", EDGES, "flood")
+    with started(WEIR, *arguments, windows) as recorder:
+        said = recorder.stderr.read()
+        usage = os.wait4(recorder.pid, 0)[2]
+        recorder.returncode = 0
+    assert f"{windows:,} windows" in said
+    return usage.ru_maxrss << 10
+
+
+@pytest.mark.host
+def test_ten_times_the_windows_take_the_same_memory():
+    short, long = peak_memory_of_flood(300_000), peak_memory_of_flood(3_000_000)
+    assert long < min(short + (16 << 20), 100 << 20)
