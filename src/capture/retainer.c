@@ -86,8 +86,23 @@ static struct error *release_before(struct retainer *retainer, u64 time)
 {
 	for (struct event *event; (event = oldest_event(retainer)) && event->time < time;) {
 		drop_oldest(retainer);
-		if (selection_filter(retainer->selection, event))
+		if (selection_filter(retainer->selection, event) != GROUP_COUNT)
 			TRY(sink_event(retainer->sink.next, event));
+	}
+	return NULL;
+}
+
+/* What is kept already need not sit out a margin, during which a kill would lose it. */
+static struct error *release_kept(struct retainer *retainer)
+{
+	for (struct event *held;
+	     (held = oldest_event(retainer)) && held->time < retainer->settled;) {
+		struct event filtered = *held;
+
+		if (selection_filter(retainer->selection, &filtered) != GROUP_SLOW)
+			break;
+		drop_oldest(retainer);
+		TRY(sink_event(retainer->sink.next, &filtered));
 	}
 	return NULL;
 }
@@ -97,7 +112,7 @@ static struct error *make_room(struct retainer *retainer)
 {
 	while (retainer->chunks > retainer->chunks_max) {
 		struct event *held = oldest_event(retainer), filtered = *held;
-		bool is_kept = selection_filter(retainer->selection, &filtered);
+		bool is_kept = selection_filter(retainer->selection, &filtered) != GROUP_COUNT;
 
 		drop_oldest(retainer);
 		if (held->time >= retainer->settled) {
@@ -164,6 +179,7 @@ static struct error *retainer_advance(struct sink *sink, u64 time)
 			    earlier_by(earlier_by(time, plan->rules.trigger.before), SIGNAL_DELAY));
 	retainer->passed = MAX(retainer->passed, known);
 	TRY(release_before(retainer, retainer->passed));
+	TRY(release_kept(retainer));
 	return sink_advance(sink->next, retainer->passed);
 }
 

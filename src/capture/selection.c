@@ -268,12 +268,12 @@ static enum window_group group_at(const struct selection *selection, u32 tid, u6
 	return best;
 }
 
-bool selection_filter(struct selection *selection, struct event *event)
+enum window_group selection_filter(struct selection *selection, struct event *event)
 {
 	reach(selection, event->time);
 	if (event->kind != EVENT_SAMPLE || event->stream->is_ungated ||
 	    event->stream == selection->losses)
-		return true;
+		return GROUP_SLOW;
 
 	enum window_group group;
 	enum window_stream which =
@@ -281,18 +281,18 @@ bool selection_filter(struct selection *selection, struct event *event)
 	u64 since;
 
 	if (which == STREAM_WINDOW)
-		return true;
+		return GROUP_SLOW;
 	group = group_at(selection,
 			 which == STREAM_WAKEUP ? wakeup_decode(event).sleeper : event->tid,
 			 event->time, &since);
 	if (group == GROUP_COUNT || which == STREAM_OTHER)
-		return group == GROUP_SLOW;
+		return group == GROUP_SLOW ? group : GROUP_COUNT;
 	if (which == STREAM_BLOCKED || which == STREAM_RUNNABLE || which == STREAM_SHARED) {
 		event->sample.period = MIN(event->sample.period, event->time - since);
 		if (!event->sample.period)
-			return false;
+			return GROUP_COUNT;
 	}
 	event->stream =
 		selection->streams.of[which][group] ?: selection->streams.of[which][GROUP_SLOW];
-	return true;
+	return group;
 }

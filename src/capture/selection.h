@@ -25,5 +25,8 @@ void selection_keep(struct selection *selection, const struct window *window, u3
 /* Keeps the part so far of a slow window that is still open, with all who may prove related. */
 void selection_promise(struct selection *selection, const struct window *window, u32 tid);
 
-/* Whether EVENT stays. It may be moved to a baseline stream, and an interval may be shortened. */
-bool selection_filter(struct selection *selection, struct event *event);
+/*
+ * What keeps EVENT: GROUP_COUNT if nothing does, and GROUP_SLOW if it always stays. It is moved to
+ * that group's stream, and an interval is shortened to the part that is kept.
+ */
+enum window_group selection_filter(struct selection *selection, struct event *event);

@@ -6,6 +6,9 @@
 
 #include <stdio.h>
 
+/* The two arguments of "%s window%s". */
+#define COUNTED(count) show_count(count).text, (count) == 1 ? "" : "s"
+
 void windows_show_status(const struct windows *windows)
 {
 	struct rig *rig = windows->rig;
@@ -23,8 +26,8 @@ void windows_show_status(const struct windows *windows)
 			 show_duration(histogram_percentile(&all, 50)).text,
 			 show_duration(histogram_percentile(&all, 99)).text);
 	else if (windows->plan->has_triggers)
-		snprintf(rig->status, sizeof(rig->status), "%s triggers",
-			 show_count(windows->trigger_count).text);
+		snprintf(rig->status, sizeof(rig->status), "%s trigger%s",
+			 COUNTED(windows->trigger_count));
 }
 
 #define say(windows, ...) vector_push(&(windows)->rig->summary, xasprintf(__VA_ARGS__))
@@ -50,8 +53,8 @@ static void say_figures(const struct windows *windows, const struct watched_set 
 	const struct histogram_counts *counts = &watched->durations->counts;
 	struct buffer line = {};
 
-	buffer_printf(&line, "%s: %s windows", watched->durations->name,
-		      show_count(histogram_count(counts) + watched_incomplete(watched)).text);
+	buffer_printf(&line, "%s: %s window%s", watched->durations->name,
+		      COUNTED(histogram_count(counts) + watched_incomplete(watched)));
 	add_choice(&line, windows, watched);
 	if (histogram_count(counts))
 		buffer_printf(&line, "; p50 %s, p99 %s, max %s",
@@ -68,12 +71,12 @@ static void say_remarks(const struct windows *windows, const struct watched_set 
 		[ENDED_WITH_THREAD] = "incomplete: the thread ended",
 		[ENDED_WITH_RUN] = "incomplete: still open at the end",
 		[COUNTER_CANCELLED] = "cancelled",
-		[COUNTER_UNMATCHED] = "unmatched ends, whose key had no open window",
-		[COUNTER_NESTED] = "nested calls, each part of the window around it",
+		[COUNTER_UNMATCHED] = "unmatched: an end whose key had no open window",
+		[COUNTER_NESTED] = "nested: a call that is part of the window around it",
 	};
 	const char *name = watched->durations->name;
-	u64 expired = watched_count(watched, ENDED_AT_LIMIT),
-	    overflow = watched_count(watched, COUNTER_OVERFLOW);
+	u64 expired = watched_count(watched, ENDED_AT_LIMIT);
+	u64 overflow = watched_count(watched, COUNTER_OVERFLOW);
 
 	for (u32 counter = 0; counter < COUNTER_COUNT; counter++)
 		if (remarks[counter] && watched_count(watched, counter))
@@ -85,9 +88,9 @@ static void say_remarks(const struct windows *windows, const struct watched_set 
 		    name, show_count(expired).text, show_duration(windows->plan->limit).text);
 	if (overflow)
 		log_warning(
-			"%s: %s windows overflowed the table and were not timed, as more than %s were open; "
+			"%s: %s window%s overflowed the table and went untimed, as more than %s were open; "
 			"--max-windows makes room",
-			name, show_count(overflow).text, show_count(windows->plan->capacity).text);
+			name, COUNTED(overflow), show_count(windows->plan->capacity).text);
 }
 
 static const char *likely_reasons(const struct planned_window *planned)
@@ -124,9 +127,8 @@ static void summarize_triggers(const struct windows *windows)
 	const struct window_plan *plan = windows->plan;
 
 	if (windows->trigger_count)
-		say(windows, "%s triggers, each with %s before it and %s after",
-		    show_count(windows->trigger_count).text,
-		    show_duration(plan->rules.trigger.before).text,
+		say(windows, "%s trigger%s, with %s before and %s after",
+		    COUNTED(windows->trigger_count), show_duration(plan->rules.trigger.before).text,
 		    show_duration(plan->rules.trigger.after).text);
 	else if (plan->triggers.count || !plan->has_windows)
 		log_warning(
@@ -141,8 +143,8 @@ static void summarize_retention(const struct windows *windows)
 		summarize_triggers(windows);
 	if (strain->short_of_margin)
 		log_warning(
-			"%s times less than --before was kept, for want of memory; --max-memory allows more",
-			show_count(strain->short_of_margin).text);
+			"%s time%s, less than --before was kept for want of memory; --max-memory allows more",
+			COUNTED(strain->short_of_margin));
 	if (windows->needs_thinning && !windows->was_thinned &&
 	    windows->rig->plan->request->mode == MODE_RECORD)
 		say(windows,

@@ -140,6 +140,15 @@ static bool sift_window(struct thinning *thinning, struct event *event)
 	return true;
 }
 
+/* The file does not say which streams are ungated. */
+static bool sift_sample(struct thinning *thinning, struct event *event)
+{
+	const struct stream *live = thinning->live_streams.items[event->stream->index];
+
+	return (live && live->is_ungated) ||
+	       selection_filter(thinning->selection, event) != GROUP_COUNT;
+}
+
 static struct error *sieve_event(struct sink *sink, const struct event *event)
 {
 	struct thinning *thinning = container_of(sink, struct thinning, sieve);
@@ -147,14 +156,12 @@ static struct error *sieve_event(struct sink *sink, const struct event *event)
 
 	if (event->kind != EVENT_SAMPLE)
 		return sink_event(sink->next, event);
-
-	const struct stream *live = thinning->live_streams.items[event->stream->index];
-
-	if (is_window(thinning, event)
-		    ? !sift_window(thinning, &kept)
-		    : !(live && live->is_ungated) && !selection_filter(thinning->selection, &kept))
+	if (!(is_window(thinning, event) ? sift_window(thinning, &kept)
+					 : sift_sample(thinning, &kept)))
 		return NULL;
-	live = thinning->live_streams.items[kept.stream->index];
+
+	const struct stream *live = thinning->live_streams.items[kept.stream->index];
+
 	if (live)
 		thinning->delivered[live->index]++;
 	return sink_event(sink->next, &kept);

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import WEIR, Program, events, started, wait_until, weir
+from harness import ROOT, WEIR, Program, events, started, wait_until, weir
 
 pytestmark = pytest.mark.live
 
@@ -45,6 +45,7 @@ def assert_adds_up(call, window, streams):
     return blocked, runnable
 
 
+@pytest.mark.host
 def test_a_budget_agrees_with_the_kernels_accounts():
     calls, streams = record(*SLOW, REQUESTS, "budget", 2)
     assert len(streams["weir:window"]) == 2
@@ -64,7 +65,7 @@ def test_a_sleep_is_blocked_time_that_a_timer_ends():
     assert wakeup["tid"] == sleep["tid"]
 
 
-@pytest.mark.parametrize("scope", ["thread", "related", "all"])
+@pytest.mark.parametrize("scope", ["related", *(pytest.param(each, marks=pytest.mark.host) for each in ("thread", "all"))])
 def test_a_lock_names_its_holder_and_the_scope_says_whose_samples_stay(scope):
     (call,), streams = record(*SLOW, "--window-scope", scope, REQUESTS, "lock")
     wait = max(streams["offcpu-time"], key=lambda each: (each["tid"] == call["tid"], each["period"]))
@@ -88,6 +89,7 @@ def test_runnable_time_names_the_task_that_had_the_cpu():
     assert any("slow_path" in symbols(each) for each in streams["weir:runnable"])
 
 
+@pytest.mark.host
 def test_off_cpu_alone_tells_nothing_of_a_waker_outside():
     with started(WEIR, "record", "--off-cpu", REQUESTS, "input") as recorder:
         assert recorder.stdout.readline() == "ready\n"
@@ -99,3 +101,13 @@ def test_off_cpu_alone_tells_nothing_of_a_waker_outside():
     (read,) = [e for e in recorded if e["event"] == "offcpu-time" and "read_input" in symbols(e)][-1:]
     (wakeup,) = [e for e in recorded if e["event"] == "weir:wakeup" and e["time_ns"] == read["time_ns"]]
     assert wakeup["fields"]["by"] == "outside" and not any(symbols(wakeup))
+
+
+@pytest.mark.guest
+def test_a_wake_up_by_a_device_names_its_interrupt():
+    """The guest's files are the host's, and each request for one is answered by an interrupt."""
+    calls, streams = record("-a", "--window", "./requests:handle", REQUESTS, "disk", ROOT / "LICENSE")
+    causes = [each["fields"] for each in streams["weir:wakeup"]]
+    assert {each["sleeper"] for each in causes} == {calls[0]["tid"]}
+    assert any(each["interrupt"].startswith("irq virtio") for each in causes)
+    assert not [each for each in streams["weir:wakeup"] if each["comm"] == "interrupted"]

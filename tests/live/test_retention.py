@@ -4,10 +4,10 @@ import json
 import os
 import re
 import signal
-import subprocess
+from pathlib import Path
 
 import pytest
-from harness import WEIR, Program, events, perf, recording, started, weir
+from harness import WEIR, Program, events, perf, recording, started, wait_until, weir
 
 pytestmark = pytest.mark.live
 
@@ -15,6 +15,7 @@ REQUESTS = Program("requests.c")
 EDGES = Program("window_edges.c")
 
 MS = 1_000_000
+GETPPID = ("--start", "syscalls:sys_enter_getppid", "--stop", "syscalls:sys_exit_getppid")
 HANDLE = ("--window", "./requests:handle", "--label", "arg1", "-e", "cpu-clock")
 
 
@@ -43,9 +44,11 @@ def assert_slowest(windows, calls):
     assert all(call["inner"] <= min(kept.values()) for id, call in calls.items() if id not in kept)
 
 
+@pytest.mark.host
 def test_only_slow_calls_are_kept_and_from_their_beginning():
     options = ("--slower-than", "40ms", "--window-scope", "thread", "--baseline", 0)
-    said, calls = record_requests(*options, count=2000, slow_every=199)
+    first_step = ("-e", "./requests:slow_path")
+    said, calls = record_requests(*options, *first_step, count=2000, slow_every=199)
     recorded = events()
     windows = named("weir:window", recorded)
     kept = {window["fields"]["label"]: window for window in windows}
@@ -58,11 +61,13 @@ def test_only_slow_calls_are_kept_and_from_their_beginning():
     samples = named("cpu-clock", recorded)
     for sample in samples:
         assert any(is_inside(sample, each) and sample["tid"] == each["tid"] for each in windows)
-    waits = named("weir:runnable", recorded)
+    hits = named("perf_bpf_probe:slow_path", recorded)
+    delays = []
     for window in map(kept.get, slow):
-        start = window["fields"]["start_ns"]
-        own = [e for e in samples + waits if e["tid"] == window["tid"] and is_inside(e, window)]
-        assert min(event["time_ns"] - event["period"] for event in own) < start + 10 * MS
+        own = [e for e in samples + hits if e["tid"] == window["tid"] and is_inside(e, window)]
+        assert own[-1] in hits
+        delays.append(own[0]["time_ns"] - window["fields"]["start_ns"])
+    assert min(delays) < MS
     stacks = [symbols(sample) for sample in samples if "slow_path" in symbols(sample)]
     assert len(stacks) > len(samples) / 2
     assert all({"handle", "serve"} <= set(stack) for stack in stacks)
@@ -107,10 +112,9 @@ def test_a_percentile_keeps_its_share_and_says_where_it_settled():
 
 @pytest.mark.host
 def test_a_pipe_gets_every_candidate_and_a_word_about_it():
-    command = [WEIR, "record", *HANDLE, "--slowest", "1", "-o", "-", str(REQUESTS), "mixed", "40", "20"]
-    with open("perf.data", "wb") as output:
-        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, check=True)
-        output.write(result.stdout)
+    arguments = (*HANDLE, "--slowest", 1, "-o", "-", REQUESTS, "mixed", 40, 20)
+    result = weir("record", *arguments, encoding=None)
+    Path("perf.data").write_bytes(result.stdout)
     assert len(events("weir:window")) > 1
     assert b"cannot be rewritten" in result.stderr
 
@@ -122,6 +126,7 @@ def assert_kept_around(triggers, recorded, before, after):
     assert len({json.dumps(event) for event in recorded}) == len(recorded)
 
 
+@pytest.mark.host
 def test_overlapping_triggers_keep_their_margins_once():
     hits = "syscalls:sys_enter_getppid"
     result = weir(
@@ -145,7 +150,7 @@ def test_overlapping_triggers_keep_their_margins_once():
 
 
 @pytest.mark.host
-def test_sigusr2_is_a_trigger():
+def test_sigusr2_is_a_trigger_and_what_it_keeps_is_written_at_once():
     with started(EDGES, "load", 3) as target:
 
         def do_load():
@@ -153,21 +158,20 @@ def test_sigusr2_is_a_trigger():
             assert target.stdout.readline() == "ready\n"
 
         assert target.stdout.readline() == "ready\n"
-        with recording("--before", "10s", "-e", f"{EDGES}:load", "-p", target.pid) as recorder:
+        with recording("--before", "10min", "-e", f"{EDGES}:load", "-p", target.pid) as recorder:
             do_load()
             recorder.send_signal(signal.SIGUSR2)
-            while "SigPnd:\t0000000000000000\nShdPnd:\t0000000000000000" not in open(f"/proc/{recorder.pid}/status").read():
-                pass
+            wait_until(lambda: "weir:trigger" in weir("script", status=None).stdout)
             do_load()
             recorder.send_signal(signal.SIGINT)
-            assert "1 triggers" in recorder.communicate()[1]
+            assert "1 trigger," in recorder.communicate()[1]
     (trigger,) = events("weir:trigger")
     assert trigger["fields"]["name"] == "SIGUSR2"
     assert len(events("perf_bpf_probe:load")) == 1
 
 
 def peak_memory_of_flood(windows):
-    arguments = ("record", "-m", 64, "--window", "getppid", "--slower-than", "1ms", EDGES, "flood")
+    arguments = ("record", "-m", 64, "--slower-than", "1ms", *GETPPID, EDGES, "flood")
     with started(WEIR, *arguments, windows) as recorder:
         said = recorder.stderr.read()
         usage = os.wait4(recorder.pid, 0)[2]

@@ -5,21 +5,18 @@ import re
 import signal
 
 import pytest
-from harness import ROOT, WEIR, Fixture, Program, events, run, started, wait_until, weir
+from harness import ROOT, WEIR, Fixture, Program, Scriptlet
+from harness import events, private_copy, run, started, wait_until, weir
 
 pytestmark = pytest.mark.live
 
 REQUESTS = Program("requests.c")
 EDGES = Program("window_edges.c")
 COROUTINES = Program("window_edges.c", "-DCOROUTINES", name="window_coroutines")
+JOB_WINDOWS = Scriptlet("tests/scriptlets/job_windows.c")
 THROWS = Program("window_throws.cc")
-GOROUTINES = Program.__new__(Program)
-Fixture.__init__(
-    GOROUTINES,
-    ROOT / "tests/workloads/window_goroutines.go",
-    "window_goroutines",
-    lambda output: ["go", "build", "-o", output, ROOT / "tests/workloads/window_goroutines.go"],
-)
+GO_SOURCE = ROOT / "tests/workloads/window_goroutines.go"
+GOROUTINES = Fixture(GO_SOURCE, "goroutines", lambda to: ["go", "build", "-o", to, GO_SOURCE])
 
 MS = 1_000_000
 LIGHTLY = ("--no-off-cpu", "--call-graph", "no")
@@ -38,16 +35,17 @@ def test_recursion_is_one_window_to_the_outermost_return():
     assert [(each["label"], each["complete"]) for each in windows] == [(5, True), (100, True)]
     for window, (depth, outer) in zip(windows, calls):
         assert depth * 20_000 <= window["duration_ns"] <= outer
-    assert "103 nested calls" in result.stderr
+    assert "103 nested" in result.stderr
 
 
-@pytest.mark.parametrize("returns", ["uretprobe", "instructions"])
+@pytest.mark.parametrize("returns", ["uretprobe", pytest.param("instructions", marks=pytest.mark.host)])
 def test_a_jump_or_a_dying_thread_leaves_an_incomplete_window(returns):
     _, windows = record("--returns", returns, "--window", f"{EDGES}:fragile", EDGES, "escape")
     assert [each["ended_by"] for each in windows] == ["replaced", "end", "replaced", "end", "exit"]
     assert [each["complete"] for each in windows] == [False, True, False, True, False]
 
 
+@pytest.mark.host
 def test_a_program_survives_throwing_through_its_window():
     result, windows = record("--window", f"{THROWS}:risky", "--label", "arg1", THROWS)
     assert result.stdout == "5\n"
@@ -56,6 +54,7 @@ def test_a_program_survives_throwing_through_its_window():
     ]
 
 
+@pytest.mark.host
 def test_calls_in_coroutines_are_timed_apart():
     result, windows = record("--window", f"{COROUTINES}:step", "--label", "arg1", COROUTINES, "-")
     outer = dict(map(int, line.split()) for line in result.stdout.splitlines())
@@ -66,7 +65,8 @@ def test_calls_in_coroutines_are_timed_apart():
 
 @pytest.mark.host
 def test_calls_in_goroutines_are_timed_apart():
-    result, windows = record("--window", f"{GOROUTINES}:main.handle", "--label", "arg1", GOROUTINES)
+    program = private_copy(GOROUTINES.built)
+    result, windows = record("--window", f"{program}:main.handle", "--label", "arg1", program)
     outer = dict(map(int, line.split()) for line in result.stdout.splitlines())
     assert sorted(each["label"] for each in windows) == list(range(20))
     for window in windows:
@@ -74,14 +74,18 @@ def test_calls_in_goroutines_are_timed_apart():
         assert (window["label"] + 1) * MS <= window["duration_ns"] <= outer[window["label"]]
 
 
-@pytest.mark.parametrize("key", ["arg1", "str(arg2)"])
-def test_keyed_windows_overlap_and_end_on_another_thread(key):
-    result, windows = record(*PAIR, "--key", key, "--label", "str(arg2)", EDGES, "hand-over", 50)
+@pytest.mark.parametrize(
+    "place, key",
+    [pytest.param("./window_edges", "arg1", marks=pytest.mark.host), ("usdt:./window_edges:jobs", "str(arg2)")],
+)
+def test_keyed_windows_overlap_and_end_on_another_thread(place, key):
+    pair = ("--start", f"{place}:begin", "--stop", f"{place}:end")
+    result, windows = record(*pair, "--key", key, "--label", "str(arg2)", EDGES, "hand-over", 50)
     assert [each["label"] for each in windows] == [f"job-{job}" for job in range(50)]
-    assert all(each["complete"] and each["name"] == PAIR[1] for each in windows)
+    assert all(each["complete"] and each["name"] == pair[1] for each in windows)
     assert len({each["key"] for each in windows}) == 50
     assert {event["tid"] for event in events("weir:window")} == {int(result.stdout)}
-    assert "1 unmatched ends" in result.stderr
+    assert "1 unmatched" in result.stderr
 
     first, second, *_, before_last, last = windows
     shared = sum(event["period"] for event in events("weir:shared"))
@@ -89,6 +93,33 @@ def test_keyed_windows_overlap_and_end_on_another_thread(key):
     assert span <= shared <= last["start_ns"] + last["duration_ns"] - first["start_ns"]
 
 
+def test_a_scriptlet_begins_ends_and_cancels_windows():
+    result, windows = record("-e", JOB_WINDOWS, "--after", "0", EDGES, "hand-over", 30)
+    assert [each["key"] for each in windows] == [key for key in range(30) if key % 3]
+    assert all(each["complete"] and "job_windows" in each["name"] for each in windows)
+    assert "10 cancelled" in result.stderr
+
+
+@pytest.mark.host
+def test_keys_are_private_and_labels_of_two_types_are_strings():
+    keyed = ("--key", "arg1", "--label", "arg1 - 1")
+    _, windows = record("-e", JOB_WINDOWS, *PAIR, *keyed, EDGES, "hand-over", 3)
+    assert [each["label"] for each in windows if each["name"] == PAIR[1]] == ["-1", "0", "1"]
+    assert [(each["key"], each["label"]) for each in windows if each["name"] != PAIR[1]] == [
+        (1, ""),
+        (2, ""),
+    ]
+
+
+@pytest.mark.host
+def test_a_scriptlet_pulls_the_trigger():
+    result, _ = record("-e", JOB_WINDOWS, "--before", "20ms", EDGES, "trigger", 200)
+    before, after = map(int, result.stdout.split())
+    assert len(events("weir:trigger")) == 2
+    assert all(before - 20 * MS <= event["time_ns"] <= after for event in events())
+
+
+@pytest.mark.host
 def test_a_begin_on_an_open_key_ends_the_old_window():
     result, windows = record(*PAIR, "--key", "global", "--label", "arg1", EDGES, "hand-over", 3)
     assert [(each["label"], each["complete"]) for each in windows] == [
@@ -96,9 +127,10 @@ def test_a_begin_on_an_open_key_ends_the_old_window():
         (1, False),
         (2, True),
     ]
-    assert "3 unmatched ends" in result.stderr
+    assert "3 unmatched" in result.stderr
 
 
+@pytest.mark.host
 def test_one_probe_as_start_and_stop_makes_frames():
     probe = f"{EDGES}:begin"
     _, windows = record("--start", probe, "--stop", probe, "--label", "arg1", EDGES, "hand-over", 4)
@@ -106,6 +138,7 @@ def test_one_probe_as_start_and_stop_makes_frames():
     assert [each["ended_by"] for each in windows] == ["end", "end", "end", "exit"]
 
 
+@pytest.mark.host
 def test_a_filter_chooses_among_the_calls():
     _, windows = record(
         *("--window", f"{REQUESTS}:handle", "--filter", 'str(arg2) == "slow"', "--label", "arg1"),
@@ -125,12 +158,14 @@ def test_a_loop_turn_runs_from_one_wait_to_the_next():
     assert turns[1]["start_ns"] - turns[0]["start_ns"] - turns[0]["duration_ns"] >= 60 * MS
 
 
+@pytest.mark.host
 def test_windows_beyond_the_table_are_counted():
     result, windows = record(*PAIR, "--key", "arg1", "--max-windows", 10, EDGES, "hand-over", 500)
     overflow = int(re.search(r"(\d+) windows overflowed the table", result.stderr)[1])
     assert len(windows) >= 10 and len(windows) + overflow == 500
 
 
+@pytest.mark.host
 def test_a_window_that_never_ends_is_given_up_at_the_limit():
     window = ("--window", f"{EDGES}:fragile", "--window-limit", "200ms", "--slower-than", "1ms")
     with started(WEIR, "record", *LIGHTLY, *window, EDGES, "hang") as recorder:
@@ -143,6 +178,7 @@ def test_a_window_that_never_ends_is_given_up_at_the_limit():
     assert last["fields"]["duration_ns"] >= 200 * MS
 
 
+@pytest.mark.host
 def test_a_window_that_is_open_at_the_end_is_kept_as_incomplete():
     with started(WEIR, "record", *LIGHTLY, "--window", f"{EDGES}:fragile", EDGES, "hang") as running:
         assert running.stdout.readline() == "ready\n"
@@ -152,7 +188,7 @@ def test_a_window_that_is_open_at_the_end_is_kept_as_incomplete():
 
 
 @pytest.mark.parametrize(
-    "probe", ["clock_nanosleep", pytest.param("hrtimer_nanosleep", marks=pytest.mark.guest)]
+    "probe", [pytest.param("clock_nanosleep", marks=pytest.mark.host), pytest.param("hrtimer_nanosleep", marks=pytest.mark.guest)]
 )
 def test_500_sleepers_all_return_and_the_gate_closes(probe):
     _, windows = record("--window", probe, EDGES, "sleepers", 500)
@@ -166,12 +202,14 @@ def test_500_sleepers_all_return_and_the_gate_closes(probe):
     ]
 
 
+@pytest.mark.host
 def test_a_window_that_never_fired_is_explained():
     result, windows = record("--window", f"{EDGES}:mark", EDGES, "recurse")
     assert not windows
     assert "mark never fired: it was not called, its callers have it inlined" in result.stderr
 
 
+@pytest.mark.host
 def test_stat_counts_hits_and_times_windows():
     result = weir(
         *("stat", "--json", "-e", f"{REQUESTS}:slow_path", "--window", f"{REQUESTS}:handle"),

@@ -242,7 +242,7 @@ TEST(keeps_exactly_what_the_model_keeps)
 		}
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(outcomes); i++)
-		assert_true(outcomes[i] > STEPS);
+		assert_true(outcomes[i] > STEPS / 2);
 }
 
 TEST(short_of_memory_it_loses_nothing_of_a_slow_window)

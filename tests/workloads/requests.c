@@ -6,7 +6,6 @@
  */
 #include "workload.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <semaphore.h>
 
@@ -20,6 +19,7 @@ struct call {
 };
 
 static long count, slow_every;
+static const char *near_file;
 static volatile int is_over;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t locked;
@@ -59,13 +59,15 @@ PROBED void read_input(void)
 	CHECK(write(STDOUT_FILENO, "read\n", 5) == 5);
 }
 
-PROBED void sync_file(void)
+/* Looks for files that are not there, so that no cache can answer. */
+PROBED void look_up_files(void)
 {
-	int fd = open("synced", O_CREAT | O_WRONLY | O_DSYNC, 0600);
+	char path[4096];
 
-	for (int i = 0; i < 20; i++)
-		CHECK(write(fd, &fd, sizeof(fd)) > 0);
-	close(fd);
+	for (int i = 0; i < 200; i++) {
+		snprintf(path, sizeof(path), "%s.%d", near_file, i);
+		CHECK(access(path, F_OK));
+	}
 }
 
 PROBED void handle(long id, const char *kind, void (*work)(void), struct call *call)
@@ -208,7 +210,8 @@ int main(int argument_count, char **arguments)
 	} else if (!strcmp(mode, "input")) {
 		request(0, mode, read_input);
 	} else if (!strcmp(mode, "disk")) {
-		beside("interrupted", mode, sync_file);
+		near_file = arguments[2];
+		beside("interrupted", mode, look_up_files);
 	} else {
 		for (long id = 0; id < count; id++)
 			request(id, mode, work_and_nap);

@@ -2,6 +2,7 @@
 #include "workload.h"
 
 #include <setjmp.h>
+#include <sys/sdt.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
@@ -95,6 +96,7 @@ static void *end_all(void *unused)
 		spin(20000);
 		sprintf(name, "job-%ld", key);
 		end(key, name);
+		DTRACE_PROBE2(jobs, end, key, name);
 	}
 	return unused;
 }
@@ -108,6 +110,7 @@ static void hand_over(void)
 	for (long key = 0; key < count; key++) {
 		sprintf(name, "job-%ld", key);
 		begin(key, name);
+		DTRACE_PROBE2(jobs, begin, key, name);
 	}
 	CHECK(!pthread_create(&thread, NULL, end_all, NULL));
 	CHECK(!pthread_join(thread, NULL));
