@@ -32,6 +32,29 @@ static const char *skip_literal(const char *text)
 	return *text ? text + 1 : text;
 }
 
+static bool has_known_conversions(const char *print_fmt)
+{
+	const char *end = skip_literal(print_fmt);
+
+	for (const char *at = print_fmt; (at = memchr(at, '%', end - at)); at++) {
+		at += 1 + strspn(at + 1, "#-*.0123456789hlLzZ");
+		if (at >= end || !strchr("%diuoxXps", *at))
+			return false;
+	}
+	return true;
+}
+
+/* CALL is at its '('. A kernel can be built with a table of names that is empty. */
+static bool has_table(const char *call)
+{
+	for (int depth = 0; *call && *call != '{'; call++) {
+		depth += (*call == '(') - (*call == ')');
+		if (!depth)
+			break;
+	}
+	return *call == '{';
+}
+
 /* Whether it calls only what perf 6.1 implements, and uses only fields that FORMAT still has. */
 static bool perf_can_follow(const struct format *format)
 {
@@ -44,10 +67,9 @@ static bool perf_can_follow(const struct format *format)
 		"__get_dynamic_array_len",
 		NULL,
 	};
-	static const char *const of_values[] = {
-		"__print_flags",   "__print_symbolic", "__print_hex",
-		"__print_hex_str", "__print_array",    NULL,
-	};
+	static const char *const of_values[] = {"__print_hex", "__print_hex_str", "__print_array",
+						NULL};
+	static const char *const of_table[] = {"__print_flags", "__print_symbolic", NULL};
 	bool wants_field = false;
 
 	for (const char *at = format->print_fmt; *at;) {
@@ -66,12 +88,13 @@ static bool perf_can_follow(const struct format *format)
 		if (wants_field && !format_find(format, word))
 			return false;
 		wants_field = text_is(word, "REC") || is_among(word, of_field);
-		if (*at == '(' && !wants_field && !is_among(word, of_values))
+		if (*at == '(' && !wants_field && !is_among(word, of_values) &&
+		    !(is_among(word, of_table) && has_table(at)))
 			return false;
 		if (text_after(at, "->") && !wants_field)
 			return false;
 	}
-	return format->print_fmt[0] == '"';
+	return format->print_fmt[0] == '"' && has_known_conversions(format->print_fmt);
 }
 
 /* The two halves of a print fmt while it is made. */
@@ -115,9 +138,10 @@ static void add_number(struct call *call, const struct field *field, const char 
 		buffer_add_text(&call->text, "%d");
 		buffer_printf(&call->arguments, ", %s", bits);
 	} else if (field->is_signed && bit_count(field) < 64) {
+		/* perf 6.1 ignores parentheses to the right of an operator that binds more tightly.
+		 */
 		buffer_add_text(&call->text, "%lld");
-		buffer_printf(&call->arguments, ", ((%s & %#llx) - (%s & %#llx))", bits, sign - 1,
-			      bits, sign);
+		buffer_printf(&call->arguments, ", %s - (%s & %#llx) * 2", bits, bits, sign);
 	} else {
 		buffer_add_text(&call->text, field->is_signed ? "%lld" : "%llu");
 		buffer_printf(&call->arguments, ", %s", bits);

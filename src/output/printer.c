@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/value.h"
+#include "syscalls/decode.h"
 
 #define COMM_WIDTH 16
 #define IDS_WIDTH 15
@@ -157,7 +158,8 @@ static void add_origin_text(struct buffer *out, struct symbolizer *symbolizer,
 }
 
 /* The shape is perf script's, so that what folds or filters its output takes this too. */
-void sample_add_text(struct buffer *out, struct symbolizer *symbolizer, const struct event *event,
+void sample_add_text(struct buffer *out, struct symbolizer *symbolizer,
+		     const struct syscall_streams *calls, const struct event *event,
 		     size_t max_frames)
 {
 	const struct stream *stream = event->stream;
@@ -172,7 +174,8 @@ void sample_add_text(struct buffer *out, struct symbolizer *symbolizer, const st
 	buffer_add_char(out, ':');
 	if (stream->format && stream->format->fields.count) {
 		buffer_add_char(out, ' ');
-		fields_add_text(out, stream->format, event->sample.raw);
+		if (!syscall_sample_add_text(out, calls, event))
+			fields_add_text(out, stream->format, event->sample.raw);
 	} else if (!shows_chain && event->sample.ip) {
 		buffer_add_char(out, ' ');
 		add_place(out, symbolizer_address(symbolizer, event->pid, event->sample.ip), 0);

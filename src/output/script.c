@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "output/printer.h"
+#include "output/call_json.h"
 
 #include <errno.h>
 
@@ -13,6 +13,8 @@ struct script {
 	struct sink sink;
 	struct script_options options;
 	struct symbolizer *symbolizer;
+	struct syscall_streams call_streams;
+	struct call_json *calls; /* NULL for text */
 	struct buffer out;
 	bool is_closed;
 	u64 samples;
@@ -42,6 +44,10 @@ static struct error *on_begin(struct sink *sink, const struct recording *recordi
 
 	script->options.symbols.fleeting_frames = true;
 	script->symbolizer = symbolizer_new(recording, &script->options.symbols);
+	script->call_streams = syscall_streams_find(recording);
+	if (script->options.json)
+		script->calls = call_json_new(recording, script->symbolizer,
+					      script->options.max_frames, NULL);
 	return NULL;
 }
 
@@ -50,17 +56,17 @@ static struct error *on_event(struct sink *sink, const struct event *event)
 	struct script *script = script_of(sink);
 	size_t max_frames = script->options.max_frames;
 
+	struct json json = {&script->out};
+	bool is_sample = event->kind == EVENT_SAMPLE;
+
 	symbolizer_observe(script->symbolizer, event);
-	if (event->kind == EVENT_LOST)
-		script->lost += event->lost;
-	if (event->kind != EVENT_SAMPLE)
-		return NULL;
-	script->samples++;
-	if (script->options.json)
-		sample_add_json(&(struct json){&script->out}, script->symbolizer, event,
+	script->samples += is_sample;
+	script->lost += event->kind == EVENT_LOST ? event->lost : 0;
+	if (!script->calls && is_sample)
+		sample_add_text(&script->out, script->symbolizer, &script->call_streams, event,
 				max_frames);
-	else
-		sample_add_text(&script->out, script->symbolizer, event, max_frames);
+	else if (script->calls && !call_json_take(script->calls, &json, event) && is_sample)
+		sample_add_json(&json, script->symbolizer, event, max_frames);
 	return script->out.size >= FLUSH_SIZE ? flush(script) : NULL;
 }
 
@@ -78,6 +84,8 @@ static struct error *on_end(struct sink *sink)
 {
 	struct script *script = script_of(sink);
 
+	if (script->calls)
+		call_json_end(script->calls, &(struct json){&script->out});
 	TRY(flush(script));
 	if (script->lost)
 		log_warning("%s events were lost while recording", show_count(script->lost).text);
@@ -90,6 +98,7 @@ static void on_free(struct sink *sink)
 {
 	struct script *script = script_of(sink);
 
+	call_json_free(script->calls);
 	symbolizer_free(script->symbolizer);
 	buffer_deinit(&script->out);
 	free(script);

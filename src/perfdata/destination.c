@@ -102,12 +102,7 @@ static struct error *resolve(struct destination *destination, const char *path, 
 static struct error *open_stream(struct destination *destination, int fd)
 {
 	destination->stream = fd;
-	if (fd < 0)
-		return failure(destination, errno);
-	if (isatty(fd))
-		return error_hint(error_new("a recording is not written to a terminal"),
-				  "redirect it, or pipe it into 'weir script -i -'");
-	return NULL;
+	return fd < 0 ? failure(destination, errno) : NULL;
 }
 
 static void discard_draft(struct destination *destination)

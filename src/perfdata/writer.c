@@ -234,6 +234,9 @@ struct error *writer_new(const struct writer_options *options, struct sink **wri
 	struct destination *destination = &fresh->destination;
 
 	TRY(destination_init(destination, options->path ?: "perf.data"));
+	if (isatty(destination->stream))
+		return error_hint(error_new("a recording is not written to a terminal"),
+				  "redirect it, or pipe it into 'weir script -i -'");
 	if (is_switching && destination->stream >= 0)
 		return error_usage("--switch-output needs a file, which %s is not",
 				   destination->path);
