@@ -58,3 +58,6 @@ endif
 if import('fs').exists('packaging/meson.build')
   subdir('packaging')
 endif
+if get_option('fuzz')
+  subdir('tests/fuzz')
+endif

@@ -44,17 +44,27 @@ TEST(a_tracepoint_decodes_by_its_text)
 		u8 address[2], done, padding;
 		u16 port_data[2];
 		char path_data[8];
-	} raw = {0,	 {'f', 'u', 'l', 'l'}, {-1, 2}, 0xabc, 4 << 16 | 36, 4 << 16 | 8, {10, 255}, 1, 0,
-		 {80, 443}, "a b"};
+	} raw = {0,
+		 {'f', 'u', 'l', 'l'},
+		 {-1, 2},
+		 0xabc,
+		 4 << 16 | 36,
+		 4 << 16 | 8,
+		 {10, 255},
+		 1,
+		 0,
+		 {80, 443},
+		 "a b"};
 	AUTO(format_free) struct format *format = NULL;
 	u32 id;
 
 	assert_ok(format_parse(tracepoint, &format, &id));
 	assert_int_equal(id, 77);
-	assert_shown(format, &raw, sizeof(raw),
-		     "comm=full pair=[-1,2] buf=0xabc ports=[80,443] path=\"a b\" address=[10,255] done=true",
-		     "{\"comm\":\"full\",\"pair\":[-1,2],\"buf\":\"0xabc\",\"ports\":[80,443],"
-		     "\"path\":\"a b\",\"address\":[10,255],\"done\":true}");
+	assert_shown(
+		format, &raw, sizeof(raw),
+		"comm=full pair=[-1,2] buf=0xabc ports=[80,443] path=\"a b\" address=[10,255] done=true",
+		"{\"comm\":\"full\",\"pair\":[-1,2],\"buf\":\"0xabc\",\"ports\":[80,443],"
+		"\"path\":\"a b\",\"address\":[10,255],\"done\":true}");
 	assert_shown(format, &raw, 10,
 		     "comm=fu pair=[] buf=0x0 ports=[] path=\"\" address=[] done=false",
 		     "{\"comm\":\"fu\",\"pair\":[],\"buf\":\"0x0\",\"ports\":[],\"path\":\"\","
@@ -66,8 +76,9 @@ TEST(a_bad_text_is_refused)
 	struct format *format;
 
 	assert_fails(format_parse("name: x\n", &format, NULL), "no ID");
-	assert_fails(format_parse("name: x\nID: 1\nfield:int a; offset:65535; size:4;", &format, NULL),
-		     "int a");
+	assert_fails(
+		format_parse("name: x\nID: 1\nfield:int a; offset:65535; size:4;", &format, NULL),
+		"int a");
 }
 
 static bool keeps_print_fmt(const char *print_fmt)
@@ -87,6 +98,8 @@ TEST(a_print_fmt_stays_only_if_perf_can_follow_it)
 	assert_true(keeps_print_fmt("\"f(x); %s\", REC->done ? \"y.\" : \"n\""));
 	assert_true(keeps_print_fmt("\"%s\", __print_symbolic(REC->done, { 1, \"yes\" })"));
 	assert_false(keeps_print_fmt("\"%d\", REC->gone"));
+	assert_false(keeps_print_fmt("\"100%% %c\", REC->done"));
+	assert_false(keeps_print_fmt("\"%s\", __print_symbolic(REC->done)"));
 	assert_false(keeps_print_fmt("\"%s\", __get_str(gone)"));
 	assert_false(keeps_print_fmt("\"%s\", __print_dynamic_array(ports, 2)"));
 	assert_false(keeps_print_fmt("\"%d\", REC->done ^ 1"));
@@ -142,12 +155,13 @@ TEST(a_channel_decodes_by_its_btf)
 	assert_ok(format_add_btf(format, btf, add_channel_type(btf), NULL, FORMAT_PREFIX));
 	assert_int_equal(format->size, sizeof(raw));
 	assert_string_equal(format_find(format, "state")->c_type, "enum state");
-	assert_shown(format, &raw, sizeof(raw),
-		     "state=FAILED low=5 negative=-7 straddling=200000 peers_0_name=ann peers_0_id=-1 "
-		     "peers_1_name=bob peers_1_id=2 ratio=0.1",
-		     "{\"state\":\"FAILED\",\"low\":5,\"negative\":-7,\"straddling\":200000,"
-		     "\"peers_0_name\":\"ann\",\"peers_0_id\":-1,\"peers_1_name\":\"bob\","
-		     "\"peers_1_id\":2,\"ratio\":0.1}");
+	assert_shown(
+		format, &raw, sizeof(raw),
+		"state=FAILED low=5 negative=-7 straddling=200000 peers_0_name=ann peers_0_id=-1 "
+		"peers_1_name=bob peers_1_id=2 ratio=0.1",
+		"{\"state\":\"FAILED\",\"low\":5,\"negative\":-7,\"straddling\":200000,"
+		"\"peers_0_name\":\"ann\",\"peers_0_id\":-1,\"peers_1_name\":\"bob\","
+		"\"peers_1_id\":2,\"ratio\":0.1}");
 }
 
 TEST(a_type_beyond_the_limits_is_refused)
@@ -188,12 +202,14 @@ TEST(json_is_valid_utf8_without_controls)
 	json_double(&json, NULL, __builtin_inf());
 	json_signed(&json, NULL, INT64_MIN);
 	json_end_array(&json);
-	assert_string_equal(buffer_text(&out),
-			    "[\"\\\"\\\\\\u001b\\u007f\\u009b \303\251 \\\\xc3 \\\\xed\\\\xa0\\\\x80"
-			    "\\u003c/\",null,null,-9223372036854775808]");
+	assert_string_equal(
+		buffer_text(&out),
+		"[\"\\\"\\\\\\u001b\\u007f\\u009b \303\251 \\\\xc3 \\\\xed\\\\xa0\\\\x80"
+		"\\u003c/\",null,null,-9223372036854775808]");
 }
 
-RUN_TESTS(cmocka_unit_test(a_tracepoint_decodes_by_its_text), cmocka_unit_test(a_bad_text_is_refused),
+RUN_TESTS(cmocka_unit_test(a_tracepoint_decodes_by_its_text),
+	  cmocka_unit_test(a_bad_text_is_refused),
 	  cmocka_unit_test(a_print_fmt_stays_only_if_perf_can_follow_it),
 	  cmocka_unit_test(a_channel_decodes_by_its_btf),
 	  cmocka_unit_test(a_type_beyond_the_limits_is_refused),

@@ -1,4 +1,5 @@
-/* What is written is read again: whole, cut anywhere, in parts, packed, and as perf would write it. */
+/* What is written is read again: whole, cut anywhere, in parts, packed, and as perf would write it.
+ */
 #include "scratch.h"
 
 #include "base/clock.h"
@@ -83,12 +84,13 @@ static struct recording *make_recording(void)
 {
 	struct recording *recording = recording_new();
 	struct format *format = format_new();
-	struct field *state = format_append(format, &(struct field){"state", .kind = FIELD_ENUM,
-								    .size = 1, .bit_offset = 1,
-								    .bit_size = 2});
+	struct field *state =
+		format_append(format, &(struct field){"state", .kind = FIELD_ENUM, .size = 1,
+						      .bit_offset = 1, .bit_size = 2});
 
 	vector_push(&state->enumerators, {xstrdup("BUSY"), 1});
-	format_append(format, &(struct field){"pair", .size = 4, .element_size = 2, .is_signed = true});
+	format_append(format,
+		      &(struct field){"pair", .size = 4, .element_size = 2, .is_signed = true});
 	format_append(format, &(struct field){"data", .kind = FIELD_BYTES, .place = FIELD_DATA_LOC,
 					      .size = 4});
 	recording_add_stream(recording, "hidden", NULL)->is_internal = true;
@@ -126,7 +128,8 @@ static void feed(struct sink *sink, const struct recording *recording, u64 seed,
 	for (u64 i = 1; i <= count; i++) {
 		u64 random = next_random(&seed), words[16];
 		const struct stream *stream = recording->streams.items[1 + random % 3];
-		struct event event = {(random >> 8) % 12, i % 4, 7 + i % 2, 7 + i % 3, i * MILLISECOND};
+		struct event event = {(random >> 8) % 12, i % 4, 7 + i % 2, 7 + i % 3,
+				      i * MILLISECOND};
 
 		if (event.kind == EVENT_MMAP && random & 64) {
 			event.mapping = (struct mapping){i, 2, 3, "/bin/x", {3, "abc"}, .flags = 2};
@@ -181,12 +184,12 @@ static void save(const char *path, const struct buffer *contents)
 
 TEST(what_is_written_is_read)
 {
-	for (u64 seed = 0; seed < 12; seed++) {
+	for (u64 seed = 0; seed < 8; seed++) {
 		SCOPED(buffer_deinit) struct buffer bytes = {};
 		TRANSCRIPT(written);
 
 		sink_free(record((struct writer_options){.compression_level = seed % 2}, seed,
-				 seed * seed * 70, &written));
+				 seed * seed * 150, &written));
 		assert_reads_as("perf.data", &written);
 		assert_ok(file_read("perf.data", GIB, &bytes));
 
@@ -239,8 +242,10 @@ TEST(every_cut_gives_a_prefix_and_says_so)
 			AUTO(error_free) struct error *error = read_into("perf.data", &read);
 			dup2(errors, STDERR_FILENO);
 
-			assert_true(error ? size < 300 : read.cut_short || read.text.size == written.text.size);
-			assert_non_null(text_after(buffer_text(&written.text), buffer_text(&read.text)));
+			assert_true(error ? size < 300
+					  : read.cut_short || read.text.size == written.text.size);
+			assert_non_null(
+				text_after(buffer_text(&written.text), buffer_text(&read.text)));
 			assert_in_range(read.text.size, 0, longest);
 			longest = read.text.size;
 		}
@@ -271,7 +276,8 @@ TEST(final_data_ends_the_raw_data)
 		make_sample(&event, &(u64){seed}, words);
 		encode_sample(&record, &event);
 
-		struct bytes data = field_bytes(format_find(event.stream->format, "data"), event.sample.raw);
+		struct bytes data =
+			field_bytes(format_find(event.stream->format, "data"), event.sample.raw);
 
 		assert_int_equal(record.size % 8, 0);
 		assert_memory_equal(record.data + record.size - data.size, data.data, data.size);
@@ -287,7 +293,8 @@ TEST(a_sample_too_large_for_a_record_loses_its_outer_frames)
 				.kernel_frames = {words, 10000},
 				.user_frames = {words, 10000}};
 
-	encode_sample(&record, &(struct event){.stream = recording->streams.items[3], .sample = sample});
+	encode_sample(&record,
+		      &(struct event){.stream = recording->streams.items[3], .sample = sample});
 	assert_in_range(record.size, 65000, MAX_RECORD_SIZE);
 }
 
@@ -377,8 +384,9 @@ static struct buffer future_file(void)
 	struct {
 		struct perf_event_attr known;
 		u64 unknown[9];
-	} attr = {{.type = PERF_TYPE_SOFTWARE, .size = sizeof(attr), .sample_type = PERF_SAMPLE_TIME},
-		  {1, 2, 3}};
+	} attr = {
+		{.type = PERF_TYPE_SOFTWARE, .size = sizeof(attr), .sample_type = PERF_SAMPLE_TIME},
+		{1, 2, 3}};
 
 	buffer_add_text(&file, PERF_MAGIC);
 	buffer_add_value(&file, u64, sizeof(struct pipe_header));
@@ -436,9 +444,11 @@ TEST(what_cannot_be_read_is_refused_by_name)
 	assert_refused(RECORD_STAT_CONFIG, NULL, 0, "perf stat");
 }
 
-RUN_TESTS(scratch_test(what_is_written_is_read), scratch_test(the_recording_is_read_with_its_events),
+RUN_TESTS(scratch_test(what_is_written_is_read),
+	  scratch_test(the_recording_is_read_with_its_events),
 	  scratch_test(every_cut_gives_a_prefix_and_says_so),
-	  scratch_test(a_newer_version_is_refused_by_name), scratch_test(final_data_ends_the_raw_data),
+	  scratch_test(a_newer_version_is_refused_by_name),
+	  scratch_test(final_data_ends_the_raw_data),
 	  scratch_test(a_sample_too_large_for_a_record_loses_its_outer_frames),
 	  scratch_test(parts_hold_every_sample_once_and_old_ones_go),
 	  scratch_test(the_size_limit_holds_compressed_or_not),

@@ -24,7 +24,7 @@ static void add_tracepoints(struct recording *recording, int tracefs)
 
 		*strchr(name, '/') = ':';
 		*strchr(name, '/') = '\0';
-		/* These are ftrace's own records, and others' probes come and go. */
+		/* Probes come and go, and ftrace's own records cannot be hooked. */
 		if (!text || !strncmp(name, "ftrace:", strlen("ftrace:")))
 			continue;
 		assert_ok(format_parse(text, &format, NULL));
@@ -45,11 +45,13 @@ static struct error *write_sample(struct sink *writer, const struct stream *stre
 		if (field->place == FIELD_INLINE)
 			raw[field->offset] = 1;
 		else
-			memcpy(raw + field->offset, &(u32){DYNAMIC_SIZE << 16 | (format->size - base)}, 4);
+			memcpy(raw + field->offset,
+			       &(u32){DYNAMIC_SIZE << 16 | (format->size - base)}, 4);
 	}
-	return sink_event(writer, &(struct event){EVENT_SAMPLE, 0, 1, 1, 1, stream,
-						  .sample = {.period = 1,
-							     .raw = {raw, format->size + DYNAMIC_SIZE}}});
+	return sink_event(writer,
+			  &(struct event){EVENT_SAMPLE, 0, 1, 1, 1, stream,
+					  .sample = {.period = 1,
+						     .raw = {raw, format->size + DYNAMIC_SIZE}}});
 }
 
 TEST(perf_prints_every_tracepoint_without_complaint)
@@ -74,8 +76,8 @@ TEST(perf_prints_every_tracepoint_without_complaint)
 		assert_ok(write_sample(writer, *stream));
 	assert_ok(sink_end(writer));
 
-	int status = system("perf script -F event,trace -i perf.data >out 2>errors;"
-			    "cp perf.data out errors /tmp/file; grep -a 'FAILED TO PARSE' out >>errors;"
+	int status = system("perf script -F trace:event,trace -i perf.data >out 2>errors;"
+			    "grep -a 'FAILED TO PARSE\\|>.<' out >>errors;"
 			    "grep -ac '^ *[a-zA-Z0-9_-]*:[a-zA-Z0-9_]*: ' out >count");
 	AUTO_FREE char *errors = file_read_text("errors");
 	AUTO_FREE char *count = file_read_text("count");
