@@ -48,8 +48,7 @@ static bool mentions(const struct elf_file *file, const char *const *words)
 static void classify(struct binary *binary)
 {
 	static const char *const throwers[] = {"__cxa_throw",	    "_Unwind_",
-					       "__gxx_personality", "pthread_exit",
-					       "pthread_cancel",    NULL};
+					       "__gxx_personality", NULL};
 	static const char *const switchers[] = {"swapcontext", "setcontext",	"jump_fcontext",
 						"co_switch",   "coro_transfer", "mco_resume",
 						NULL};

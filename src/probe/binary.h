@@ -16,7 +16,7 @@ struct binary {
 	char *link; /* a path that leads to this very file for as long as it is open */
 	const struct convention *convention;
 	enum stack_kind stack;
-	bool unwinds; /* exceptions or cancellations may be thrown through its functions */
+	bool unwinds; /* exceptions may be thrown through its functions */
 
 	struct debug_info *debug_info; /* use binary_debug_info() */
 };

@@ -140,6 +140,7 @@ struct reader {
 	bool is_unoptimised; /* each parameter has a home in the frame, not yet filled at the entry
 			      */
 	struct signature *signature;
+	bool counts_from_caller; /* the frame's base is where the arguments on the stack start */
 };
 
 /* At an entry, some compilers already name the register that the prologue will move a value to. */
@@ -169,6 +170,11 @@ static struct location evaluate(const struct reader *reader, const Dwarf_Op *fir
 		return (struct location){LOCATION_CONSTANT, .addend = first->atom - DW_OP_lit0};
 	if (is_value && first->atom >= DW_OP_const1u && first->atom <= DW_OP_consts)
 		return (struct location){LOCATION_CONSTANT, .addend = first->number};
+	if (count == 1 && first->atom == DW_OP_fbreg && reader->counts_from_caller && (s64)first->number >= 0) {
+		location = convention_argument(reader->convention, reader->convention->argument_count);
+		location.addend += (s64)first->number;
+		return location;
+	}
 	if ((is_value || count == 1) && first->atom >= DW_OP_breg0 && first->atom <= DW_OP_breg31)
 		location = in_dwarf_register(reader, first->atom - DW_OP_breg0);
 	if (location.kind == LOCATION_NOWHERE)
@@ -230,6 +236,18 @@ static bool is_described(Dwarf_Die *function)
 	       dwarf_srclang(&unit) != DW_LANG_Mips_Assembler;
 }
 
+static bool base_is_call_frame(Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *operations;
+	size_t count;
+
+	/* Go says so too, but of the room where it will spill its registers. */
+	return !dwarf_has_own_convention(function) &&
+	       !dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &operations, &count) &&
+	       count == 1 && operations->atom == DW_OP_call_frame_cfa;
+}
+
 void debug_info_signature(struct debug_info *info, u64 address, bool is_clone,
 			  const struct convention *convention, struct signature *signature)
 {
@@ -238,6 +256,7 @@ void debug_info_signature(struct debug_info *info, u64 address, bool is_clone,
 
 	if (!function || !is_described(function))
 		return;
+	reader.counts_from_caller = base_is_call_frame(function);
 	signature->result = type_from_dwarf(info->pool, function);
 	read_parameters(&reader, function, false);
 

@@ -116,13 +116,20 @@ static node fail_unknown_name(struct parser *parser, const char *at, const char 
 	SCOPED(buffer_deinit) struct buffer fields = {};
 	struct suggestion suggestion = {name};
 	node failure = parser_fail(parser, at, "there is no field '%s'", name);
+	size_t numbered = 0;
 
 	vector_each(value, &parser->probe->values) {
 		if (*value->name == '%' || text_after(value->name, "__"))
 			continue;
 		suggestion_offer(&suggestion, value->name);
-		buffer_printf(&fields, "%s%s", fields.size ? ", " : "", value->name);
+		if (text_after(value->name, "arg") && isdigit((u8)value->name[strlen("arg")]))
+			numbered++;
+		else
+			buffer_printf(&fields, "%s%s", fields.size ? ", " : "", value->name);
 	}
+	if (numbered)
+		buffer_printf(&fields, numbered > 1 ? "%sarg1 to arg%zu" : "%sarg%zu",
+			      fields.size ? ", " : "", numbered);
 	for (size_t i = 0; i < ARRAY_SIZE(task_values); i++)
 		suggestion_offer(&suggestion, task_values[i].name);
 	parser_hint(

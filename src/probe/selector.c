@@ -127,14 +127,18 @@ static struct error *parse_term(const char *text, struct terms *terms)
 	return error_prefix(term->set(terms, text + strlen(term->word)), "in the term '%s'", text);
 }
 
-/* The length of TEXT up to a comma that no brackets enclose. */
+/* The length of TEXT up to a comma that no brackets enclose. C++'s "operator<" opens none. */
 static size_t length_to_comma(const char *text)
 {
-	size_t length = 0;
+	const char *at = text;
 
-	for (int depth = 0; text[length] && (depth > 0 || text[length] != ','); length++)
-		depth += !!strchr("([<", text[length]) - !!strchr(")]>", text[length]);
-	return length;
+	for (int depth = 0; *at && (depth > 0 || *at != ',');) {
+		const char *sign = text_after(at, "operator");
+
+		depth += !!strchr("([<", *at) - !!strchr(")]>", *at);
+		at = sign ? sign + strspn(sign, "<>-") : at + 1;
+	}
+	return at - text;
 }
 
 static struct error *parse_terms(const char *text, struct terms *terms)
@@ -172,12 +176,15 @@ static const char *terms_end(const char *text)
 {
 	const char *end = *text == '/' ? strchr(text + 1, '/') : NULL;
 
-	/* In "dir/a.c,cycles//" the first slash opens nothing. */
-	if (end && !term_at(text + 1) && memchr(text, ',', end - text) &&
-	    !term_at(strchr(text, ',') + 1))
+	if (!end || !strchr(",", end[1]))
 		return NULL;
-	/* No file's name ends in a slash, so these are terms even if they are mistyped. */
-	return end && strchr(",", end[1]) ? end : NULL;
+	if (term_at(text + 1))
+		return end;
+
+	/* No file's name ends in a slash, so a mistyped term is likelier than part of a spelling. */
+	const char *mark = text + strcspn(text, ":,");
+
+	return mark > end || (*mark == ',' && term_at(mark + 1)) ? end : NULL;
 }
 
 static size_t protected_length(const char *text)

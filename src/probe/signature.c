@@ -78,8 +78,9 @@ static bool place_parameter(struct pool *pool, struct placement *placement,
 
 	if (type_is_number(type))
 		parameter->location = take_words(placement, words, false);
-	else if (type->kind == TYPE_FLOAT && type->size <= sizeof(double) &&
-		 convention->argument_count)
+	else if (type->kind == TYPE_FLOAT && !convention->argument_count)
+		take_words(placement, words, true);
+	else if (type->kind == TYPE_FLOAT && type->size <= sizeof(double))
 		return ++placement->floats <= FLOAT_REGISTERS;
 	else if (type->kind == TYPE_RECORD && !type->is_class &&
 		 type->size > RECORD_IN_REGISTERS_MAX && convention->large_records_on_stack)

@@ -254,9 +254,9 @@ static struct error *add_inlined_function(const struct job *job, size_t count)
 		return error_new("%s was inlined, and none of its code is left", spelling);
 	probe_finish_format(probe);
 	resolver_warn(job->resolver,
-		      "%s exists only inlined: its %zu copies are probed, but the compiler "
+		      "%s exists only inlined: it is probed in %zu place%s, but the compiler "
 		      "may have moved or merged them, so hits need not equal calls",
-		      spelling, probe->sites.count);
+		      spelling, probe->sites.count, probe->sites.count == 1 ? "" : "s");
 	return NULL;
 }
 

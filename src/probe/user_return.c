@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "probe/machine_code.h"
+#include "symbols/demangle.h"
 
 #define PIECES_MAX 32
 
@@ -11,13 +12,20 @@ struct search {
 	bool follows_tail_calls;
 	VECTOR(const struct symbol *) pieces;
 	VECTOR(u64) returns;
-	const char *missed; /* a tail call that was not followed, or NULL */
+	char *missed; /* a tail call that was not followed, or NULL */
 };
 
 static void search_deinit(struct search *search)
 {
 	vector_deinit(&search->pieces);
 	vector_deinit(&search->returns);
+	free(search->missed);
+}
+
+static void miss(struct search *search, const char *target)
+{
+	if (!search->missed)
+		search->missed = demangle(target, false) ?: xstrdup(target);
 }
 
 static void find_programs(struct resolver *resolver, binary_vector *programs)
@@ -44,10 +52,20 @@ static bool is_library(const struct binary *binary)
 	       !elf_file_section(binary->file, ".interp", NULL);
 }
 
-/* Any program may call a library, one out of scope too, and throw through it from a callback. */
-static bool uretprobe_is_safe(const struct binary *binary)
+static bool tolerates_uretprobes(const struct binary *binary)
 {
-	return !binary->unwinds && binary->stack == STACK_FIXED && !is_library(binary);
+	return !binary->unwinds && binary->stack == STACK_FIXED;
+}
+
+static bool target_tolerates_uretprobes(struct resolver *resolver)
+{
+	SCOPED(vector_deinit) binary_vector programs = {};
+
+	find_programs(resolver, &programs);
+	vector_each(program, &programs)
+		if (!tolerates_uretprobes(*program))
+			return false;
+	return programs.count;
 }
 
 static bool holds(const struct symbol *symbol, u64 address)
@@ -77,7 +95,7 @@ static void follow_jump(struct search *search, const struct symbol *from,
 	    search->pieces.count < PIECES_MAX)
 		vector_push(&search->pieces, to);
 	else if (to || jump->flow == FLOW_JUMP)
-		search->missed = to ? to->name : "other code";
+		miss(search, to ? to->name : "other code");
 }
 
 static struct error *find_returns(struct search *search)
@@ -93,7 +111,7 @@ static struct error *find_returns(struct search *search)
 			else if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH)
 				follow_jump(search, piece, instruction);
 			else if (instruction->flow == FLOW_COMPUTED_EXIT)
-				search->missed = "a function pointer";
+				miss(search, "a function pointer");
 		}
 	}
 	return NULL;
@@ -136,11 +154,21 @@ struct error *probe_add_returns(struct probe *probe, const struct binary *binary
 	enum returns choice = probe->resolver->target->returns;
 	/* A tail call's target also returns to other callers, which only frames can tell apart. */
 	SCOPED(search_deinit) struct search search = {binary, .follows_tail_calls = wish.is_paired};
+	bool is_tolerant = choice == RETURNS_AUTO && tolerates_uretprobes(binary);
 
-	if (choice == RETURNS_URETPROBE || (choice == RETURNS_AUTO && uretprobe_is_safe(binary)))
+	if (choice == RETURNS_URETPROBE || (is_tolerant && !is_library(binary)))
 		return add_uretprobe(probe, binary, function, signature);
 	vector_push(&search.pieces, function);
-	TRY(refuse(find_returns(&search), probe));
+
+	AUTO(error_free) struct error *undecoded = find_returns(&search);
+
+	/*
+	 * Any program may call a library, one out of scope too, and throw through it from a callback.
+	 * So there a uretprobe is only the second choice.
+	 */
+	if ((undecoded || search.missed) && is_tolerant && target_tolerates_uretprobes(probe->resolver))
+		return add_uretprobe(probe, binary, function, signature);
+	TRY(refuse(TAKE(undecoded), probe));
 	if (!search.returns.count && search.missed)
 		return refuse(error_new("it only jumps to %s", search.missed), probe);
 	if (!search.returns.count)

@@ -28,11 +28,11 @@ struct request {
 };
 
 struct pair {
-	long first, second;
+	long long first, second;
 };
 
 struct large {
-	long words[4];
+	long long words[4];
 };
 
 PROBED int handle(struct request *request, int number, const char *text, enum colour colour,
@@ -42,7 +42,7 @@ PROBED int handle(struct request *request, int number, const char *text, enum co
 }
 
 PROBED struct large mixed(double real, short small, struct pair pair, struct large large,
-			  unsigned char byte, long fifth, int on_stack)
+			  unsigned char byte, long long fifth, int on_stack)
 {
 	return large;
 }
@@ -80,7 +80,8 @@ int main(int argc, char **argv)
 		snprintf(text, sizeof(text), "/var/%s/file%d.%s", i % 3 ? "log" : "lib", i,
 			 i % 2 ? "txt" : "c");
 		handle(&request, i - 5, text, colours[i % 3], i % 2);
-		mixed(0.5, -i, (struct pair){}, (struct large){}, 200 + i, 5000000000L + i, -7 * i);
+		mixed(0.5, -i, (struct pair){}, (struct large){}, 200 + i, 5000000000LL + i,
+		      -7 * i);
 		sometimes_inlined(i);
 		out_of_line(i);
 		always_inlined(sink + i);
