@@ -47,8 +47,8 @@ static bool mentions(const struct elf_file *file, const char *const *words)
 
 static void classify(struct binary *binary)
 {
-	static const char *const throwers[] = {"__cxa_throw",	    "_Unwind_",
-					       "__gxx_personality", NULL};
+	static const char *const throwers[] = {"__cxa_throw", "_Unwind_", "__gxx_personality",
+					       NULL};
 	static const char *const switchers[] = {"swapcontext", "setcontext",	"jump_fcontext",
 						"co_switch",   "coro_transfer", "mco_resume",
 						NULL};

@@ -29,7 +29,7 @@ typedef VECTOR(struct entry) entry_vector;
 void entries_deinit(entry_vector *entries);
 
 /*
- * Appends what PATTERN means, kind by kind, or fails if that is nothing. PATTERN is a spelling, a
+ * Appends what SPELLING means, kind by kind, or fails if that is nothing. It may also be a
  * part of a name, or a file. NULL means all but functions and markers.
  */
-struct error *catalog_list(struct resolver *resolver, const char *pattern, entry_vector *entries);
+struct error *catalog_list(struct resolver *resolver, const char *spelling, entry_vector *entries);

@@ -170,8 +170,10 @@ static struct location evaluate(const struct reader *reader, const Dwarf_Op *fir
 		return (struct location){LOCATION_CONSTANT, .addend = first->atom - DW_OP_lit0};
 	if (is_value && first->atom >= DW_OP_const1u && first->atom <= DW_OP_consts)
 		return (struct location){LOCATION_CONSTANT, .addend = first->number};
-	if (count == 1 && first->atom == DW_OP_fbreg && reader->counts_from_caller && (s64)first->number >= 0) {
-		location = convention_argument(reader->convention, reader->convention->argument_count);
+	if (count == 1 && first->atom == DW_OP_fbreg && reader->counts_from_caller &&
+	    (s64)first->number >= 0) {
+		location =
+			convention_argument(reader->convention, reader->convention->argument_count);
 		location.addend += (s64)first->number;
 		return location;
 	}
@@ -244,7 +246,8 @@ static bool base_is_call_frame(Dwarf_Die *function)
 
 	/* Go says so too, but of the room where it will spill its registers. */
 	return !dwarf_has_own_convention(function) &&
-	       !dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &operations, &count) &&
+	       !dwarf_getlocation(dwarf_attr(function, DW_AT_frame_base, &attribute), &operations,
+				  &count) &&
 	       count == 1 && operations->atom == DW_OP_call_frame_cfa;
 }
 

@@ -79,7 +79,7 @@ struct error *resolve_tracepoint(struct resolver *resolver, const char *name, st
 				 probe_vector *probes);
 struct error *resolve_raw_tracepoint(struct resolver *resolver, const char *name, struct wish wish,
 				     probe_vector *probes);
-struct error *resolve_kernel_function(struct resolver *resolver, const char *name, struct wish wish,
+struct error *resolve_kernel_function(struct resolver *resolver, const char *text, struct wish wish,
 				      probe_vector *probes);
 struct error *resolve_user_function(struct resolver *resolver, const char *name, struct wish wish,
 				    probe_vector *probes);

@@ -156,6 +156,11 @@ struct error *probe_add_returns(struct probe *probe, const struct binary *binary
 	SCOPED(search_deinit) struct search search = {binary, .follows_tail_calls = wish.is_paired};
 	bool is_tolerant = choice == RETURNS_AUTO && tolerates_uretprobes(binary);
 
+	/* A uretprobe would take whatever lies on top of the stack for a return address. */
+	if (function->address == binary->file->header.e_entry || strstr(function->name, ".cold") ||
+	    text_after(function->name, "_dl_runtime_"))
+		return error_new("cannot probe %s: it is jumped to and never called",
+				 probe->spelling);
 	if (choice == RETURNS_URETPROBE || (is_tolerant && !is_library(binary)))
 		return add_uretprobe(probe, binary, function, signature);
 	vector_push(&search.pieces, function);
@@ -163,10 +168,11 @@ struct error *probe_add_returns(struct probe *probe, const struct binary *binary
 	AUTO(error_free) struct error *undecoded = find_returns(&search);
 
 	/*
-	 * Any program may call a library, one out of scope too, and throw through it from a callback.
-	 * So there a uretprobe is only the second choice.
+	 * Any program may call a library, one out of scope too, and throw through it from a
+	 * callback. So there a uretprobe is only the second choice.
 	 */
-	if ((undecoded || search.missed) && is_tolerant && target_tolerates_uretprobes(probe->resolver))
+	if ((undecoded || search.missed) && is_tolerant &&
+	    target_tolerates_uretprobes(probe->resolver))
 		return add_uretprobe(probe, binary, function, signature);
 	TRY(refuse(TAKE(undecoded), probe));
 	if (!search.returns.count && search.missed)

@@ -79,7 +79,8 @@ def test_globs_agree_with_the_c_library():
     generator = random.Random(7)
     texts = ["".join(generator.choices("ab.c/", k=generator.randrange(9))) for _ in range(150)]
     texts += ["a*b", "x" * 250 + ".c", "é.c"]
-    globs = ["", "*", "a*", "*.c", "a*b*c", "?b*", "*[!a-b]", "[[:punct:]]*", "ab", r"a\*b", "*/?*/*"]
+    globs = ["", "*", "a*", "*.c", "a*b*c", "?b*", "*[!a-b]", "[[:punct:]]*", "ab", r"a\*b"]
+    globs += ["*/?*/*"]
     matches = ctypes.CDLL(None).fnmatch
     kept = lines_kept_by([f'buf ~ "{glob}"' for glob in globs], [f"0 0 {text}" for text in texts])
     assert list(kept.values()) == [
@@ -135,7 +136,8 @@ def test_arithmetic_agrees_with_a_c_compiler():
 @pytest.mark.host
 def test_a_filter_and_a_scriptlet_keep_the_same_events():
     lines = [f"{i} {i % 5 - 2} {'abcdefg'[i % 7]}" for i in range(100)]
-    flags = ["-e", f"{PWRITE}/name=filtered/", "--filter", "count % 3 == 0 && pos < 0 || *buf == 'a'"]
+    selection = "count % 3 == 0 && pos < 0 || *buf == 'a'"
+    flags = ["-e", f"{PWRITE}/name=filtered/", "--filter", selection]
     weir("record", *flags, "-e", SAME_AS_FILTER, "--", WRITES, input="\n".join(lines))
     by_filter = [event["fields"] for event in events("filtered")]
     assert by_filter == [event["fields"] for event in events(PWRITE)]
@@ -148,7 +150,8 @@ def test_a_filter_and_a_scriptlet_keep_the_same_events():
 @pytest.mark.host
 def test_a_name_longer_than_the_kernel_keeps(text):
     flags = ["-e", f"{FUNCTIONS}:handle", "--filter", text]
-    assert "cuts a task's name to 15 bytes" in weir("record", *flags, FUNCTIONS, 3, LONG_NAME).stderr
+    said = weir("record", *flags, FUNCTIONS, 3, LONG_NAME).stderr
+    assert "cuts a task's name to 15 bytes" in said
     assert len(events()) == 3
 
 

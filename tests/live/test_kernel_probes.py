@@ -65,7 +65,8 @@ def test_a_raw_tracepoint_has_its_arguments_from_btf():
 @pytest.mark.guest
 def test_a_kernel_function_has_the_same_fields_on_either_hook():
     flags = ["-e", "vfs_write/name=cheapest/,kprobe:vfs_write/name=kprobe/,fentry:vfs_write"]
-    flags += ["--filter", f'file->f_mode & {FMODE_WRITE} && file->f_path.dentry->d_name.name == "null"']
+    name = "file->f_path.dentry->d_name.name"
+    flags += ["--filter", f'file->f_mode & {FMODE_WRITE} && {name} == "null"']
     flags += ["-e", "vfs_write%return,kretprobe:write_null"]
     flags += ["-e", "kprobe:ksys_writ?,sys_write"]
     said = weir("record", *flags, "--", *DD).stderr
@@ -78,8 +79,8 @@ def test_a_kernel_function_has_the_same_fields_on_either_hook():
 
     for function, caller in (("vfs_write", "ksys_write"), ("write_null", "vfs_write")):
         returns = fields_of(f"perf_bpf_probe:{function}__return")
-        assert [list(back) for back in returns] == [["__probe_func", "__probe_ret_ip", "retval"]] * 3
-        assert {back["retval"] for back in returns} == {4321}
+        assert list(returns[0]) == ["__probe_func", "__probe_ret_ip", "retval"]
+        assert [back["retval"] for back in returns] == [4321] * 3
         start = fields_of(f"perf_bpf_probe:{caller}")[0]["__probe_ip"]
         assert 0 < int(returns[0]["__probe_ret_ip"], 16) - int(start, 16) < 1500
 

@@ -24,7 +24,7 @@ def declarations(entry):
 def test_without_a_pattern_samplers_system_calls_and_tracepoints():
     entries = listed()
     assert entries["cpu-clock"]["kind"] == "sampler"
-    assert [name for _, name in declarations(entries["openat"])] == "dfd filename flags mode".split()
+    assert declarations(entries["openat"])[:2] == [("int", "dfd"), ("char *", "filename")]
     assert ("char[16]", "next_comm") in declarations(entries["sched:sched_switch"])
     assert {entry["kind"] for entry in entries.values()} == {"sampler", "syscall", "tracepoint"}
 

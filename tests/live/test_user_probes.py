@@ -129,6 +129,13 @@ def test_a_glob_and_an_offset():
 
 
 @host
+def test_a_glob_of_returns_spares_the_code_that_is_never_called():
+    said = weir("record", "-e", "$exe:*%return", FUNCTIONS, 2).stderr
+    assert "_start is left out" in said
+    assert column("handle__return", "retval") == [5, 4]
+
+
+@host
 def test_readable_names_and_overloads_of_c_plus_plus():
     said = weir("record", "-e", f"{CARTS}:shop::Cart::add,{CARTS}:shop::twice<long>", CARTS).stderr
     assert "shop::Cart::add(int)\n" in said and "shop::Cart::add(char const*, long)\n" in said

@@ -64,7 +64,8 @@ TEST(faults_name_their_cause_and_place)
 		assert_non_null(error);
 		assert_int_equal(error->kind, ERROR_USAGE);
 		assert_contains(error->message, cases[i].cause);
-		assert_int_equal(strlen(strrchr(error->message, '\n')), strlen("\n  ^") + cases[i].column);
+		assert_int_equal(strlen(strrchr(error->message, '\n')),
+				 strlen("\n  ^") + cases[i].column);
 	}
 }
 
@@ -83,8 +84,10 @@ TEST(each_limit_admits_its_own_size_and_no_more)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		AUTO_FREE char *largest = repeated(cases[i].most, cases[i].open, cases[i].middle, cases[i].close);
-		AUTO_FREE char *larger = repeated(cases[i].most + 1, cases[i].open, cases[i].middle, cases[i].close);
+		AUTO_FREE char *largest =
+			repeated(cases[i].most, cases[i].open, cases[i].middle, cases[i].close);
+		AUTO_FREE char *larger =
+			repeated(cases[i].most + 1, cases[i].open, cases[i].middle, cases[i].close);
 
 		assert_ok(parse(largest, EXPRESSION_CONDITION));
 		assert_fails(parse(larger, EXPRESSION_CONDITION), cases[i].cause);
@@ -94,7 +97,8 @@ TEST(each_limit_admits_its_own_size_and_no_more)
 TEST(strings_and_globs_have_limits)
 {
 	AUTO_FREE char *letters = repeated(EXPRESSION_STRING_SIZE, "a", "", "");
-	const char *const formats[] = {"path == \"%.254s\"", "path ~ \"ab*%.63s*\"", "path == \"%.255s\"", "path ~ \"*%.64s\""};
+	const char *const formats[] = {"path == \"%.254s\"", "path ~ \"ab*%.63s*\"",
+				       "path == \"%.255s\"", "path ~ \"*%.64s\""};
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		AUTO_FREE char *text = xasprintf(formats[i], letters);
@@ -109,7 +113,8 @@ TEST(a_use_decides_what_may_be_a_string)
 	SCOPED(sample_probe_deinit) struct sample_probe sample = sample_probe_make();
 	const struct expression *expression;
 
-	assert_ok(expression_parse(sample.probe, "fd ? node->name : \"none\"", EXPRESSION_ANY, &expression));
+	assert_ok(expression_parse(sample.probe, "fd ? node->name : \"none\"", EXPRESSION_ANY,
+				   &expression));
 	assert_true(expression_is_string(expression));
 	assert_true(expression_uses(expression, "node"));
 	assert_false(expression_uses(expression, "path"));
@@ -124,7 +129,8 @@ TEST(a_classic_argument_takes_no_stack)
 	AUTO(program_free) struct program *p = program_new(NULL, sample.probe->sites.items);
 	const struct expression *expression;
 
-	assert_ok(expression_parse(sample.probe, "node->next[2].name[3]", EXPRESSION_ARGUMENT, &expression));
+	assert_ok(expression_parse(sample.probe, "node->next[2].name[3]", EXPRESSION_ARGUMENT,
+				   &expression));
 	emit_number(p, expression, label_new(p));
 	assert_true(p->code.count);
 	vector_each(instruction, &p->code)

@@ -16,7 +16,8 @@ static void assert_split(const char *text, const char *expected)
 	vector_each(selector, &selectors) {
 		AUTO_FREE char *before = joined;
 
-		joined = xasprintf("%s%s%s", before, selector->follows_comma ? "|" : "", selector->spelling);
+		joined = xasprintf("%s%s%s", before, selector->follows_comma ? "|" : "",
+				   selector->spelling);
 	}
 	assert_string_equal(joined, expected);
 }
@@ -28,8 +29,10 @@ TEST(commas_split_outside_terms_and_brackets)
 	assert_split("dir/a.c,cycles/freq=9/", "dir/a.c|cycles");
 	assert_split("./dir/ungated/a.c/unscoped/", "./dir/ungated/a.c");
 	assert_split("/a/b:f%return/name=x/,./c:g", "/a/b:f%return|./c:g");
-	assert_split("./app:pair<int, long>::swap(int, char),b", "./app:pair<int, long>::swap(int, char)|b");
-	assert_split("./app:T::operator<,./app:T::operator>>,b", "./app:T::operator<|./app:T::operator>>|b");
+	assert_split("./app:pair<int, long>::swap(int, char),b",
+		     "./app:pair<int, long>::swap(int, char)|b");
+	assert_split("./app:T::operator<,./app:T::operator>>,b",
+		     "./app:T::operator<|./app:T::operator>>|b");
 	assert_split("./app:T::operator/,b", "./app:T::operator/|b");
 }
 
@@ -50,7 +53,9 @@ TEST(terms_are_read)
 {
 	SCOPED(selectors_deinit) selector_vector selectors = {};
 
-	assert_ok(selectors_parse("a.c/map:m.value[0,3...5]=7,call-graph=dwarf,4097,name=n,no-inherit,unscoped/", &selectors));
+	assert_ok(selectors_parse(
+		"a.c/map:m.value[0,3...5]=7,call-graph=dwarf,4097,name=n,no-inherit,unscoped/",
+		&selectors));
 
 	const struct terms *terms = &selectors.items[0].terms;
 
@@ -122,7 +127,8 @@ TEST(markers_arguments_are_operands)
 {
 #if defined(__x86_64__)
 	const char *text = "-4@%edi 2@-24(%rbp,%r9,8) 1@$-1 8f@%xmm0";
-	const s32 first = register_named("rdi"), base = register_named("rbp"), index = register_named("r9");
+	const s32 first = register_named("rdi"), base = register_named("rbp"),
+		  index = register_named("r9");
 #else
 	const char *text = "-4@w3 2@[sp, x9, lsl 3] 1@-1 3@x0";
 	const s32 first = register_named("x3"), base = register_sp, index = register_named("x9");
@@ -130,9 +136,11 @@ TEST(markers_arguments_are_operands)
 	const struct marker marker = {&(struct binary){.convention = &c_convention}};
 	struct location at = marker_next_argument(&marker, &text);
 
-	assert_true(at.kind == LOCATION_CONTEXT && at.offset == first && at.size == 4 && at.is_signed);
+	assert_true(at.kind == LOCATION_CONTEXT && at.offset == first && at.size == 4 &&
+		    at.is_signed);
 	at = marker_next_argument(&marker, &text);
-	assert_true(at.kind == LOCATION_MEMORY && at.offset == base && at.index == index && at.scale == 8);
+	assert_true(at.kind == LOCATION_MEMORY && at.offset == base && at.index == index &&
+		    at.scale == 8);
 	at = marker_next_argument(&marker, &text);
 	assert_true(at.kind == LOCATION_CONSTANT && at.addend == 255);
 	at = marker_next_argument(&marker, &text);
@@ -142,6 +150,7 @@ TEST(markers_arguments_are_operands)
 
 RUN_TESTS(cmocka_unit_test(commas_split_outside_terms_and_brackets),
 	  cmocka_unit_test(the_name_of_a_file_is_never_split), cmocka_unit_test(terms_are_read),
-	  cmocka_unit_test(bad_terms_are_named), cmocka_unit_test(functions_go_by_their_readable_names),
+	  cmocka_unit_test(bad_terms_are_named),
+	  cmocka_unit_test(functions_go_by_their_readable_names),
 	  cmocka_unit_test(libraries_go_by_their_names_without_versions),
 	  cmocka_unit_test(markers_arguments_are_operands))
