@@ -2,6 +2,7 @@
  * Who holds a file's lock during a benchmark's slow writes? This keeps the write system calls of
  * the benchmark alone, and every task's taking and releasing of that one file's lock.
  *
+ *	truncate -s 16M FILE
  *	weir record -a -e examples/classic/lock_holder.c --set inode=$(stat -c %i FILE) -- \
  *		fio --name=w --ioengine=sync --rw=write --numjobs=4 --filename=FILE --size=16M
  */

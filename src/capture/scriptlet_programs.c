@@ -24,18 +24,23 @@ static void chain_deinit(struct chain *chain)
 	error_free(chain->refusal);
 }
 
-static struct error *load_once(struct chain *chain, const struct wrapping *wrapping, int *fd)
+static struct error *load_once(struct chain *chain, struct wrapping *wrapping, int *fd)
 {
 	const struct scriptlet *planned = chain->scriptlet->planned;
+	struct expansion *expansion = &wrapping->expansion;
 	SCOPED(refusal_deinit) struct refusal refusal = {};
+	AUTO(error_free)
 	struct error *error = wrap_load(chain->runtime, chain->site, wrapping, fd, &refusal);
 
-	if (!error || !chain->refusal)
-		return error ? refusal_explain(error, &refusal, wrapping->expansion.routine,
-					       planned->object->btf, planned->selector->spelling)
-			     : NULL;
-	error_free(error);
-	return TAKE(chain->refusal);
+	if (!error || chain->refusal)
+		return TAKE(chain->refusal);
+	if (refusal.log && !expansion->is_cautious &&
+	    expansion->routine->operations & OPERATION_BIT(WEIR_STUB_EMIT)) {
+		expansion->is_cautious = true;
+		return load_once(chain, wrapping, fd);
+	}
+	return refusal_explain(TAKE(error), &refusal, expansion->routine, planned->object->btf,
+			       planned->selector->spelling);
 }
 
 /* Loads the program at INDEX as MODEL says. */

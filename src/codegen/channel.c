@@ -26,16 +26,12 @@ void emit_clamp(struct program *p, enum reg reg, u32 limit)
 	label_place(p, fits);
 }
 
-void emit_locator(struct program *p, u32 offset, u32 data_offset)
-{
-	emit_alu(p, R1, BPF_LSH, 16);
-	emit_alu(p, R1, BPF_OR, (s32)data_offset);
-	emit_store(p, R0, RECORD_FIELD(offset), sizeof(u32), R1);
-}
-
+/* Says in the record at R0 that it has R1 bytes for MAP. */
 static void emit_header(struct program *p, u32 map)
 {
-	emit_locator(p, HEADER_LOCATOR, HEADER_END);
+	emit_alu(p, R1, BPF_LSH, 16);
+	emit_alu(p, R1, BPF_OR, HEADER_END);
+	emit_store(p, R0, RECORD_FIELD(HEADER_LOCATOR), sizeof(u32), R1);
 	emit_store_value(p, R0, RECORD_FIELD(HEADER_MAP), sizeof(u32), (s32)map);
 }
 
@@ -182,6 +178,22 @@ void emit_channel_write(struct program *p, const struct port *port, enum reg dat
 		emit_bytes(p, port, known, MIN((u64)known->value, GIB), outcomes.lost);
 	else
 		emit_any_bytes(p, port, largest, &outcomes);
+	emit_result(p, port, &outcomes);
+}
+
+void emit_channel_write_words(struct program *p, const struct port *port, enum reg data)
+{
+	emit_save(p, SLOT_ARGUMENT, data);
+
+	struct outcomes outcomes = emit_terms(p, port);
+
+	emit_record_open(p, port->outlet, port->layout.size, outcomes.lost);
+	emit_restore(p, R1, SLOT_ARGUMENT);
+	for (s32 offset = 0; offset < (s32)port->layout.size; offset += sizeof(u64)) {
+		emit_load(p, R2, R1, offset, sizeof(u64));
+		emit_store(p, R0, RECORD_FIELD(FORMAT_PREFIX + offset), sizeof(u64), R2);
+	}
+	emit_record_close(p, port->outlet, port->layout.size);
 	emit_result(p, port, &outcomes);
 }
 

@@ -11,6 +11,9 @@
 void emit_channel_write(struct program *p, const struct port *port, enum reg data, enum reg size,
 			const struct known *known, u32 largest);
 
+/* The same for a record of WEIR_CHANNEL that the verifier lets be read by whole, aligned words. */
+void emit_channel_write_words(struct program *p, const struct port *port, enum reg data);
+
 /* Where the format and the values of a text are. */
 enum print_source {
 	PRINT_FROM_ARRAY, /* SLOT_ARGUMENT points to the format's address, then COUNT values */
@@ -30,5 +33,3 @@ void emit_channel_submit(struct program *p, const struct port *port, u32 bound);
 
 /* Brings REG within 0 to LIMIT, in a way that the verifier sees. */
 void emit_clamp(struct program *p, enum reg reg, u32 limit);
-/* Stores at OFFSET in the format the locator of R1 bytes at DATA_OFFSET. R0 is the record. */
-void emit_locator(struct program *p, u32 offset, u32 data_offset);

@@ -100,25 +100,61 @@ void emit_stash_find(struct program *p, const struct area *stashes, const struct
 	emit_move(p, R7, R4);
 }
 
+static u32 locator_base(const struct field *field)
+{
+	return field->place == FIELD_REL_LOC ? field->offset + sizeof(u32) : 0;
+}
+
+/* Gives FIELD the R8 bytes at R3, and puts them at offset R9 of the open record's format. */
+static void emit_append(struct program *p, const struct field *field)
+{
+	emit_clamp(p, R8, STASH_DATA_MAX);
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_move(p, R2, R8);
+	emit_alu(p, R2, BPF_LSH, 16);
+	emit_alu_reg(p, R2, BPF_ADD, R9);
+	emit_alu(p, R2, BPF_SUB, (s32)locator_base(field));
+	emit_store(p, R1, RECORD_FIELD(field->offset), sizeof(u32), R2);
+	emit_alu(p, R1, BPF_ADD, RECORD_FIELD(0));
+	emit_alu_reg(p, R1, BPF_ADD, R9);
+	emit_move(p, R2, R8);
+	emit_call(p, BPF_FUNC_probe_read_kernel);
+	emit_alu_reg(p, R9, BPF_ADD, R8);
+}
+
+/* R3 and R8 = where a tracepoint has the bytes of a dynamic field, and how many. */
+static void emit_find_dynamic(struct program *p, const struct field *field)
+{
+	emit_restore(p, R3, SLOT_CONTEXT);
+	emit_load(p, R1, R3, (s32)field->offset, sizeof(u16));
+	emit_load(p, R8, R3, (s32)(field->offset + sizeof(u16)), sizeof(u16));
+	emit_alu(p, R1, BPF_ADD, (s32)locator_base(field));
+	emit_alu_reg(p, R3, BPF_ADD, R1);
+}
+
+/* The new field takes the place where a tracepoint's own dynamic data begins, so that is moved. */
 void emit_stashed_hit(struct program *p, const struct probe *probe, const struct outlet *outlet)
 {
 	const struct format *format = outlet->stream->format;
-	u32 fixed_size = format->size - FORMAT_PREFIX;
+	u32 end = format->size;
 	label lost = label_new(p);
 
-	emit_record_open(p, outlet, fixed_size + STASH_DATA_MAX, lost);
+	vector_each(field, &format->fields)
+		end += field->place == FIELD_INLINE ? 0 : STASH_DATA_MAX;
+	emit_record_open(p, outlet, end - FORMAT_PREFIX, lost);
 	emit_hit_fields(p, probe);
-	emit_load(p, R8, R7, MEMBER(struct stash, size));
-	emit_clamp(p, R8, STASH_DATA_MAX);
-	emit_restore(p, R0, SLOT_RECORD);
-	emit_move(p, R1, R8);
-	emit_locator(p, vector_last(&format->fields)->offset, format->size);
-	emit_address(p, R1, R0, RECORD_FIELD(format->size));
-	emit_move(p, R2, R8);
+	emit_set(p, R9, format->size);
+	vector_each(field, &probe->format->fields) {
+		if (field->place != FIELD_INLINE) {
+			emit_find_dynamic(p, field);
+			emit_append(p, field);
+		}
+	}
 	emit_address(p, R3, R7, offsetof(struct stash, data));
-	emit_call(p, BPF_FUNC_probe_read_kernel);
-	emit_address(p, R0, R8, (s32)fixed_size);
-	emit_record_close_short(p, outlet, fixed_size + STASH_DATA_MAX);
+	emit_load(p, R8, R7, MEMBER(struct stash, size));
+	emit_append(p, vector_last(&format->fields));
+	emit_address(p, R0, R9, -FORMAT_PREFIX);
+	emit_record_close_short(p, outlet, end - FORMAT_PREFIX);
 	label_place(p, lost);
 }
 

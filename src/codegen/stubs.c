@@ -10,6 +10,8 @@
 
 #include <errno.h>
 
+#define WORD_COPY_MAX 128 /* beyond this, a helper copies as fast */
+
 typedef void expander(struct program *p, const struct expansion *expansion);
 
 static void emit_original(struct program *p, const struct expansion *expansion)
@@ -30,10 +32,16 @@ static void *declared(struct program *p, const struct table *table, const struct
 static void expand_emit(struct program *p, const struct expansion *expansion)
 {
 	const struct port *port = declared(p, &expansion->wiring->channels, expansion->call);
+	const struct known *record = &expansion->call->arguments[1];
 
-	if (port)
+	if (!port)
+		return;
+	if (!expansion->is_cautious && record->kind == KNOWN_STACK && record->value % 8 == 0 &&
+	    port->layout.size <= WORD_COPY_MAX)
+		emit_channel_write_words(p, port, R2);
+	else
 		emit_channel_write(p, port, R2, R0,
-				   &(struct known){KNOWN_NUMBER, 0, port->layout.size}, 0);
+				   &(struct known){KNOWN_NUMBER, .value = port->layout.size}, 0);
 }
 
 static void expand_printf(struct program *p, const struct expansion *expansion)

@@ -15,6 +15,9 @@ struct expansion {
 	/* Leaves the kernel's ring buffer helpers in, so that the verifier checks how they are
 	 * used. */
 	bool is_rehearsal;
+	/* Copies each record with a helper, as some verifiers refuse to read its unwritten padding.
+	 */
+	bool is_cautious;
 
 	u32 main_size; /* the instructions of the program's own function */
 	const struct call *call;

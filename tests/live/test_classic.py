@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Program, Scriptlet, events, perf, run, started, weir
+from harness import Program, Scriptlet, events, perf, run, weir
 from scripting import LSEEK, NUMBERED, WRITE, fields, null_as_777, refusal, saved
 
 pytestmark = pytest.mark.live
@@ -68,6 +68,7 @@ def test_faulty_map_terms(term, words):
     assert re.search(words, refusal("-e", "cpu-clock", "-e", f"{LEGACY}/{term}/"))
 
 
+@pytest.mark.host
 def test_standard_output_needs_no_option():
     weir("record", "-e", STANDARD_OUTPUT, "--", "sleep", "0.01")
 
@@ -118,6 +119,7 @@ def test_the_classic_headers():
     assert hit["fields"]["fd"] == 777
 
 
+@pytest.mark.host
 def test_each_record_reaches_only_the_output_of_its_index():
     outputs = ["-e", "bpf-output/name=reads/", "-e", "bpf-output/name=writes/"]
     types = ["--type", "reads=u64", "--type", "writes=u64"]
@@ -128,6 +130,24 @@ def test_each_record_reaches_only_the_output_of_its_index():
     reads = Counter(fields(recorded, "bpf:reads", "value"))
     assert (reads[3001], reads[6002]) == (10, 0)
     assert fields(recorded, "bpf:writes", "value") == [6002] * 5
+
+
+BESIDE_A_STRING = """
+#include <bpf.h>
+SEC("sched:sched_process_exec") int on_exec(void *ctx)
+{
+    return !bpf_output_sample("one", 3) && !bpf_output_sample("two", 3);
+}
+"""
+
+
+@pytest.mark.host
+def test_extra_data_beside_a_tracepoints_own_string():
+    weir("record", "-e", saved(BESIDE_A_STRING), "--", "sh", "-c", f"exec {NUMBERED} 0")
+    hit = events()[-1]["fields"]
+
+    assert (hit["filename"], hit["data"]) == (str(NUMBERED), b"onetwo".hex())
+    assert f"filename={NUMBERED} pid={hit['pid']}" in perf("script")
 
 
 FETCHING = """
@@ -204,25 +224,24 @@ def test_extra_data_on_the_probes_own_sample():
 
 @pytest.mark.guest
 def test_who_holds_the_lock():
-    Path("file").touch()
-    job = "--name=w --ioengine=sync --rw=write --numjobs=3 --filename=file --size=4M --bs=64k"
-    load = f"exec 3<>file; while [ ! -e end ]; do echo >&3; done & fio {job} --output=/dev/null"
+    Path("file").write_bytes(bytes(1 << 20))
+    job = "--name=w --ioengine=sync --rw=write --numjobs=3 --filename=file --size=1M --bs=64k"
+    others = "for i in $(seq 20); do echo 1<>file; echo >>elsewhere; sleep 0.1; done"
     options = ["-a", "-e", LOCK_HOLDER, "--set", f"inode={os.stat('file').st_ino}"]
-    with started("sh", "-c", "while :; do echo >other; done"):
-        weir("record", *options, "--", "sh", "-c", f"{load}; touch end; wait")
+    weir("record", *options, "--", "sh", "-c", f"{others} & fio {job} --output=/dev/null; wait")
     recorded = events()
 
     writes = [event for event in recorded if event["event"] == WRITE]
     assert {event["comm"] for event in writes} == {"fio"}
-    assert Counter(event["fields"]["count"] for event in writes)[65536] == 3 * 64
+    assert Counter(event["fields"]["count"] for event in writes)[65536] == 3 * 16
 
     held = [event for event in recorded if event["event"].startswith("perf_bpf_probe:")]
-    assert {event["comm"] for event in held} == {"fio", "sh"}
     holds = list(zip(held[::2], held[1::2]))
     for taken, released in holds:
         assert taken["event"] == "perf_bpf_probe:locked"
         assert (released["event"], released["tid"]) == ("perf_bpf_probe:unlocked", taken["tid"])
-    assert sum(taken["comm"] == "fio" for taken, _ in holds) >= 3 * 64
+    holders = Counter(taken["comm"] for taken, _ in holds)
+    assert holders.pop("fio") >= 3 * 16 and holders == {"sh": 20}
 
 
 def check_set(scriptlet):

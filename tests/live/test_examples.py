@@ -71,6 +71,7 @@ def check_collectors(printed, connections, writes):
     assert fields(writes, WRITE, "count") == [len(printed)]
 
 
+@pytest.mark.host
 def test_tcp_statistics_beside_another_scriptlet():
     both = ["-e", TCP_STATISTICS, "-e", BIG_WRITES, "--set", "at_least=1"]
     printed = weir("record", *both, "--", CONNECTIONS, 3).stdout

@@ -29,7 +29,7 @@ def check_recording():
     assert {event["comm"] for event in recorded} == {"numbered"}
 
 
-@pytest.mark.parametrize("options", [[], ["-g"]])
+@pytest.mark.parametrize("options", [pytest.param([], marks=pytest.mark.host), ["-g"]])
 def test_buffers_become_channels_and_the_rest_keeps_working(options):
     weir("record", *options, "-e", ORDINARY, *TYPES, "--", NUMBERED, 12)
     check_recording()

@@ -29,6 +29,7 @@ FAULTY = Scriptlet("tests/scriptlets/faulty.c")
 FUNCTIONS = Program("functions.c")
 
 
+@pytest.mark.host
 def test_the_verdict_keeps_exactly_the_large_writes():
     weir("record", "-e", BIG_WRITES, "--", *SMALL_AND_LARGE)
     recorded = events()
@@ -95,6 +96,7 @@ def test_every_helper_of_the_header():
     assert whole.pop("cgroup") > 0 and whole == {**ids, "comm": "numbered"}
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("call_graph", ["fp", "dwarf"])
 def test_records_carry_stacks_from_any_function_of_a_scriptlet(call_graph):
     weir("record", "--call-graph", call_graph, "-e", EVERY_HELPER, "--", NUMBERED, 4)
@@ -156,6 +158,18 @@ def test_a_glob_and_a_filter_on_a_scriptlet():
     weir("record", "-e", scriptlet, "--filter", "arg1 != 0", "--", FUNCTIONS, 3)
 
     assert [event["stack"][0]["symbol"] for event in events()] == ["handle", "mixed"] * 3
+
+
+@pytest.mark.host
+def test_many_calls_and_a_long_loop_stay_within_the_verifiers_limits():
+    texts = "".join(f'if (number % 41 != {n}) weir_printf(ctx, "{n}");\n' for n in range(40))
+    loop = "for (long i = 0; i < 200; i++) weir_emit(ctx, steps, &(long){i}); return 0;"
+    scriptlet = saved(on_lseek(texts + loop, "WEIR_CHANNEL(steps, long);"))
+    weir("record", "-g", "-e", scriptlet, "--", NUMBERED, 1)
+    recorded = events()
+
+    assert fields(recorded, "bpf:__bpf_stdout__", "text") == [str(n) for n in range(1, 40)]
+    assert fields(recorded, "bpf:steps", "value") == list(range(200))
 
 
 @pytest.mark.host

@@ -16,7 +16,7 @@ int on_lseek(void *ctx)
 	char big[496];
 
 	if (fault == 1)
-		return *(int *)bpf_map_lookup_elem(&counts, &(int){0});
+		return *(int *)bpf_map_lookup_elem(&counts, (void *)&fault);
 
 	while (fault == 2)
 		;

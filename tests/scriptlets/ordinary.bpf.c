@@ -57,14 +57,16 @@ int on_lseek(struct trace_event_raw_sys_enter *ctx)
 
 	if (ctx->args[0] != 777)
 		return 0;
+	output(ctx, number % 2 ? (void *)&odd : &even, number);
 
 	struct event *event = bpf_ringbuf_reserve(&reserved, sizeof(*event), 0);
 
-	if (event && number % 4)
+	if (!event)
+		return 0;
+	if (number % 4)
 		submit(event, number);
-	else if (event)
+	else
 		bpf_ringbuf_discard(event, 0);
-	output(ctx, number % 2 ? (void *)&odd : &even, number);
 
 	u32 length = 100 * number + 1;
 
