@@ -27,6 +27,7 @@ static const char *const usual_options[] = {
 	"-Werror=implicit-function-declaration",
 	"-ferror-limit=5",
 	"-fno-color-diagnostics",
+	"-fno-crash-diagnostics",
 	"-nostdlibinc",
 #if defined(__x86_64__)
 	"-D__TARGET_ARCH_x86",
@@ -123,6 +124,30 @@ void clang_keep_calls_apart(string_vector *command)
 		vector_push(command, xstrdup(options[i]));
 }
 
+/* The code generator reports this by crashing, after a line that ends in the place. */
+static bool add_signed_division(struct buffer *out, const char *line)
+{
+	const char *end = strstr(line, "Please convert to unsigned div");
+
+	if (!end)
+		return false;
+
+	const char *place = memrchr(line, ' ', end - line) ?: line;
+
+	place += *place == ' ';
+	buffer_printf(out, "%.*s: error: signed division is not supported", (int)(end - place),
+		      place);
+	return true;
+}
+
+/* A note that leads nowhere, or only into weir's own headers. */
+static bool is_idle_note(const char *line, const char *folder)
+{
+	return strstr(line, "note: ") &&
+	       (text_after(line, folder) || *line == '<' || text_after(line, "note: ") ||
+		text_ends_with(line, ":0:0"));
+}
+
 void clang_abridge(struct buffer *out, const char *said, const char *folder)
 {
 	AUTO_FREE char *lines = xstrdup(said);
@@ -131,15 +156,37 @@ void clang_abridge(struct buffer *out, const char *said, const char *folder)
 	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
 		const char *inside = text_after(line, folder);
 
+		if (text_after(line, "PLEASE submit a bug report"))
+			break;
 		if (!*line || text_ends_with(line, " generated.") ||
 		    (text_after(line, "In file included from ") && strstr(line, "<built-in>")))
 			continue;
 		/* The lines that quote the source share the fate of their remark. */
 		if (strstr(line, "note: ") || strstr(line, "error: ") || strstr(line, "warning: "))
-			hiding = strstr(line, "note: ") &&
-				 (inside || *line == '<' || text_after(line, "note: "));
-		if (!hiding)
-			buffer_printf(out, "%s%s%s", out->size ? "\n" : "",
-				      inside ? WORKSHOP_ALIAS : "", inside ?: line);
+			hiding = is_idle_note(line, folder);
+		if (hiding)
+			continue;
+		if (out->size)
+			buffer_add_char(out, '\n');
+		if (add_signed_division(out, line))
+			break;
+		buffer_printf(out, "%s%s", inside ? WORKSHOP_ALIAS : "", inside ?: line);
 	}
+}
+
+const char *clang_remedy(const char *messages)
+{
+	static const char *const remedies[][2] = {
+		{"stack limit", STACK_REMEDY},
+		{"signed division",
+		 "cast the operands of / and % to an unsigned type, such as u64"},
+		{"built-in function 'mem",
+		 "BPF has no C library; copy large things with bpf_probe_read_kernel()"},
+		{"' file not found", "--include-dir adds a folder of headers"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(remedies); i++)
+		if (strstr(messages, remedies[i][0]))
+			return remedies[i][1];
+	return NULL;
 }

@@ -20,3 +20,8 @@ void clang_own_folders(const char *source_path, const struct compile_options *op
 
 /* Appends SAID without the remarks that would only lead the reader into FOLDER, weir's own. */
 void clang_abridge(struct buffer *out, const char *said, const char *folder);
+/* What to do about the errors that are peculiar to BPF, or NULL. */
+const char *clang_remedy(const char *messages);
+
+#define STACK_REMEDY \
+	"a scriptlet has 480 bytes of stack; keep larger things in a BPF_MAP_TYPE_PERCPU_ARRAY"

@@ -135,12 +135,9 @@ static struct error *compile_error(struct job *job)
 
 	struct error *error =
 		error_new("cannot compile %s:\n%s", job->path, buffer_text(&messages));
+	const char *remedy = clang_remedy(buffer_text(&messages));
 
-	if (strstr(buffer_text(&messages), "stack limit"))
-		return error_hint(error,
-				  "a scriptlet has 480 bytes of stack; keep larger things in "
-				  "a BPF_MAP_TYPE_PERCPU_ARRAY");
-	return error;
+	return remedy ? error_hint(error, "%s", remedy) : error;
 }
 
 /* The kernel header that clang has just failed to find, or NULL. */

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "scriptlet/clang.h"
 #include "scriptlet/workshop.h"
 
 #include <bpf/btf.h>
@@ -22,8 +23,7 @@ static const struct explanation {
 	 "a loop may never end, or takes too long to check",
 	 "give it a small constant bound, or use bpf_loop()"},
 	{"*@(stack size|stack off=-5|stack R+([0-9]) off=-5|stack*off=-5[1-9][0-9])*",
-	 "it needs too much stack",
-	 "a scriptlet has 480 bytes of stack; keep larger things in a BPF_MAP_TYPE_PERCPU_ARRAY"},
+	 "it needs too much stack", STACK_REMEDY},
 	{"*unknown#195896080*", "it uses a type or a member that this kernel does not have",
 	 "guard the use with bpf_core_field_exists() or bpf_core_type_exists()"},
 	{"*@(unknown func|invalid func|cannot use helper|helper call is not allowed)*",

@@ -1,6 +1,5 @@
 """A scriptlet as a filter, the helpers of weir.h, and what weir says of a faulty one."""
 
-import os
 import re
 import struct
 from collections import Counter
@@ -70,8 +69,8 @@ def test_two_recordings_and_perf_stat_leave_each_other_alone():
         assert f"\n2000,,{WRITE}," in Path(f"{name}.csv").read_text()
 
 
-def test_every_helper_of_the_header():
-    said = weir("record", "-e", EVERY_HELPER, "--", NUMBERED, 12).stderr
+def check_every_helper(scriptlet, **options):
+    said = weir("record", "-e", scriptlet, "--", NUMBERED, 12, **options).stderr
     recorded = events()
 
     assert fields(recorded, "bpf:numbers") == [
@@ -94,6 +93,15 @@ def test_every_helper_of_the_header():
     prefix, whole = fields(recorded, "bpf:tasks")
     assert prefix == {**ids, "comm": "x" * 16, "cgroup": int.from_bytes(b"x" * 8, "little")}
     assert whole.pop("cgroup") > 0 and whole == {**ids, "comm": "numbered"}
+
+
+@pytest.mark.host
+def test_every_helper_of_the_header():
+    check_every_helper(EVERY_HELPER)
+
+
+def test_an_object_of_the_first_release_still_runs_without_clang():
+    check_every_helper(ROOT / "tests/fixtures/every_helper.v1.o", env={"PATH": "/nonexistent"})
 
 
 @pytest.mark.host
@@ -162,7 +170,7 @@ def test_a_glob_and_a_filter_on_a_scriptlet():
 
 @pytest.mark.host
 def test_many_calls_and_a_long_loop_stay_within_the_verifiers_limits():
-    texts = "".join(f'if (number % 41 != {n}) weir_printf(ctx, "{n}");\n' for n in range(40))
+    texts = "".join(f'if (number != {n}) weir_printf(ctx, "{n}");\n' for n in range(40))
     loop = "for (long i = 0; i < 200; i++) weir_emit(ctx, steps, &(long){i}); return 0;"
     scriptlet = saved(on_lseek(texts + loop, "WEIR_CHANNEL(steps, long);"))
     weir("record", "-g", "-e", scriptlet, "--", NUMBERED, 1)
@@ -243,6 +251,7 @@ WEIR_CHANNEL(numbers, long); long table[4];"""
         ("return *(long *)bpf_map_lookup_elem(&counts, &number);", "lookup may be NULL"),
         ("for (;;) bpf_ktime_get_ns();", "a loop may never end"),
         ("char big[600]; return bpf_get_current_comm(big, 600);", "480 bytes of stack"),
+        ("return number % 3;", "to an unsigned type"),
         ("return numbr;", "did you mean 'number'"),
         ("return weir_emitt(ctx);", "weir_emitt"),
         ("return weir_emit(ctx, numbers, &(int){0});", "not of the type of the channel numbers"),
@@ -304,14 +313,3 @@ def test_an_object_from_a_later_release_is_refused_by_its_version():
     Path("later.o").write_bytes(image)
 
     assert "it is of version 99" in refusal("-e", "later.o")
-
-
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the object is for x86-64")
-def test_an_object_of_the_first_release_still_runs_without_clang():
-    fixture = ROOT / "tests/fixtures/every_helper.v1.o"
-    weir("record", "-e", fixture, "--", NUMBERED, 3, env={"PATH": "/nonexistent"})
-    recorded = events()
-
-    assert fields(recorded, "bpf:numbers", "parity") == ["EVEN", "ODD", "EVEN"]
-    assert fields(recorded, "bpf:__bpf_stdout__", "text")[2] == "call 2 of lseek"
-    assert fields(recorded, LSEEK, "offset") == [1]
