@@ -75,6 +75,7 @@ def split_off(program, debug_file):
     run("strip", program)
 
 
+@host
 def test_libraries_that_come_and_go_at_one_address():
     record(NAMED, *LIBRARIES)
     stacks = [stack[0] for stack in script()[0]]
@@ -88,7 +89,10 @@ def test_libraries_that_come_and_go_at_one_address():
 @host
 @pytest.mark.parametrize("program", [NAMED, BY_CLANG], ids=["gcc", "clang"])
 def test_inlined_functions_and_lines(program):
-    _, inner_line, call_line = map(int, record("-g", program).split())
+    source = [line.strip() for line in program.source.read_text().split("\n")]
+    inner_line = 1 + source.index("while (--*left)")
+    call_line = 1 + source.index("count_down(&(volatile long){rounds});")
+    record("-g", program)
     stacks = [stack for stack in script("--source-lines")[0] if stack[0]["symbol"] == "count_down"]
     assert len(stacks) > 10
     for inner, outer, *_ in stacks:
@@ -239,7 +243,7 @@ def test_a_program_that_was_deleted_as_it_ran():
 
 @host
 def test_generated_code():
-    jit_map = Path(f"/tmp/perf-{record(NAMED, 'jit').split()[0]}.map")
+    jit_map = Path(f"/tmp/perf-{record(NAMED, 'jit').strip()}.map")
     try:
         assert_named("JS:*fib app.js:3")
         jit_map.rename("elsewhere")
@@ -274,6 +278,7 @@ def patch_recording(change):
     Path("perf.data").write_bytes(change(Path("perf.data").read_bytes()))
 
 
+@host
 def test_the_kernel_as_it_is_after_a_reboot_and_after_an_upgrade():
     record("--call-graph", "dwarf", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=500")
     named, warnings = kernel_frames()

@@ -11,11 +11,6 @@
 #define HOT hot_one
 #endif
 
-enum {
-	INNER_LINE = __LINE__ + 4,
-	CALL_LINE = __LINE__ + 10
-};
-
 static inline __attribute__((always_inline)) void count_down(volatile long *left)
 {
 	while (--*left)
@@ -27,9 +22,12 @@ PROBED static void HOT(long rounds)
 	count_down(&(volatile long){rounds});
 }
 
+/* An emulated processor is charged for time in which it did not run, so rounds count too. */
 static void burn(void (*function)(long))
 {
-	for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
+	clock_t end = clock() + CLOCKS_PER_SEC / 20;
+
+	for (int round = 0; round < 100 || clock() < end; round++)
 		function(200000);
 }
 
@@ -86,6 +84,6 @@ int main(int argc, char **argv)
 		for (int i = 1; i < argc; i++)
 			run_library(argv[i]);
 	}
-	printf("%d %d %d\n", getpid(), INNER_LINE, CALL_LINE);
+	printf("%d\n", getpid());
 	return 0;
 }

@@ -66,7 +66,9 @@ PROBED static void in_realigned_frame(void)
 
 PROBED static void work(void (*round)(void))
 {
-	for (unsigned long long end = cpu_time() + ROUND_NS; cpu_time() < end;)
+	unsigned long long end = cpu_time() + ROUND_NS;
+
+	for (int turn = 0; turn < 50 || cpu_time() < end; turn++)
 		for (int i = 0; i < 10; i++)
 			round();
 }
