@@ -138,10 +138,10 @@ static void add_number(struct call *call, const struct field *field, const char 
 		buffer_add_text(&call->text, "%d");
 		buffer_printf(&call->arguments, ", %s", bits);
 	} else if (field->is_signed && bit_count(field) < 64) {
-		/* perf 6.1 ignores parentheses to the right of an operator that binds more tightly.
-		 */
+		/* perf 6.1 has no `^`, and ignores parentheses to the right of an operator. */
 		buffer_add_text(&call->text, "%lld");
-		buffer_printf(&call->arguments, ", %s - (%s & %#llx) * 2", bits, bits, sign);
+		buffer_printf(&call->arguments, ", ((%s + %#llx) & %#llx) - %#llx", bits, sign,
+			      bit_mask(field), sign);
 	} else {
 		buffer_add_text(&call->text, field->is_signed ? "%lld" : "%llu");
 		buffer_printf(&call->arguments, ", %s", bits);
