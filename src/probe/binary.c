@@ -339,3 +339,14 @@ struct error *probe_add_user_site(struct probe *probe, const struct binary *bina
 	}
 	return NULL;
 }
+
+bool probe_has_user_site(const struct probe *probe, const struct binary *binary, u64 address)
+{
+	u64 offset = 0;
+
+	elf_file_offset_of(binary->file, address, &offset);
+	vector_each(site, &probe->sites)
+		if (site->offset == offset && text_is(site->target, binary->link))
+			return true;
+	return false;
+}

@@ -37,3 +37,4 @@ struct debug_info *binary_debug_info(struct resolver *resolver, struct binary *b
 /* Adds a uprobe at one of the file's addresses, with the value VALUE_FRAME. */
 struct error *probe_add_user_site(struct probe *probe, const struct binary *binary, u64 address,
 				  struct site site);
+bool probe_has_user_site(const struct probe *probe, const struct binary *binary, u64 address);

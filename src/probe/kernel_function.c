@@ -76,42 +76,70 @@ struct error *kernel_functions_read(struct resolver *resolver, bool traceable)
 	return NULL;
 }
 
-static struct btf *module_types(struct resolver *resolver, struct btf *kernel, const char *name)
+/* Needs CAP_SYS_ADMIN; without it a module's functions get kprobes. */
+static int open_module_btf(const char *module)
+{
+	for (u32 id = 0; !bpf_btf_get_next_id(id, &id);) {
+		char name[64] = "";
+		struct bpf_btf_info info = {.name = (uintptr_t)name, .name_len = sizeof(name)};
+		AUTO_CLOSE int fd = bpf_btf_get_fd_by_id(id);
+
+		if (!bpf_obj_get_info_by_fd(fd, &info, &(u32){sizeof(info)}) && info.kernel_btf &&
+		    text_is(name, module))
+			return TAKE_FD(fd);
+	}
+	return -1;
+}
+
+static const struct module_btf *find_module(struct resolver *resolver, const char *name)
 {
 	vector_each(module, &resolver->modules)
 		if (text_is(module->name, name))
-			return module->btf;
+			return module;
 
 	AUTO_FREE char *path = xasprintf("/sys/kernel/btf/%s", name);
-	struct btf *btf = access(path, R_OK) ? NULL : btf__parse_raw_split(path, kernel);
+	struct btf *base = (struct btf *)resolver_btf(resolver);
+	struct btf *btf = base && !access(path, R_OK) ? btf__parse_raw_split(path, base) : NULL;
 
-	return vector_push(&resolver->modules, {xstrdup(name), btf})->btf;
+	return vector_push(&resolver->modules,
+			   {xstrdup(name), btf, btf ? open_module_btf(name) : -1});
+}
+
+/* A module's types follow the kernel's, which may have a function of the same name. */
+static u32 find_in_module(const struct btf *btf, const char *name)
+{
+	for (u32 id = btf__type_cnt(btf__base_btf(btf)); id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+
+		if (btf_is_func(type) && text_is(btf__name_by_offset(btf, type->name_off), name))
+			return id;
+	}
+	return 0;
 }
 
 u32 kernel_function_signature(struct resolver *resolver, const char *name, const char *module,
 			      struct signature *signature)
 {
-	struct btf *btf;
-	AUTO(error_free) struct error *error = kernel_btf(resolver->kernel, &btf);
+	const struct btf *btf =
+		module ? find_module(resolver, module)->btf : resolver_btf(resolver);
 
-	if (error || (module && !(btf = module_types(resolver, btf, module))))
+	if (!btf)
 		return 0;
 
-	s32 id = module ? btf__find_by_name_kind(btf, name, BTF_KIND_FUNC)
-			: (s32)resolver_find_btf(resolver, name);
+	u32 id = module ? find_in_module(btf, name) : resolver_find_btf(resolver, name);
 
-	if (id <= 0 || !btf_is_func(btf__type_by_id(btf, id)))
+	if (!btf_is_func(btf__type_by_id(btf, id)))
 		return 0;
 	signature_from_btf(&resolver->pool, btf, id, signature);
-	return module ? 0 : id;
+	return id;
 }
 
 /* Which prototypes a trampoline can carry depends on the kernel, so the kernel is asked. */
-static bool trampoline_fits(u32 id)
+static bool trampoline_fits(const struct site *site)
 {
 	const struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV}, {BPF_JMP | BPF_EXIT}};
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .attach_btf_id = id,
-		    .expected_attach_type = BPF_TRACE_FEXIT);
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .attach_btf_id = site->id,
+		    .attach_btf_obj_fd = site->module_btf, .expected_attach_type = BPF_TRACE_FEXIT);
 	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_TRACING, "weir_trial", "GPL", nothing,
 					       ARRAY_SIZE(nothing), &options);
 
@@ -123,15 +151,15 @@ static struct error *choose_hook(struct resolver *resolver, const char *name, st
 {
 	bool has_fentry = wish.hook != HOOK_KPROBE && kernel_has(resolver->kernel, FEATURE_FENTRY);
 
-	if (has_fentry && site->id && !site->offset && trampoline_fits(site->id)) {
+	if (has_fentry && site->id && !site->offset && trampoline_fits(site)) {
 		site->hook = HOOK_FENTRY;
 		return NULL;
 	}
 	if (wish.hook == HOOK_FENTRY)
 		return error_hint(
-			error_new("%s takes no fentry or fexit program: it must be one "
-				  "function of the kernel itself, with plain arguments in BTF",
-				  name),
+			error_new(
+				"%s takes no fentry or fexit program: its name must be unique, and BTF must give it plain arguments",
+				name),
 			"a kprobe or a kretprobe needs none of that");
 	site->hook = HOOK_KPROBE;
 	TRY(error_prefix(kernel_require(resolver->kernel, FEATURE_KPROBES),
@@ -213,6 +241,8 @@ static struct error *add_copy(struct probe *probe, const struct symbol *symbol, 
 	if (is_only_copy)
 		site.id = kernel_function_signature(probe->resolver, symbol->name, symbol->version,
 						    &signature);
+	if (site.id && symbol->version)
+		site.module_btf = find_module(probe->resolver, symbol->version)->fd;
 	TRY(choose_hook(probe->resolver, symbol->name, wish, &site));
 	probe_add_site(probe, &site);
 	probe_set_value(probe, wish.is_return ? VALUE_FUNCTION : VALUE_ADDRESS, &type_address,

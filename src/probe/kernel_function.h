@@ -6,7 +6,7 @@
 /* Fills `resolver->kernel_symbols`, and `resolver->traceable` too if that is wanted. */
 struct error *kernel_functions_read(struct resolver *resolver, bool traceable);
 
-/* Fills SIGNATURE if BTF has it. MODULE may be NULL. Returns its id in the kernel's BTF, or 0. */
+/* Fills SIGNATURE if BTF has it. MODULE may be NULL. Returns its id there, or 0. */
 u32 kernel_function_signature(struct resolver *resolver, const char *name, const char *module,
 			      struct signature *signature);
 

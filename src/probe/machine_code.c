@@ -1,5 +1,7 @@
 #include "probe/machine_code.h"
 
+#include "base/cursor.h"
+
 #define FUNCTION_SIZE_MAX (16 * MIB)
 
 #if defined(__x86_64__)
@@ -38,6 +40,33 @@ static struct instruction classify(csh handle, const cs_insn *decoded, bool may_
 	return instruction;
 }
 
+/*
+ * The length of a VEX or EVEX instruction, else 0. Capstone 4 lacks much of AVX-512, and as these
+ * never jump, their length is all that matters.
+ */
+static size_t vector_instruction_length(const u8 *code, size_t size)
+{
+	struct cursor cursor = cursor_over(code, size);
+	u8 escape = cursor_read(&cursor, u8), first = cursor_read(&cursor, u8);
+
+	if (escape != 0xc5 && escape != 0xc4 && escape != 0x62)
+		return 0;
+
+	u8 map = escape == 0xc5 ? 1 : first & 7;
+
+	cursor_take(&cursor, escape == 0xc5 ? 0 : escape == 0xc4 ? 1 : 2);
+
+	u8 opcode = cursor_read(&cursor, u8);
+	bool is_bare = map == 1 && opcode == 0x77; /* vzeroupper */
+	u8 operands = is_bare ? 0xc0 : cursor_read(&cursor, u8), mode = operands >> 6;
+	u8 base = mode != 3 && (operands & 7) == 4 ? cursor_read(&cursor, u8) & 7 : operands & 7;
+
+	cursor_take(&cursor, mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+	if (map == 3 || (map == 1 && opcode && strchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode)))
+		cursor_take(&cursor, 1);
+	return cursor.overrun ? 0 : size - cursor.left;
+}
+
 /* Returns the address at which it stopped. */
 static u64 decode(u32 machine, const u8 *code, size_t size, u64 address,
 		  instruction_vector *instructions)
@@ -52,9 +81,20 @@ static u64 decode(u32 machine, const u8 *code, size_t size, u64 address,
 	cs_insn *decoded = cs_malloc(handle);
 	uint64_t at = address;
 
-	while (decoded && cs_disasm_iter(handle, &code, &size, &at, decoded)) {
-		vector_push(instructions, classify(handle, decoded, frame_left));
-		frame_left = leaves_frame(decoded);
+	while (decoded && size) {
+		size_t length = machine == EM_386 ? 0 : vector_instruction_length(code, size);
+
+		if (length) {
+			vector_push(instructions, {at});
+			code += length;
+			size -= length;
+			at += length;
+		} else if (cs_disasm_iter(handle, &code, &size, &at, decoded)) {
+			vector_push(instructions, classify(handle, decoded, frame_left));
+			frame_left = leaves_frame(decoded);
+		} else {
+			break;
+		}
 	}
 	if (decoded)
 		cs_free(decoded, 1);
@@ -130,4 +170,27 @@ struct error *code_decode(const struct elf_file *file, const struct symbol *func
 		return error_new("cannot decode the instruction at %s+0x%llx", function->name,
 				 end - function->address);
 	return NULL;
+}
+
+/* .eh_frame_hdr is an index of functions, and each one's entry in .eh_frame has its size. */
+u32 code_size_at(const struct elf_file *file, u64 address)
+{
+	/* The version, and the encodings that every linker uses: all numbers have 32 bits. */
+	static const u8 usual[] = {1, 0x1b, 0x03, 0x3b};
+	GElf_Shdr header;
+	const Elf_Data *data = elf_section_data(elf_file_section(file, ".eh_frame_hdr", &header));
+	struct cursor index = data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){};
+	const u8 *start = cursor_take(&index, sizeof(usual) + 2 * sizeof(u32));
+	struct {
+		u32 length, common, start, size;
+	} entry;
+
+	while (start && !memcmp(start, usual, sizeof(usual)) && index.left) {
+		u64 function = header.sh_addr + cursor_read(&index, s32);
+		u64 description = header.sh_addr + cursor_read(&index, s32);
+
+		if (function == address && elf_file_read(file, description, &entry, sizeof(entry)))
+			return entry.size;
+	}
+	return 0;
 }

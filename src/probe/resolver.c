@@ -23,6 +23,8 @@ void resolver_free(struct resolver *resolver)
 	vector_each(module, &resolver->modules) {
 		free(module->name);
 		btf__free(module->btf);
+		if (module->fd >= 0)
+			close(module->fd);
 	}
 	vector_deinit(&resolver->binaries);
 	vector_deinit(&resolver->modules);

@@ -22,7 +22,8 @@ struct resolver {
 	string_vector traceable; /* the kernel functions that take a probe, sorted */
 	VECTOR(struct module_btf {
 		char *name;
-		struct btf *btf;
+		struct btf *btf; /* or NULL */
+		int fd;		 /* of the kernel's copy, or -1 */
 	}) modules;
 	VECTOR(struct binary *) binaries;
 };

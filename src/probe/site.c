@@ -95,6 +95,11 @@ static struct error *attach_to_event(const struct site *site, int program, int p
 		target.tid = 0;
 	target.cpu = target.tid < 0 ? sched_getcpu() : -1;
 	TRY(explain_refusal(site, perf_open(&attr, target, label_of(site), &event)));
+	/* Only a link reports what a kprobe missed. */
+	*link = site->hook == HOOK_KPROBE ? bpf_link_create(program, event, BPF_PERF_EVENT, NULL)
+					  : -1;
+	if (*link >= 0)
+		return NULL;
 	if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
 		return error_errno(errno, "cannot attach to %s", label_of(site));
 	*link = TAKE_FD(event);
@@ -110,4 +115,20 @@ struct error *site_attach(const struct site *site, int program, int pid, int *li
 	if (*link < 0)
 		return privilege_explain(error_errno(errno, "cannot attach to %s", label_of(site)));
 	return NULL;
+}
+
+u64 site_missed(const struct site *site, int link)
+{
+	/* The start of struct bpf_link_info as of Linux 6.7, which older headers lack. */
+	struct {
+		u32 type, id, program;
+		_Alignas(u64) u32 event_type;
+		u64 name;
+		u32 name_size, offset;
+		u64 address, missed;
+	} info = {};
+
+	if (site->hook != HOOK_KPROBE || bpf_obj_get_info_by_fd(link, &info, &(u32){sizeof(info)}))
+		return 0;
+	return info.missed;
 }

@@ -25,6 +25,7 @@ struct site {
 	u64 offset;	   /* in the function; for a uprobe, in the file */
 	u64 semaphore;	   /* the file offset of a USDT marker's semaphore, or 0 */
 	u64 address;	   /* of a kernel function whose name is not unique, or 0 */
+	int module_btf;	   /* a descriptor of the BTF that `id` is in, or 0 for the kernel's own */
 	const char *label; /* for messages, where `target` says too little; or NULL */
 	u32 index;	   /* among its probe's sites */
 
@@ -41,3 +42,7 @@ enum bpf_attach_type site_attach_type(const struct site *site);
  * process PID alone, or with -1 in all that run its file.
  */
 struct error *site_attach(const struct site *site, int program, int pid, int *link);
+
+/* How many hits a kprobe missed, mostly returns that had no room. 0 where the kernel does not say.
+ */
+u64 site_missed(const struct site *site, int link);

@@ -120,17 +120,6 @@ static bool is_code(const struct elf_file *file, u64 address)
 	return false;
 }
 
-static bool has_site(const struct probe *probe, const struct binary *binary, u64 address)
-{
-	u64 offset = 0;
-
-	elf_file_offset_of(binary->file, address, &offset);
-	vector_each(site, &probe->sites)
-		if (site->offset == offset && text_is(site->target, binary->link))
-			return true;
-	return false;
-}
-
 /*
  * An IFUNC's symbol is a resolver that picks an implementation when the program starts. Running it
  * here would run a stranger's code as root, so everything that it might pick is probed.
@@ -149,12 +138,14 @@ static struct error *add_implementations(const struct job *job, struct probe *pr
 		u64 address = instruction->target;
 
 		if (instruction->flow != FLOW_ADDRESS || !is_code(binary->file, address) ||
-		    table_put(&seen, address, instruction) || has_site(probe, binary, address))
+		    table_put(&seen, address, instruction) ||
+		    probe_has_user_site(probe, binary, address))
 			continue;
 
 		const struct symbol *known =
 			symbol_table_at(elf_file_functions(binary->file), address);
-		struct symbol nameless = {address, resolver->name};
+		struct symbol nameless = {address, resolver->name,
+					  .size = code_size_at(binary->file, address)};
 
 		TRY(add_code(job, probe, binary,
 			     known && known->address == address ? known : &nameless));
@@ -183,8 +174,7 @@ static struct error *add_function(const struct job *job, const struct user_funct
 	vector_each(copy, &function->copies) {
 		if (copy->symbol->is_ifunc)
 			TRY(add_implementations(job, probe, copy->binary, copy->symbol));
-		else if (job->wish.is_return ||
-			 !has_site(probe, copy->binary, copy->symbol->address))
+		else if (!probe_has_user_site(probe, copy->binary, copy->symbol->address))
 			TRY(add_code(job, probe, copy->binary, copy->symbol));
 	}
 	probe_finish_format(probe);
@@ -221,7 +211,7 @@ static struct error *add_inlined_copies(struct probe *probe, struct binary *bina
 							   binary->convention, &signature);
 
 		/* The linker leaves the DWARF of the code that it drops. */
-		if (!is_code(binary->file, address) || has_site(probe, binary, address))
+		if (!is_code(binary->file, address) || probe_has_user_site(probe, binary, address))
 			continue;
 		probe->binary = binary;
 		TRY(add_entry(probe, binary, address, &signature, false));

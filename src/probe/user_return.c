@@ -188,6 +188,8 @@ struct error *probe_add_returns(struct probe *probe, const struct binary *binary
 			      "%s may miss returns: the function can end in a jump to %s",
 			      probe->spelling, search.missed);
 	vector_each(address, &search.returns) {
+		if (probe_has_user_site(probe, binary, *address))
+			continue;
 		TRY(probe_add_user_site(probe, binary, *address,
 					(struct site){.caller_on_stack = true}));
 		set_values(probe, binary, signature,

@@ -92,9 +92,11 @@ def test_a_kernel_function_has_the_same_fields_on_either_hook():
 
 @pytest.mark.guest
 def test_a_module_s_function_has_its_arguments():
-    flags = ["-e", "kprobe:9p:v9fs_vfs_lookup", "--filter", 'dentry->d_name.name == "no-such-file"']
+    flags = ["-e", "kprobe:9p:v9fs_vfs_lookup,fentry:v9fs_vfs_lookup/name=fentry/"]
+    flags += ["--filter", 'dentry->d_name.name == "no-such-file"']
     weir("record", *flags, "--", "test", "!", "-e", Path(__file__).with_name("no-such-file"))
-    assert events("perf_bpf_probe:v9fs_vfs_lookup")
+    fields_of = read_fields()
+    assert fields_of("perf_bpf_probe:v9fs_vfs_lookup") == fields_of("fentry") != []
 
 
 @pytest.mark.guest

@@ -194,6 +194,12 @@ def test_an_ifunc_and_both_versions_of_a_function():
     assert "memcmp is chosen among" in weir("record", *flags, LIBC_CALLS).stderr
     assert (len(hits("memcmp")), len(hits("memcpy"))) == (7, 5)
 
+    # Without a way to its debug file, the implementations have neither names nor sizes.
+    note = run("readelf", "-n", libc).stdout.partition("Build ID: ")[2].split()[0]
+    libc.write_bytes(libc.read_bytes().replace(bytes.fromhex(note), bytes(len(note) // 2)))
+    weir("record", "-e", f"{libc}:memcmp%return", LIBC_CALLS)
+    assert column(None, "retval") == [0] * 7
+
 
 def build_greeter():
     """Linked to one/libgreeting.so, while other/ has a different library of that name."""
