@@ -4,6 +4,7 @@ documents = get_option('datadir') / 'doc/weir'
 install_subdir('../include', install_dir: get_option('includedir') / 'weir', strip_directory: true)
 install_subdir('../docs', install_dir: documents)
 install_subdir('../examples', install_dir: documents)
+install_data('../README.md', install_dir: documents)
 
 # The same objects, linked so that they need nothing. scripts/package asks for it.
 packaged = []

@@ -253,7 +253,12 @@ static Dwarf *own_dwarf(struct elf_file *file)
 	if (file->read_dwarf)
 		return file->dwarf;
 	file->read_dwarf = true;
-	if (dwarf_size(file) > ELF_DWARF_MAX) {
+
+	u64 size = dwarf_size(file);
+
+	if (!size)
+		return NULL;
+	if (size > ELF_DWARF_MAX) {
 		log_warning("%s has too much debug information to read", file->path);
 		return NULL;
 	}
@@ -267,7 +272,10 @@ static Dwarf *own_dwarf(struct elf_file *file)
 
 Dwarf *elf_file_dwarf(struct elf_file *file)
 {
-	if (!elf_file_section(file, ".debug_info", NULL) && elf_file_debug_file(file))
+	bool has_own = elf_file_section(file, ".debug_info", NULL) ||
+		       elf_file_section(file, ".zdebug_info", NULL);
+
+	if (!has_own && elf_file_debug_file(file))
 		return own_dwarf(file->debug_file);
 	return own_dwarf(file);
 }

@@ -34,10 +34,10 @@ struct elf_file {
 };
 
 /* Where PATH starts with /proc/PID/root, debug files are sought in that root too. */
-struct error *elf_file_open(const char *path, struct elf_file **file);
+struct error *elf_file_open(const char *path, struct elf_file **opened);
 /* Takes IMAGE, which came from malloc, even if it fails. */
 struct error *elf_file_from_memory(const char *name, void *image, size_t size,
-				   struct elf_file **file);
+				   struct elf_file **opened);
 /* Gives the descriptors back. What has been read stays, and nothing more can be. */
 void elf_file_close(struct elf_file *file);
 void elf_file_free(struct elf_file *file);

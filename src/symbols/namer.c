@@ -200,6 +200,19 @@ static size_t name_in_file(struct namer *namer, struct names *names,
 	return add_source(namer, names, address, frames);
 }
 
+static void name_in_kernel(struct namer *namer, const struct names *names,
+			   const struct location *location, struct frame *frame)
+{
+	u64 address = location->address + names->kernel_shift;
+	const struct symbol *symbol = symbol_table_at(names->functions, address);
+	AUTO_FREE char *module =
+		symbol && symbol->version ? xasprintf("[%s]", symbol->version) : NULL;
+
+	/* Amid a module's addresses may lie BPF programs, which have come and gone since. */
+	if (!module || text_is(module, names->object))
+		name_function(namer, names->functions, address, location->is_return, frame);
+}
+
 size_t namer_frames(struct namer *namer, const struct location *location,
 		    struct frame frames[static INLINE_DEPTH_MAX])
 {
@@ -213,8 +226,7 @@ size_t namer_frames(struct namer *namer, const struct location *location,
 	if (names->file)
 		return name_in_file(namer, names, location, frames);
 	if (names->functions)
-		name_function(namer, names->functions, location->address + names->kernel_shift,
-			      location->is_return, frames);
+		name_in_kernel(namer, names, location, frames);
 	else if (location->object->kind == OBJECT_ANONYMOUS)
 		name_generated_code(namer, location, frames);
 	return 1;

@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#define DELETED " (deleted)"
+
 void objects_deinit(struct objects *objects)
 {
 	table_each(entry, &objects->by_identity) {
@@ -166,6 +168,9 @@ static string_vector other_places(const struct objects *objects, const struct ob
 {
 	string_vector paths = {};
 
+	/* Reinstalling a package deletes a file and puts the same one back. */
+	if (text_ends_with(object->path, DELETED))
+		vector_push(&paths, xstrndup(object->path, strlen(object->path) - strlen(DELETED)));
 	if (recording_is_local(objects->recording) && (object->build_id.size || object->inode)) {
 		vector_push(&paths, xasprintf("/proc/%u/root%s", object->pid, object->path));
 		vector_push(&paths, xasprintf("/proc/%u/map_files/%llx-%llx", object->pid,

@@ -110,5 +110,6 @@ def test_zsh_completion(shipped, typed, completed):
     )
     driver = """zmodload zsh/zpty; zpty shell zsh -d -i; zpty -r shell text '*ready*'
         zpty -w shell "weir $1"; zpty -r shell >/dev/null; true"""
-    run("zsh", "-fc", driver, "-", typed + "\t", env={**os.environ, "ZDOTDIR": ".", "TERM": "vt100"})
+    environment = {**os.environ, "ZDOTDIR": ".", "TERM": "vt100"}
+    run("zsh", "-fc", driver, "-", typed + "\t", env=environment)
     assert Path("arguments").read_text() == completed + "\n"

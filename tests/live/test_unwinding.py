@@ -3,14 +3,15 @@
 import json
 
 import pytest
-from harness import Program, run, weir
+from harness import Program, events, run, weir
 
 pytestmark = pytest.mark.live
 
 NO_POINTERS = "-fomit-frame-pointer"
 NO_TABLES = "-fno-asynchronous-unwind-tables"
 PLAIN = Program("unwound.c", NO_POINTERS)
-WITH_POINTERS = Program("named.c", name="framed")
+FRAMED = Program("unwound.c", name="framed")
+ONE_LOOP = Program("named.c")
 VARIANTS = {
     "lld": Program("unwound.c", NO_POINTERS, "-fuse-ld=lld"),
     "fixed-address": Program("unwound.c", NO_POINTERS, "-no-pie", "-fcf-protection"),
@@ -71,4 +72,18 @@ def test_stack_copies_in_a_recording_by_perf():
 def test_broken_stacks_come_with_the_remedy():
     assert "--call-graph dwarf" in weir("record", "-g", PLAIN).stderr
     assert "--call-graph dwarf" in weir("report").stderr
-    assert "--call-graph" not in weir("record", "-g", WITH_POINTERS).stderr
+    assert "--call-graph" not in weir("record", "-g", ONE_LOOP).stderr
+
+
+@pytest.mark.parametrize("mode", ["fp", "dwarf"])
+def test_probes_at_entries_and_returns_leave_stacks_as_they_are(mode):
+    """While `work` runs, a trampoline stands in for its return address."""
+    program = PLAIN if mode == "dwarf" else FRAMED
+    probes = [f"{program}:work%return", f"{program}:in_handler/name=entry/"]
+    weir("record", "--call-graph", mode, "--returns", "uretprobe", "-e", ",".join(probes), program)
+    stacks = {
+        tuple(frame["symbol"] for frame in event["stack"][:3])
+        for event in events()
+        if event["event"].endswith("entry")
+    }
+    assert stacks == {("in_handler", "work", "main")}
