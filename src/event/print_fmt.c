@@ -178,17 +178,20 @@ static void add_inline(struct call *call, const struct field *field, const char 
 	}
 }
 
+/* A string's length is given, because it may have no NUL. */
 static void add_dynamic(struct call *call, const struct field *field, const char *name)
 {
 	const char *get = field->place == FIELD_REL_LOC ? "__get_rel" : "__get";
+	AUTO_FREE char *length = xasprintf("%s_dynamic_array_len(%s)", get, name);
+	AUTO_FREE char *string = xasprintf("%s_str(%s)", get, name);
+	AUTO_FREE char *hex = xasprintf("__print_hex_str(%s_dynamic_array(%s), %s)", get, name, length);
 
-	buffer_add_text(&call->text, "%s");
-	if (field->kind == FIELD_STRING || field->kind == FIELD_TEXT_OR_BYTES)
-		buffer_printf(&call->arguments, ", %s_str(%s)", get, name);
+	buffer_add_text(&call->text, "%.*s");
+	buffer_printf(&call->arguments, ", %s, ", length);
+	if (field->kind == FIELD_TEXT_OR_BYTES)
+		buffer_printf(&call->arguments, "REC->common_flags ? %s : %s", hex, string);
 	else
-		buffer_printf(&call->arguments,
-			      ", __print_hex_str(%s_dynamic_array(%s), %s_dynamic_array_len(%s))",
-			      get, name, get, name);
+		buffer_add_text(&call->arguments, field->kind == FIELD_STRING ? string : hex);
 }
 
 void print_fmt_write(struct buffer *out, const struct format *format)

@@ -4,7 +4,10 @@
 #include "base/buffer.h"
 #include "event/format.h"
 
-/* The kernel's if perf 6.1 can follow it; otherwise one that shows each field by name. */
+/*
+ * The kernel's if perf 6.1 can follow it; otherwise one that shows each field by name. That shows
+ * untyped data as text, or in hex where the sample's common_flags are not 0.
+ */
 void print_fmt_write(struct buffer *out, const struct format *format);
 
 /* Appends NAME with '_' for whatever perf does not take as part of a name. */

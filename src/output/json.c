@@ -1,5 +1,6 @@
 #include "output/json.h"
 
+#include "base/ascii.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -35,7 +36,8 @@ static void add_quoted(struct json *json, const char *text, size_t size)
 	for (size_t at = 0; at < size;) {
 		size_t start = at;
 
-		while (at < size && is_plain(json, text[at]))
+		at += json->in_html ? 0 : ascii_plain_length(text + at, size - at);
+while (at < size && is_plain(json, text[at]))
 			at++;
 		buffer_add(json->out, text + start, at - start);
 		if (at < size)

@@ -1,5 +1,6 @@
 #include "output/printer.h"
 
+#include "base/ascii.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/value.h"
@@ -72,7 +73,11 @@ void sample_add_json(struct json *json, struct symbolizer *symbolizer, const str
 static void add_name(struct buffer *out, const char *name)
 {
 	name = name ?: "[unknown]";
-	text_escape(out, name, strlen(name), '\0');
+
+	size_t size = strlen(name), plain = ascii_plain_length(name, size);
+
+buffer_add(out, name, plain);
+text_escape(out, name + plain, size - plain, '\0');
 }
 
 /* Widens what was appended since START to WIDTH, by FILL in front of it. */

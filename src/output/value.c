@@ -1,33 +1,10 @@
 #include "output/value.h"
 
 #include "base/text.h"
+#include "event/field_text.h"
 
 #include <float.h>
 #include <math.h>
-
-/* Printable characters and white space, then nothing but NULs. */
-static bool looks_like_text(struct bytes bytes)
-{
-	const char *text = (const char *)bytes.data;
-	size_t length = strnlen(text, bytes.size);
-
-	for (size_t at = length; at < bytes.size; at++)
-		if (text[at])
-			return false;
-	for (size_t at = 0, step; at < length; at += step) {
-		step = text_character_length(text + at, length - at);
-		if (!step || text[at] == 0x7f ||
-		    ((u8)text[at] < ' ' && !strchr("\t\n\r", text[at])))
-			return false;
-	}
-	return length || !bytes.size;
-}
-
-static bool is_text(const struct field *field, struct bytes raw)
-{
-	return field->kind == FIELD_STRING ||
-	       (field->kind == FIELD_TEXT_OR_BYTES && looks_like_text(field_bytes(field, raw)));
-}
 
 static void add_hex_bytes(struct buffer *out, struct bytes bytes)
 {
@@ -146,7 +123,7 @@ static size_t element_count(const struct field *field, struct bytes raw)
 
 void value_add_text(struct buffer *out, const struct field *field, struct bytes raw)
 {
-	if (is_text(field, raw)) {
+	if (field_is_text(field, raw)) {
 		add_string_text(out, field_string(field, raw));
 	} else if (field->kind >= FIELD_BYTES) {
 		add_hex_bytes(out, field_bytes(field, raw));
@@ -165,7 +142,7 @@ void value_add_text(struct buffer *out, const struct field *field, struct bytes 
 
 void value_add_json(struct json *json, const struct field *field, struct bytes raw)
 {
-	if (is_text(field, raw)) {
+	if (field_is_text(field, raw)) {
 		struct bytes string = field_string(field, raw);
 
 		json_text(json, field->name, (const char *)string.data, string.size);
@@ -187,7 +164,7 @@ static bool is_message(const struct format *format, struct bytes raw)
 {
 	const struct field *only = format->fields.items;
 
-	return format->fields.count == 1 && is_text(only, raw) &&
+	return format->fields.count == 1 && field_is_text(only, raw) &&
 	       (text_is(only->name, "text") || text_is(only->name, "data"));
 }
 

@@ -1,6 +1,7 @@
 #include "perfdata/encode.h"
 
 #include "base/text.h"
+#include "event/field_text.h"
 
 #include <time.h>
 
@@ -27,7 +28,8 @@ struct side_tail {
 
 struct raw_prefix {
 	u16 tracepoint;
-	u8 flags, preempt_count;
+	u8 is_binary; /* common_flags: see event/print_fmt.h */
+u8 preempt_count;
 	u32 tid;
 };
 
@@ -110,9 +112,12 @@ static char *put_raw(char *at, const struct event *event, struct bytes raw)
 	const struct format *format = event->stream->format;
 	const struct field *field = final_data(format, raw);
 	struct bytes data = field ? field_bytes(field, raw) : (struct bytes){};
+struct raw_prefix prefix = {stream_id(event->stream), .tid = event->tid};
 
-	if (field)
-		raw.size = data.data - raw.data;
+	if (field) {
+prefix.is_binary = !field_is_text(field, raw);
+raw.size = data.data - raw.data;
+}
 
 	u32 size = padded_size(MAX(raw.size + data.size, MIN(format->size, MAX_RAW_SIZE)));
 
@@ -120,7 +125,7 @@ static char *put_raw(char *at, const struct event *event, struct bytes raw)
 	if (likely(raw.size))
 		memcpy(at, raw.data, raw.size);
 	memset(at + raw.size, 0, size - raw.size);
-	put(at, &(struct raw_prefix){stream_id(event->stream), .tid = event->tid}, FORMAT_PREFIX);
+	put(at, &prefix, FORMAT_PREFIX);
 	if (field) {
 		/* Tools that take a payload from the end of the raw data need the padding first. */
 		put(at + size - data.size, data.data, data.size);

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-#define READ_SIZE (256 * KIB)
+#define READ_SIZE (64 * KIB)
 #define GZIP_MAGIC "\037\213"
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 

@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#define UNPACK_SIZE (256 * KIB)
+#define UNPACK_SIZE (64 * KIB)
 
 void records_deinit(struct records *records)
 {
