@@ -184,7 +184,8 @@ static void add_dynamic(struct call *call, const struct field *field, const char
 	const char *get = field->place == FIELD_REL_LOC ? "__get_rel" : "__get";
 	AUTO_FREE char *length = xasprintf("%s_dynamic_array_len(%s)", get, name);
 	AUTO_FREE char *string = xasprintf("%s_str(%s)", get, name);
-	AUTO_FREE char *hex = xasprintf("__print_hex_str(%s_dynamic_array(%s), %s)", get, name, length);
+	AUTO_FREE char *hex =
+		xasprintf("__print_hex_str(%s_dynamic_array(%s), %s)", get, name, length);
 
 	buffer_add_text(&call->text, "%.*s");
 	buffer_printf(&call->arguments, ", %s, ", length);

@@ -37,7 +37,7 @@ static void add_quoted(struct json *json, const char *text, size_t size)
 		size_t start = at;
 
 		at += json->in_html ? 0 : ascii_plain_length(text + at, size - at);
-while (at < size && is_plain(json, text[at]))
+		while (at < size && is_plain(json, text[at]))
 			at++;
 		buffer_add(json->out, text + start, at - start);
 		if (at < size)

@@ -76,8 +76,8 @@ static void add_name(struct buffer *out, const char *name)
 
 	size_t size = strlen(name), plain = ascii_plain_length(name, size);
 
-buffer_add(out, name, plain);
-text_escape(out, name + plain, size - plain, '\0');
+	buffer_add(out, name, plain);
+	text_escape(out, name + plain, size - plain, '\0');
 }
 
 /* Widens what was appended since START to WIDTH, by FILL in front of it. */

@@ -29,7 +29,7 @@ struct side_tail {
 struct raw_prefix {
 	u16 tracepoint;
 	u8 is_binary; /* common_flags: see event/print_fmt.h */
-u8 preempt_count;
+	u8 preempt_count;
 	u32 tid;
 };
 
@@ -112,12 +112,12 @@ static char *put_raw(char *at, const struct event *event, struct bytes raw)
 	const struct format *format = event->stream->format;
 	const struct field *field = final_data(format, raw);
 	struct bytes data = field ? field_bytes(field, raw) : (struct bytes){};
-struct raw_prefix prefix = {stream_id(event->stream), .tid = event->tid};
+	struct raw_prefix prefix = {stream_id(event->stream), .tid = event->tid};
 
 	if (field) {
-prefix.is_binary = !field_is_text(field, raw);
-raw.size = data.data - raw.data;
-}
+		prefix.is_binary = !field_is_text(field, raw);
+		raw.size = data.data - raw.data;
+	}
 
 	u32 size = padded_size(MAX(raw.size + data.size, MIN(format->size, MAX_RAW_SIZE)));
 

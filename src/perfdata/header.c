@@ -112,7 +112,7 @@ struct error *header_read(struct input *input, struct catalog *catalog)
 	if (header.size < sizeof(header))
 		return error_new("its header has the unknown size %llu", header.size);
 	if (!notes_begin_at((struct bytes){whole.at, whole.left}))
-return read_file_form(input, &header, catalog);
-input->promised = header.attrs.offset + header.attrs.size;
-return input_skip(input, sizeof(header));
+		return read_file_form(input, &header, catalog);
+	input->promised = header.attrs.offset + header.attrs.size;
+	return input_skip(input, sizeof(header));
 }

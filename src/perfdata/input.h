@@ -14,7 +14,7 @@ struct input {
 	u64 limit;    /* where the bytes end for input_peek; may be set by the caller */
 	u64 size;     /* of a plain file that can be read at any place; otherwise 0 */
 	u64 promised; /* the size that its header gives, if weir wrote that; otherwise 0 */
-bool at_end;
+	bool at_end;
 	struct gunzip *gunzip;
 };
 

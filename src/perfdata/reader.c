@@ -121,15 +121,15 @@ static u32 next_type(const struct reader *reader)
 
 static struct error *step(struct reader *reader)
 {
-struct input *input = &reader->records.input;
+	struct input *input = &reader->records.input;
 
-if (!reader->has_end_mark)
-return records_next(&reader->records, &reader->record);
-/* The trailer is read too, so that whoever writes it into a pipe gets no SIGPIPE. */
-reader->record.size = 0;
-TRY(input_skip(input, ~0ULL));
-reader->records.is_cut |= input->position < input->promised;
-return NULL;
+	if (!reader->has_end_mark)
+		return records_next(&reader->records, &reader->record);
+	/* The trailer is read too, so that whoever writes it into a pipe gets no SIGPIPE. */
+	reader->record.size = 0;
+	TRY(input_skip(input, ~0ULL));
+	reader->records.is_cut |= input->position < input->promised;
+	return NULL;
 }
 
 static struct error *read_prologue(struct reader *reader, int fd)

@@ -211,19 +211,20 @@ TEST(json_is_valid_utf8_without_controls)
 
 TEST(the_fast_scan_passes_exactly_the_plain_bytes)
 {
-for (int byte = 0; byte < 256; byte++) {
-bool is_plain = byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+	for (int byte = 0; byte < 256; byte++) {
+		bool is_plain = byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
 
-for (size_t at = 0; at < 8; at++) {
-char text[] = " !#[]~az";
+		for (size_t at = 0; at < 8; at++) {
+			char text[] = " !#[]~az";
 
-text[at] = (char)byte;
-assert_int_equal(ascii_plain_length(text, 8), is_plain ? 8 : 0);
-}
-}
+			text[at] = (char)byte;
+			assert_int_equal(ascii_plain_length(text, 8), is_plain ? 8 : 0);
+		}
+	}
 }
 
-RUN_TESTS(cmocka_unit_test(the_fast_scan_passes_exactly_the_plain_bytes),cmocka_unit_test(a_tracepoint_decodes_by_its_text),
+RUN_TESTS(cmocka_unit_test(the_fast_scan_passes_exactly_the_plain_bytes),
+	  cmocka_unit_test(a_tracepoint_decodes_by_its_text),
 	  cmocka_unit_test(a_bad_text_is_refused),
 	  cmocka_unit_test(a_print_fmt_stays_only_if_perf_can_follow_it),
 	  cmocka_unit_test(a_channel_decodes_by_its_btf),

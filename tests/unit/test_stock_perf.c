@@ -32,9 +32,11 @@ static void add_tracepoints(struct recording *recording, int tracefs)
 	}
 }
 
-static void write_sample(struct sink *writer, const struct stream *stream, const void *raw, size_t size)
+static void write_sample(struct sink *writer, const struct stream *stream, const void *raw,
+			 size_t size)
 {
-	struct event event = {EVENT_SAMPLE, 0, 1, 1, 1, stream, .sample = {.period = 1, .raw = {raw, size}}};
+	struct event event = {
+		EVENT_SAMPLE, 0, 1, 1, 1, stream, .sample = {.period = 1, .raw = {raw, size}}};
 
 	assert_ok(sink_event(writer, &event));
 }
@@ -134,7 +136,8 @@ TEST(perf_prints_untyped_data_as_text_or_in_hex)
 	AUTO(recording_free) struct recording *recording = recording_new();
 	struct stream *stream = recording_add_stream(recording, "bpf:any", format_new());
 
-	format_append(stream->format, &(struct field){"data", .kind = FIELD_TEXT_OR_BYTES, .place = FIELD_DATA_LOC, .size = 4});
+	format_append(stream->format, &(struct field){"data", .kind = FIELD_TEXT_OR_BYTES,
+						      .place = FIELD_DATA_LOC, .size = 4});
 
 	AUTO(sink_free) struct sink *writer = begin_writer(recording);
 
@@ -146,4 +149,5 @@ TEST(perf_prints_untyped_data_as_text_or_in_hex)
 	assert_string_equal(text, "bpf:any: data=hello\nbpf:any: data=1b00ff");
 }
 
-RUN_TESTS(scratch_test(perf_prints_every_tracepoint_of_this_kernel), scratch_test(perf_prints_untyped_data_as_text_or_in_hex))
+RUN_TESTS(scratch_test(perf_prints_every_tracepoint_of_this_kernel),
+	  scratch_test(perf_prints_untyped_data_as_text_or_in_hex))
