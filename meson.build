@@ -21,11 +21,6 @@ add_project_arguments(
   language: 'c',
 )
 
-if get_option('prefer_static')
-  add_project_arguments('-DWEIR_STATIC', language: 'c')
-  add_project_link_arguments('-static', language: 'c')
-endif
-
 libraries = [
   dependency('libbpf', version: '>=1.1'),
   dependency('libelf'),
@@ -55,9 +50,7 @@ subdir('bench')
 if get_option('tests')
   subdir('tests/unit')
 endif
-if import('fs').exists('packaging/meson.build')
-  subdir('packaging')
-endif
+subdir('packaging')
 if get_option('fuzz')
   subdir('tests/fuzz')
 endif

@@ -61,8 +61,7 @@ static struct error *load_programs(struct rig *rig)
 	if (rig->plan->program)
 		TRY(load_on(rig, "sched_process_exec", "weir_exec", emit_exec_program));
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (sources[i])
-			TRY(sources[i](rig));
+		TRY(sources[i](rig));
 	return NULL;
 }
 
@@ -217,7 +216,7 @@ static struct error *deliver_the_rest(struct capture *capture)
 	TRY(drain_finish(capture->drain, &pipeline->receiver));
 	TRY(pipeline_settle_sideband(pipeline, lost_sideband));
 	recording_set_total(capture->rig.recording, "late", capture->rig.outcome.late);
-	links_report_skips(&capture->rig);
+	links_report_misses(&capture->links);
 	return pipeline_advance(pipeline, capture->rig.outcome.stopped);
 }
 

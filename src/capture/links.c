@@ -33,13 +33,13 @@ struct error *links_attach(link_vector *links, const struct rig *rig, int comman
 			continue;
 		TRY(site_attach(attachment->site, attachment->program,
 				probed_process(rig, attachment->terms, command), &link));
-		vector_push(links, link);
+		vector_push(links, {link, attachment});
 	}
 	return NULL;
 }
 
 struct detacher {
-	const link_vector *links;
+	VECTOR(int) fds;
 	size_t next;
 };
 
@@ -47,37 +47,53 @@ static void detach_some(void *argument)
 {
 	struct detacher *detacher = argument;
 
-	for (size_t i; (i = __atomic_fetch_add(&detacher->next, 1, __ATOMIC_RELAXED)) <
-		       detacher->links->count;)
-		close(detacher->links->items[i]);
+	for (size_t i;
+	     (i = __atomic_fetch_add(&detacher->next, 1, __ATOMIC_RELAXED)) < detacher->fds.count;)
+		close(detacher->fds.items[i]);
 }
 
-/* Each close may wait for several of the kernel's grace periods, some of which can be shared. */
+/* Except on a raw tracepoint, a close waits for grace periods, some of which can be shared. */
 void links_detach(link_vector *links)
 {
 	struct thread threads[DETACHING_THREADS] = {};
-	struct detacher detacher = {links};
+	struct detacher detacher = {};
 
-	for (size_t i = 1; i < MIN(links->count, DETACHING_THREADS); i++)
+	vector_each(link, links) {
+		enum hook hook = link->attachment->site->hook;
+
+		if (hook == HOOK_RAW_TRACEPOINT || hook == HOOK_TP_BTF)
+			close(link->fd);
+		else
+			vector_push(&detacher.fds, link->fd);
+	}
+	for (size_t i = 1; i < MIN(detacher.fds.count, DETACHING_THREADS); i++)
 		error_free(thread_start(&threads[i], "weir-detach", detach_some, &detacher));
 	detach_some(&detacher);
 	for (size_t i = 0; i < DETACHING_THREADS; i++)
 		thread_join(&threads[i]);
+	vector_deinit(&detacher.fds);
 	vector_deinit(links);
 }
 
-void links_report_skips(const struct rig *rig)
+static void report_misses(const struct attachment *attachment, u64 count, const char *reason)
 {
-	vector_each(attachment, &rig->attachments) {
+	if (count)
+		log_warning("the kernel missed %llu hits of %s, in or out of scope: %s", count,
+			    attachment->outlet ? attachment->outlet->stream->name
+					       : attachment->site->target,
+			    reason);
+}
+
+void links_report_misses(const link_vector *links)
+{
+	vector_each(link, links) {
+		const struct attachment *attachment = link->attachment;
 		struct bpf_prog_info info = {};
 
-		if (bpf_obj_get_info_by_fd(attachment->program, &info, &(u32){sizeof(info)}) ||
-		    !info.recursion_misses || attachment->sampler)
-			continue;
-		log_warning("the kernel skipped %llu hits of %s, in or out of scope, because they "
-			    "interrupted another BPF program",
-			    info.recursion_misses,
-			    attachment->outlet ? attachment->outlet->stream->name
-					       : attachment->site->target);
+		bpf_obj_get_info_by_fd(attachment->program, &info, &(u32){sizeof(info)});
+		report_misses(attachment, info.recursion_misses,
+			      "they interrupted another BPF program");
+		report_misses(attachment, site_missed(attachment->site, link->fd),
+			      "a kretprobe has room for only a few calls at once");
 	}
 }

@@ -14,8 +14,7 @@ void rig_deinit(struct rig *rig)
 {
 	vector_each(stage, &rig->stages)
 		sink_free(*stage);
-	if (windows_free)
-		windows_free(rig->windows);
+	windows_free(rig->windows);
 	vector_each(attachment, &rig->attachments)
 		close(attachment->program);
 	vector_each(outlet, &rig->outlets)

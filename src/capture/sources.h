@@ -3,13 +3,11 @@
 
 #include "capture/rig.h"
 
-#define SOURCE __attribute__((weak))
-
 /* Samplers come first, as other tools take a file's first event for its main one. */
 struct error *probes_load(struct rig *rig);
-SOURCE struct error *syscalls_load(struct rig *rig);
-SOURCE struct error *windows_load(struct rig *rig);
-SOURCE struct error *scriptlets_load(struct rig *rig);
+struct error *syscalls_load(struct rig *rig);
+struct error *windows_load(struct rig *rig);
+struct error *scriptlets_load(struct rig *rig);
 /* Retention comes after every other stage. */
-SOURCE struct error *windows_add_stages(struct rig *rig);
-SOURCE void windows_free(struct windows *windows);
+struct error *windows_add_stages(struct rig *rig);
+void windows_free(struct windows *windows);

@@ -19,8 +19,7 @@ static void print_overview(FILE *out)
 	      "Usage: weir COMMAND [OPTIONS]\n\nCommands:\n",
 	      out);
 	for (size_t i = 0; i < command_count; i++)
-		if (commands[i])
-			fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+		fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n'weir COMMAND --help' has its options and examples; 'weir --version' the version.\n",
 	      out);
 }
@@ -30,8 +29,6 @@ static struct error *find_command(const char *name, const struct command **comma
 	struct suggestion suggestion = {name};
 
 	for (size_t i = 0; i < command_count; i++) {
-		if (!commands[i])
-			continue;
 		if (text_is(commands[i]->name, name)) {
 			*command = commands[i];
 			return NULL;

@@ -140,8 +140,10 @@ struct error *program_load(struct program *program, const char *name,
 	if (extra)
 		options = *extra;
 	options.expected_attach_type = site_attach_type(program->site);
-	if (site_program_type(program->site) == BPF_PROG_TYPE_TRACING)
+	if (site_program_type(program->site) == BPF_PROG_TYPE_TRACING) {
 		options.attach_btf_id = program->site->id;
+		options.attach_btf_obj_fd = program->site->module_btf;
+	}
 	options.log_level = options.log_size = 0;
 	options.log_buf = NULL;
 	*fd = load(program, name, &options);

@@ -7,17 +7,14 @@
 
 #include "plan/plan.h"
 
-#define PART __attribute__((weak))
+struct error *scriptlet_plan_claim(struct plan *plan, const struct selector *selector,
+				   bool *claimed);
+struct error *scriptlet_plan_complete(struct plan *plan);
+void scriptlet_plan_free(struct scriptlet_plan *scriptlets);
 
-PART struct error *scriptlet_plan_claim(struct plan *plan, const struct selector *selector,
-					bool *claimed);
-PART struct error *scriptlet_plan_complete(struct plan *plan);
-PART void scriptlet_plan_free(struct scriptlet_plan *scriptlets);
+struct error *syscall_plan_claim(struct plan *plan, const struct selector *selector, bool *claimed);
+struct error *syscall_plan_complete(struct plan *plan);
+void syscall_plan_free(struct syscall_plan *syscalls);
 
-PART struct error *syscall_plan_claim(struct plan *plan, const struct selector *selector,
-				      bool *claimed);
-PART struct error *syscall_plan_complete(struct plan *plan);
-PART void syscall_plan_free(struct syscall_plan *syscalls);
-
-PART struct error *window_plan_complete(struct plan *plan);
-PART void window_plan_free(struct window_plan *windows);
+struct error *window_plan_complete(struct plan *plan);
+void window_plan_free(struct window_plan *windows);

@@ -68,9 +68,8 @@ static struct error *plan_selector(struct plan *plan, const struct selector *sel
 {
 	bool claimed = false;
 
-	if (scriptlet_plan_claim)
-		TRY(scriptlet_plan_claim(plan, selector, &claimed));
-	if (!claimed && syscall_plan_claim)
+	TRY(scriptlet_plan_claim(plan, selector, &claimed));
+	if (!claimed)
 		TRY(syscall_plan_claim(plan, selector, &claimed));
 	return claimed ? NULL : add_event(plan, selector);
 }
@@ -101,13 +100,28 @@ static struct error *plan_events(struct plan *plan)
 {
 	vector_each(selector, &plan->request->events)
 		TRY(plan_selector(plan, selector));
-	if (scriptlet_plan_complete)
-		TRY(scriptlet_plan_complete(plan));
-	if (syscall_plan_complete)
-		TRY(syscall_plan_complete(plan));
-	if (window_plan_complete)
-		TRY(window_plan_complete(plan));
+	TRY(scriptlet_plan_complete(plan));
+	TRY(syscall_plan_complete(plan));
+	TRY(window_plan_complete(plan));
 	return lacks_sampler(plan) ? add_default_sampler(plan) : NULL;
+}
+
+static void make_resolver(struct plan *plan)
+{
+	const struct scope *scope = &plan->scope;
+
+	if (scope->kind == SCOPE_MACHINE && scope->cgroup)
+		procfs_cgroup_processes(scope->cgroup, &plan->members);
+
+	const id_vector *running = plan->members.count ? &plan->members : &scope->ids;
+
+	plan->target = (struct probe_target){
+		.program = running->count ? NULL : plan->program,
+		.pids = running->items,
+		.pid_count = running->count,
+		.returns = plan->request->returns,
+	};
+	plan->resolver = resolver_new(plan->kernel, &plan->target);
 }
 
 struct error *plan_new(const struct request *request, struct kernel *kernel, struct plan **result)
@@ -124,13 +138,7 @@ struct error *plan_new(const struct request *request, struct kernel *kernel, str
 	TRY(find_command(plan));
 	TRY(privilege_require() ?: privilege_require_unlocked());
 
-	plan->target = (struct probe_target){
-		.program = plan->scope.ids.count ? NULL : plan->program,
-		.pids = plan->scope.ids.items,
-		.pid_count = plan->scope.ids.count,
-		.returns = request->returns,
-	};
-	plan->resolver = resolver_new(kernel, &plan->target);
+	make_resolver(plan);
 	TRY(plan_events(plan));
 	*result = TAKE(plan);
 	return NULL;
@@ -140,17 +148,15 @@ void plan_free(struct plan *plan)
 {
 	if (!plan)
 		return;
-	if (window_plan_free)
-		window_plan_free(plan->windows);
-	if (syscall_plan_free)
-		syscall_plan_free(plan->syscalls);
-	if (scriptlet_plan_free)
-		scriptlet_plan_free(plan->scriptlets);
+	window_plan_free(plan->windows);
+	syscall_plan_free(plan->syscalls);
+	scriptlet_plan_free(plan->scriptlets);
 	vector_each(event, &plan->events)
 		probes_deinit(&event->probes);
 	vector_deinit(&plan->events);
 	if (plan->resolver)
 		resolver_free(plan->resolver);
+	vector_deinit(&plan->members);
 	identity_free(plan->run_as);
 	free(plan->program);
 	scope_deinit(&plan->scope);

@@ -20,6 +20,7 @@ struct plan {
 	struct kernel *kernel;
 	struct resolver *resolver;
 	struct probe_target target;
+	id_vector members; /* of a cgroup that is the whole scope, whose files are the ones meant */
 
 	struct scope scope;
 	char *program; /* the path of the command, or NULL */

@@ -9,7 +9,6 @@ foreach source : run_command('sh', '-c', 'ls test_*.c', check: true).stdout().sp
       name, source,
       include_directories: source_root,
       link_with: shared_core,
-      link_args: '-Wl,--allow-shlib-undefined',
       dependencies: [libraries, dependency('cmocka')],
     ),
     workdir: meson.project_source_root(),
