@@ -63,30 +63,29 @@ static bool run_in_same_function(const struct lexicon *lexicon, const struct seg
 static void coarsen(segment_vector *segments, const struct lexicon *lexicon, u64 least)
 {
 	struct segment *last = NULL;
-	u64 longest = 0;
+	u64 alike = 0; /* how much of the last one is what it says */
 
 	vector_each(segment, segments) {
 		u64 length = range_length(segment->range);
 		bool is_same = last && run_in_same_function(lexicon, last, segment) &&
 			       last->range.end == segment->range.start;
-		bool is_short = last && length < least && longest < least &&
-				segment->range.start - last->range.start < least;
+		bool is_short =
+			last && length < least && segment->range.start - last->range.start < least;
 
 		if (!is_same && !is_short) {
 			last = last ? last + 1 : segments->items;
 			*last = *segment;
-			longest = length;
+			alike = length;
 			continue;
 		}
 
 		struct range both = {.start = last->range.start, .end = segment->range.end};
-		bool is_mixed = last->is_mixed || !is_same;
 
-		if (length > longest)
+		if (length > alike)
 			*last = *segment;
-		longest = MAX(longest, length);
+		alike = is_same ? alike + length : MAX(alike, length);
 		last->range = both;
-		last->is_mixed = is_mixed;
+		last->is_mixed = alike < range_length(both) / 5 * 4;
 	}
 	segments->count = last ? last - segments->items + 1 : 0;
 }

@@ -4,12 +4,18 @@
 /* The format has no escapes, so its separator becomes a colon, as in the FlameGraph scripts. */
 static void add_frame(struct buffer *line, const char *name)
 {
-	size_t at = line->size;
+	size_t start = line->size;
 
 	text_escape(line, name, strlen(name), '\0');
-	for (; at < line->size; at++)
+	for (size_t at = start; at < line->size; at++)
 		if (line->data[at] == ';')
 			line->data[at] = ':';
+
+	/* Before the count, a last word of digits would be read as another count. */
+	char *space = strrchr(buffer_text(line) + start, ' ');
+
+	if (space && !space[1 + strspn(space + 1, "0123456789.")])
+		*space = '_';
 }
 
 void export_folded(FILE *out, const struct analysis *analysis, const struct stream *stream)

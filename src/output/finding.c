@@ -199,8 +199,8 @@ static const char *explain(const struct study *study)
 	case VERDICT_JITTER:
 		return " That much is the scheduler's ordinary jitter, so no cause is claimed.";
 	case VERDICT_NO_CAUSE:
-		return " No cause stands out: they differ from the others in no way that chance would "
-		       "not explain.";
+		return " No cause stands out: no one function or wait adds enough time, in enough of "
+		       "them, to rule out chance.";
 	default:
 		return "";
 	}

@@ -29,6 +29,6 @@ void json_report_add_window(struct json_report *writer, const char *key,
 void json_report_add_stack(struct json_report *writer, const char *key, u32 stack);
 void json_report_add_function(struct json_report *writer, const char *key, u32 function);
 /* The members comm, pid and tid. */
-void json_report_add_thread(struct json_report *writer, u32 thread);
+void json_report_add_thread(struct json_report *writer, u32 number);
 /* Renders `prose` and empties it. */
 void json_report_say(struct json_report *writer, const char *key);

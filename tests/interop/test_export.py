@@ -13,9 +13,11 @@ from stalls import MARKUP, ODD_THREAD, record_odd_names, report
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
 
+FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+
 # What the Performance panel of Chromium's developer tools does with a trace.
 READ_TRACE = """
-return import("./models/trace/trace.js").then(async (Trace) => {
+return import(location.href).then(async (Trace) => {
   const model = Trace.TraceModel.Model.createWithAllHandlers();
   await model.parse(JSON.parse(arguments[0]).traceEvents);
   const below = (node) => [node.entry.name, ...node.children.flatMap(below)];
@@ -60,9 +62,17 @@ def test_folded_stacks_keep_every_sample_and_frame():
     blocked = folded("--event", "offcpu-time")
     assert sum(time for _, time in blocked) == sum(e["period"] for e in events("offcpu-time"))
     assert any(
-        r"serve;handle;cache:get\nnext 7;pthread_mutex_lock" in ";".join(frames)
+        r"serve;handle;cache:get\nnext_7;pthread_mutex_lock" in ";".join(frames)
         for frames, _ in blocked
     )
+
+
+def test_the_flame_graph_script_reads_folded_stacks():
+    drawn = run("perl", FLAMEGRAPH, "--minwidth=0", input=weir("export", "--format=folded").stdout)
+    assert drawn.stderr == ""
+    title = re.escape(MARKUP.replace("<", "(").replace(">", ")"))
+    counts = re.findall(rf"<title>{title} \(([\d,]+) ", drawn.stdout)
+    assert sum(int(count.replace(",", "")) for count in counts) == samples_in(MARKUP)
 
 
 def test_pprof_reads_functions_and_labels():
@@ -111,7 +121,7 @@ def test_perfetto_has_windows_as_slices_that_nest():
 def test_chromium_reads_the_perfetto_trace():
     trace = weir("export", "--format", "perfetto").stdout
     with chromium() as browser:
-        browser.get("devtools://devtools/bundled/devtools_app.html")
+        browser.get("devtools://devtools/bundled/models/trace/trace.js")
         threads = dict(browser.execute_script(READ_TRACE, trace))
 
     (study,) = report()["windows"]

@@ -6,12 +6,13 @@ import re
 import subprocess
 
 import pytest
-from harness import WEIR, Program, events, run, weir
+from harness import WEIR, Program, Scriptlet, events, run, weir
 from stalls import BROKEN, MARKUP, SLOW, WINDOW, record, record_odd_names, report
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
 
 WANDERER = Program("wanderer.c")
+WRITE_SIZES = Scriptlet("tests/scriptlets/write_sizes.c")
 
 
 def text(*options):
@@ -113,13 +114,19 @@ def test_one_window_step_by_step_and_with_odd_names():
     assert "no window 99999" in weir("report", "--window-id", 99999, status=1).stderr
 
 
-def test_fields_have_their_spread():
+def test_fields_and_histograms_have_their_spread():
     script = "import os\nfor size in range(1, 101): os.write(1, b'x' * size)"
-    weir("record", "-e", "syscalls:sys_enter_write", "--", "/usr/bin/python3", "-Sc", script)
-    fields = {field.pop("name"): field for field in report()["events"][0]["fields"]}
+    weir("record", "-e", WRITE_SIZES, "--", "/usr/bin/python3", "-Sc", script)
+    said = report()
+    (channel,) = [event for event in said["events"] if event["name"] == "bpf:writes"]
+    fields = {field.pop("name"): field for field in channel["fields"]}
 
     assert fields["count"] == dict(min=1, p50=50, p90=90, p99=99, max=100, mean=50.5, sum=5050)
-    assert "count 1 50 99 100 50.5" in text()
+    assert (fields["change"]["min"], fields["change"]["max"]) == (-49, 50)
+    assert [(it["name"], it["count"], it["sum"]) for it in said["histograms"]] == [
+        ("sizes", 100, 5050)
+    ]
+    assert "count 1 50 99 100 50.5" in text() and "== sizes: count 100" in text()
 
 
 @pytest.mark.parametrize(
@@ -149,6 +156,16 @@ def test_a_million_samples_show_progress_and_make_a_small_page():
     assert f'"samples":{samples.replace(",", "")},' in run("cat", "page.html").stdout
     assert os.path.getsize("page.html") < 10_000_000
     os.remove("perf.data")
+
+
+def test_losses_are_told_before_the_figures():
+    script = f"kill -STOP $PPID; {WANDERER} 5000; kill -CONT $PPID"
+    weir("record", "-m", "1", "-e", "syscalls:sys_enter_getppid", "--", "sh", "-c", script)
+    said = report()
+    event = said["events"][0]
+
+    assert said["lost"] == event["lost"] > 0 and event["samples"] + event["lost"] in (5000, 5001)
+    assert f"Lost events: {event['lost']:,}," in text().partition("==")[0]
 
 
 def test_mistakes_are_refused_and_destroy_nothing():
