@@ -151,7 +151,7 @@ static struct error *trace_live(struct settings *settings, char **command, int *
 	TRY(trace_stream_init(&stream, settings->output,
 			      command[0] ? STDERR_FILENO : STDOUT_FILENO));
 	if (options.has_calls && (!command[0] || request->all || request->pids))
-		downstream_find(stream.fd, &(id_vector){});
+		downstream_find(stream.fd, &request->spared);
 	TRY(live_init(&live, request, MODE_TRACE, command));
 
 	AUTO(sink_free) struct sink *view = trace_view_new(&options, &stream);

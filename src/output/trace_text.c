@@ -30,7 +30,7 @@ struct trace_text {
 
 	struct call_pairs pairs;
 	struct open_call *held; /* the latest entry, while nothing of it is printed */
-	u64 origin;		/* the time of the first line */
+	u64 origin;		/* the time of the first event */
 
 	/* "comm/tid " of the latest line. */
 	struct buffer task;
@@ -81,7 +81,6 @@ static void add_times(struct trace_text *text, u64 time, u64 duration)
 {
 	struct buffer *out = text->out;
 
-	text->origin = text->origin ?: time;
 	paint(text, FAINT);
 	add_milliseconds(out, MAX(time, text->origin) - MIN(time, text->origin),
 			 time < text->origin, TIME_WIDTH);
@@ -283,6 +282,7 @@ void trace_text_event(struct trace_text *text, const struct event *event)
 {
 	enum syscall_stream kind = syscall_stream_of(&text->streams, event);
 
+	text->origin = text->origin ?: event->time;
 	if (kind == SYSCALL_STREAM_ENTRY) {
 		take_entry(text, event);
 	} else if (kind == SYSCALL_STREAM_EXIT) {
