@@ -70,10 +70,10 @@ enum syscall_status {
 };
 
 enum copy_moment {
-	AT_ENTRY = 1 << 0,
-	AT_RETRY = 1 << 1, /* the exit of an incomplete call */
-	AT_SUCCESS = 1 << 2,
-	AT_INTERRUPTION = 1 << 3,
+	MOMENT_ENTRY = 1 << 0,
+	MOMENT_RETRY = 1 << 1, /* the exit of an incomplete call */
+	MOMENT_SUCCESS = 1 << 2,
+	MOMENT_INTERRUPTION = 1 << 3,
 };
 
 /*

@@ -232,7 +232,7 @@ static void emit_entry_record(struct program *p, const struct syscall_setup *set
 	emit_record_open(p, setup->entries, writer.start + setup->room, lost);
 	emit_load(p, R1, R0, MEMBER(struct record, time));
 	emit_store(p, IN_STATE(call.start), R1);
-	emit_store_value(p, IN_STATE(moment), AT_ENTRY);
+	emit_store_value(p, IN_STATE(moment), MOMENT_ENTRY);
 	emit_store_value(p, IN_STATE(used), 0);
 	emit_pieces(&writer);
 	emit_path_test(&writer, setup->entries, wanted);
@@ -356,17 +356,17 @@ static void emit_exit_moment(struct program *p)
 {
 	label failed = label_new(p), interrupted = label_new(p), known = label_new(p);
 
-	_Static_assert((int)CALL_INCOMPLETE == (int)AT_RETRY, "the one leads to the other");
+	_Static_assert((int)CALL_INCOMPLETE == (int)MOMENT_RETRY, "the one leads to the other");
 	emit_load(p, R2, IN_STATE(status));
-	emit_alu(p, R2, BPF_AND, AT_RETRY);
+	emit_alu(p, R2, BPF_AND, MOMENT_RETRY);
 	emit_jump_on_outcome(p, true, failed);
-	emit_alu(p, R2, BPF_OR, AT_SUCCESS);
+	emit_alu(p, R2, BPF_OR, MOMENT_SUCCESS);
 	emit_jump(p, known);
 	label_place(p, failed);
 	emit_jump_if(p, R1, BPF_JEQ, -EINTR, interrupted);
 	emit_jump_if(p, R1, BPF_JNE, -ERESTART_RESTARTBLOCK, known);
 	label_place(p, interrupted);
-	emit_alu(p, R2, BPF_OR, AT_INTERRUPTION);
+	emit_alu(p, R2, BPF_OR, MOMENT_INTERRUPTION);
 	label_place(p, known);
 	emit_store(p, IN_STATE(moment), R2);
 }
@@ -382,7 +382,7 @@ static void emit_exit_record(struct program *p, const struct syscall_setup *setu
 	if (setup->copies_argv) {
 		emit_need_bits(p, IN_RULE(flags), RULE_EXECS, ordinary);
 		emit_load(p, R1, IN_STATE(moment));
-		emit_jump_if(p, R1, BPF_JNE, AT_RETRY | AT_SUCCESS, ordinary);
+		emit_jump_if(p, R1, BPF_JNE, MOMENT_RETRY | MOMENT_SUCCESS, ordinary);
 		emit_new_program(&writer);
 		emit_jump(p, copied);
 	}

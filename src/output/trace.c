@@ -31,9 +31,10 @@ static struct view *view_of(struct sink *sink)
 	return container_of(sink, struct view, sink);
 }
 
-static bool wants_colour(int fd)
+static bool wants_colour(const struct trace_stream *stream)
 {
-	return isatty(fd) && !*(getenv("NO_COLOR") ?: "") && !text_is(getenv("TERM") ?: "", "dumb");
+	return stream->is_terminal && !*(getenv("NO_COLOR") ?: "") &&
+	       !text_is(getenv("TERM") ?: "", "dumb");
 }
 
 static struct error *begin(struct sink *sink, const struct recording *recording)
@@ -41,8 +42,8 @@ static struct error *begin(struct sink *sink, const struct recording *recording)
 	struct view *view = view_of(sink);
 	const struct trace_options *options = &view->options;
 	const struct symbolizer_options naming = {.inlined_frames = true, .fleeting_frames = true};
-	const struct trace_text_options style = {wants_colour(view->stream->fd),
-						 options->max_frames, options->choice};
+	const struct trace_text_options style = {wants_colour(view->stream), options->max_frames,
+						 options->choice};
 
 	view->recording = recording;
 	view->streams = syscall_streams_find(recording);

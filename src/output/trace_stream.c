@@ -11,6 +11,7 @@
 
 #define PATIENCE_AFTER_STOP (300 * MILLISECOND)
 #define POLL_MS 50
+#define TERMINAL_ROOM 256 /* what one that polls as writable takes */
 
 struct error *trace_stream_init(struct trace_stream *stream, const char *path, int fallback)
 {
@@ -25,6 +26,7 @@ struct error *trace_stream_init(struct trace_stream *stream, const char *path, i
 		TRY(destination_open_draft(&stream->destination, &stream->fd));
 	}
 	stream->is_file = !fstat(stream->fd, &status) && S_ISREG(status.st_mode);
+	stream->is_terminal = isatty(stream->fd);
 	return NULL;
 }
 
@@ -47,20 +49,23 @@ static bool await_room(const struct trace_stream *stream)
 	return poll(&(struct pollfd){stream->fd, POLLOUT}, 1, POLL_MS) > 0;
 }
 
-/* How much of the SIZE bytes at TEXT to write next. After a stop, only what cannot block. */
-static size_t next_portion(struct trace_stream *stream, const char *text, size_t size)
+/*
+ * Writes a few lines at most, which cannot block for long. Only the time spent here counts against
+ * the reader, so one that keeps up gets everything.
+ */
+static ssize_t write_warily(struct trace_stream *stream, const char *text, size_t size)
 {
-	if (stream->is_file || !signals_stop_request())
-		return size;
-	stream->deadline = stream->deadline ?: clock_now() + PATIENCE_AFTER_STOP;
-	stream->is_abandoned = stream->is_closed = clock_now() >= stream->deadline;
-	if (stream->is_abandoned || !await_room(stream))
-		return 0;
-
-	size_t portion = MIN(size, PIPE_BUF);
+	size_t portion = MIN(size, stream->is_terminal ? TERMINAL_ROOM : PIPE_BUF);
 	const char *line_end = memrchr(text, '\n', portion);
+	u64 start = clock_now();
+	ssize_t written = 0;
 
-	return line_end ? (size_t)(line_end + 1 - text) : portion;
+	if (await_room(stream))
+		written =
+			write(stream->fd, text, line_end ? (size_t)(line_end + 1 - text) : portion);
+	stream->waited += clock_now() - start;
+	stream->is_abandoned = stream->is_closed = stream->waited >= PATIENCE_AFTER_STOP;
+	return written;
 }
 
 struct error *trace_stream_flush(struct trace_stream *stream)
@@ -70,8 +75,9 @@ struct error *trace_stream_flush(struct trace_stream *stream)
 
 	stream->text.size = 0;
 	while (left && !stream->is_closed) {
-		size_t portion = next_portion(stream, text, left);
-		ssize_t written = portion ? write(stream->fd, text, portion) : 0;
+		bool is_hurried = !stream->is_file && signals_stop_request();
+		ssize_t written = is_hurried ? write_warily(stream, text, left)
+					     : write(stream->fd, text, left);
 
 		if (written >= 0) {
 			text += written;

@@ -13,9 +13,10 @@ struct trace_stream {
 	const char *name;
 	int fd;
 	bool is_file;
+	bool is_terminal;
 	bool is_closed;	   /* nobody reads it any more */
 	bool is_abandoned; /* its reader was too slow for a run that was told to stop */
-	u64 deadline;
+	u64 waited;	   /* for the reader, since then */
 };
 
 /* PATH is a file, "-", or NULL for FALLBACK, which is borrowed. Deinit it in any case. */

@@ -239,6 +239,22 @@ static void plan_paths(struct syscall_plan *syscalls)
 	}
 }
 
+/* The kernel's trampolines for user probes make these calls, and the program knows nothing of it.
+ */
+static void leave_out_trampolines(struct syscall_plan *syscalls)
+{
+	for (const char *const *name = (const char *[]){"uretprobe", "uprobe", NULL}; *name;
+	     name++) {
+		const struct syscall *call = syscall_find(ABI_NATIVE, *name);
+		bool is_named = false;
+
+		vector_each(named, &syscalls->named)
+			is_named |= text_is(*named, *name);
+		if (call && !is_named)
+			syscalls->set.has[ABI_NATIVE][call->number] = false;
+	}
+}
+
 /* `weir trace` shows every call unless it is asked for other events alone. */
 static bool implies_all_calls(const struct plan *plan)
 {
@@ -266,6 +282,7 @@ struct error *syscall_plan_complete(struct plan *plan)
 	TRY(syscall_request_check(&syscalls->options));
 	TRY(plan_filters(plan));
 	plan_paths(syscalls);
+	leave_out_trampolines(syscalls);
 
 	/* Paths are matched in records, and retention chooses among them. */
 	syscalls->sums_in_kernel = syscalls->options.only_summary && !syscalls->paths.count &&

@@ -23,11 +23,11 @@ struct planner {
 };
 
 static const u8 moments_of[] = {
-	[FLOW_IN] = AT_ENTRY | AT_RETRY,
-	[FLOW_OUT] = AT_SUCCESS,
-	[FLOW_REMAINDER] = AT_INTERRUPTION,
-	[FLOW_BOTH] = AT_ENTRY | AT_SUCCESS,
-	[FLOW_UPDATED] = AT_ENTRY | AT_RETRY | AT_SUCCESS,
+	[FLOW_IN] = MOMENT_ENTRY | MOMENT_RETRY,
+	[FLOW_OUT] = MOMENT_SUCCESS,
+	[FLOW_REMAINDER] = MOMENT_INTERRUPTION,
+	[FLOW_BOTH] = MOMENT_ENTRY | MOMENT_SUCCESS,
+	[FLOW_UPDATED] = MOMENT_ENTRY | MOMENT_RETRY | MOMENT_SUCCESS,
 };
 
 static void add_step(struct planner *planner, struct copy_step step)
@@ -78,7 +78,7 @@ static void add_vectors(struct planner *planner, struct copy_step step, u8 total
 	step.unit_bits = 8 * 2 * planner->word_size;
 	step.limit = ITEMS_MAX * 2 * planner->word_size;
 	add_step(planner, step);
-	step.total_at = step.moments & AT_ENTRY ? 0 : total_at;
+	step.total_at = step.moments & MOMENT_ENTRY ? 0 : total_at;
 	set_list(planner, step, COPY_VECTORS, ITEMS_MAX);
 }
 
@@ -212,6 +212,6 @@ u64 copies_plan(const struct syscall *call, u32 word_size, const struct copy_opt
 			add_descriptor(&planner, descriptor_count++, moments_of[FLOW_IN], i);
 	}
 	if (call->result && call->result->shape == SHAPE_DESCRIPTOR)
-		add_descriptor(&planner, DESCRIPTORS_MAX - 1, AT_SUCCESS, PIECE_OF_RESULT);
+		add_descriptor(&planner, DESCRIPTORS_MAX - 1, MOMENT_SUCCESS, PIECE_OF_RESULT);
 	return planner.size;
 }

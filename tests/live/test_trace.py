@@ -1,5 +1,6 @@
 """weir trace against what its workloads are known to do."""
 
+import contextlib
 import json
 import os
 import platform
@@ -7,6 +8,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +21,7 @@ pytestmark = pytest.mark.live
 DECODED = Program("decoded_calls.c")
 CALLER = Program("caller.c")
 IS_X86 = platform.machine() == "x86_64"
-CALLS_32 = Program("calls_32.c", "-m32") if IS_X86 else None
+CALLS_32 = Program("calls_32.c", "-m32", "-static") if IS_X86 else None
 CLASSIC_SLEEP = Scriptlet("tests/scriptlets/classic_sleep.c")
 GREETING = Scriptlet("tests/scriptlets/greeting.c")
 
@@ -264,12 +266,34 @@ def test_a_flood_ends_though_nobody_reads_it(ending):
         while "lseek" not in tracer.stdout.readline():
             pass
         if ending == "interrupt":
+            wait_until(lambda: "pipe_write" in Path(f"/proc/{tracer.pid}/wchan").read_text())
             tracer.send_signal(signal.SIGINT)
             assert tracer.wait(30) == 128 + signal.SIGINT
             assert "the output was behind" in tracer.stderr.read()
         else:
             tracer.stdout.close()
             assert (tracer.wait(30), tracer.stderr.read()) == (0, "")
+
+
+@pytest.mark.host
+def test_a_flood_ends_though_its_terminal_is_slow():
+    master, terminal = pty.openpty()
+    with started(WEIR, "trace", "-o", "-", "--", CALLER, "flood", 0, stdout=terminal) as tracer:
+        os.set_blocking(master, False)
+
+        def read_a_little():
+            with contextlib.suppress(BlockingIOError):
+                return os.read(master, 1000)
+            return b""
+
+        wait_until(lambda: b"lseek" in read_a_little())
+        for _ in range(20):
+            wait_until(read_a_little)
+            time.sleep(0.01)
+        tracer.send_signal(signal.SIGINT)
+        wait_until(lambda: read_a_little() is not None and tracer.poll() is not None)
+        assert "the output was behind" in tracer.stderr.read()
+    os.close(master), os.close(terminal)
 
 
 def summary_of(text):
@@ -321,6 +345,7 @@ def test_a_threshold_keeps_the_calls_of_slow_requests_alone():
     took = dict(map(int, line.split()) for line in result.stdout.splitlines())
     shown = closed_descriptors(lines)
     assert {1007, 2007, 1027, 2027, 1047, 2047} <= set(shown)
+    assert "uretprobe" not in names(finished(lines))
     assert all(fd < 3000 and took[fd % 1000] >= 300e6 for fd in shown)
 
 

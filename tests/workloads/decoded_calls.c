@@ -175,6 +175,8 @@ static void signals(void)
 	unsigned long most = ~(1UL << (SIGALRM - 1) | 1UL << 33), old;
 	struct timespec left;
 
+	CALL(nanosleep, &(struct timespec){0, 1}, &left);
+	EXPECT("nanosleep(rqtp: {tv_sec: 0, tv_nsec: 1}, rmtp: %p) = 0", &left);
 	sigaddset(&action.sa_mask, SIGTERM);
 	sigaction(SIGALRM, &action, NULL);
 	EXPECT("rt_sigaction(sig: SIGALRM, act: {sa_handler: %p, sa_flags: {*}SA_NODEFER, sa_mask: [SIGTERM]}, oact: NULL, sigsetsize: 8) = 0",
