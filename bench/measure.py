@@ -12,6 +12,7 @@ from pathlib import Path
 
 Command = Sequence[object]
 Figures = dict[str, float]
+Contenders = dict[str, Callable[[], Figures]]
 
 # How weir, perf record, perf trace and bpftrace say that they lost events.
 LOSS = re.compile(r"(\d+) (?:events were lost|lost\b)|(?:lost|Lost|LOST) (\d+) (?:chunks|events)")
@@ -80,10 +81,10 @@ class Race:
     rounds: list[dict[str, Figures]]
 
     @staticmethod
-    def run(contenders: dict[str, Callable[[], Figures]], count: int) -> "Race":
+    def run(contenders: Contenders, count: int) -> "Race":
         """The order rotates, so that no contender always runs in another's wake."""
         names = list(contenders)
-        orders = (names[i % len(names):] + names[:i % len(names)] for i in range(count))
+        orders = (names[i % len(names) :] + names[: i % len(names)] for i in range(count))
         return Race([{name: contenders[name]() for name in order} for order in orders])
 
     def spread(self, name: str, figure: str) -> Spread:
@@ -127,7 +128,9 @@ class Row:
         """A run of weir that loses events meets no target."""
         ours, theirs = self.entry(name), self.entry(peer)
         ratio = ours.value.median / max(theirs.value.median, 1e-9)
-        self.targets.append(Target(f"{name} / {peer}", ratio, limit, ratio <= limit and not ours.lost))
+        self.targets.append(
+            Target(f"{name} / {peer}", ratio, limit, ratio <= limit and not ours.lost)
+        )
 
     def bound(self, what: str, value: float, limit: float) -> None:
         self.targets.append(Target(what, value, limit, value <= limit))

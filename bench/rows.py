@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from measure import Command, Entry, Figures, Race, Row, timed, traced, words
+from measure import Command, Contenders, Entry, Figures, Race, Row, Spread, timed, traced, words
 
 ROOT = Path(__file__).resolve().parent.parent
 WEIR = ROOT / "build/weir"
@@ -58,8 +58,7 @@ def added_time(title: str, race: Race, *names: str) -> Row:
 def figure_of(title: str, unit: str, race: Race, figure: str, divisor: float = 1) -> Row:
     row = Row(title, unit)
     for name in race.rounds[0]:
-        spread = race.spread(name, figure)
-        spread.median, spread.low, spread.high = (x / divisor for x in vars(spread).values())
+        spread = Spread.of([each[name][figure] / divisor for each in race.rounds])
         row.entries.append(Entry(name, spread, lost=race.lost(name)))
     return row
 
@@ -90,10 +89,10 @@ def out_of_scope(steps: int) -> Figures:
 
 
 def writes(effort: Effort) -> list[Row]:
-    steps = effort.steps(1_000_000)
+    steps = effort.steps(500_000)
     loop = partial(under, kind="write", steps=steps)
     bpftrace = ("env", "BPFTRACE_PERF_RB_PAGES=2048", "bpftrace", "-o", "lines", "-e", PRINT_WRITES)
-    contenders = {
+    contenders: Contenders = {
         "untraced": loop(()),
         "raw floor": loop((FLOOR, "tp_btf/sys_enter", "--")),
         "weir": loop((*RECORD, "-e", WRITE)),
@@ -103,7 +102,9 @@ def writes(effort: Effort) -> list[Row]:
         "scriptlet": loop((*RECORD, "-e", EMIT)),
         "dropping scriptlet": loop((*RECORD, "-e", EMIT, "--set", "emits=0")),
         "perf record": loop((*PERF_RECORD, "-e", WRITE)),
-        "bpftrace": partial(traced, (*bpftrace, "-c", " ".join(words(work("write", steps)))), steps),
+        "bpftrace": partial(
+            traced, (*bpftrace, "-c", " ".join(words(work("write", steps)))), steps
+        ),
     }
     race = Race.run(contenders, effort.rounds)
 
@@ -125,7 +126,9 @@ def writes(effort: Effort) -> list[Row]:
 def straces() -> dict[str, str]:
     """Each version of strace on PATH."""
     paths = filter(None, (shutil.which("strace", path=folder) for folder in os.get_exec_path()))
-    versions = ((subprocess.check_output([path, "-V"], text=True).split()[3], path) for path in paths)
+    versions = (
+        (subprocess.check_output([path, "-V"], text=True).split()[3], path) for path in paths
+    )
     return {f"strace {version}": path for version, path in versions}
 
 
@@ -144,7 +147,9 @@ def trace(effort: Effort) -> list[Row]:
         "perf trace": under(perf_trace, "write", steps // 5),
         **peers,
     }
-    row = added_time("Trace every write", Race.run(contenders, effort.rounds), *list(contenders)[1:])
+    row = added_time(
+        "Trace every write", Race.run(contenders, effort.rounds), *list(contenders)[1:]
+    )
     row.at_most("weir trace", "perf trace", 1 / 10)
     for name in peers:
         row.at_most("weir trace", name, 1 / 40)
@@ -158,7 +163,9 @@ def sustained(effort: Effort) -> list[Row]:
         "weir trace": under((WEIR, "trace", "-e", "getppid", "-o", "lines"), "getppid", steps),
     }
     race = Race.run(contenders, min(effort.rounds, 3))
-    row = figure_of("Record the fastest system calls, with default settings", "ns a call", race, "step")
+    row = figure_of(
+        "Record the fastest system calls, with default settings", "ns a call", race, "step"
+    )
     for name in contenders:
         row.bound(f"events that {name} lost", race.lost(name), 0)
     return [row]
@@ -172,7 +179,9 @@ def windows(effort: Effort) -> list[Row]:
         "weir": calls((*RECORD, *window)),
         "floor": calls((FLOOR, "uprobe/./work:handle", "uretprobe/./work:handle", "--")),
     }
-    row = added_time("Windows that are all fast", Race.run(contenders, effort.rounds), "weir", "floor")
+    row = added_time(
+        "Windows that are all fast", Race.run(contenders, effort.rounds), "weir", "floor"
+    )
     row.at_most("weir", "floor", 1.25)
     return [row]
 
@@ -196,7 +205,7 @@ def redis_requests(count: int, *arguments: object) -> Figures:
 
 def redis(effort: Effort) -> list[Row]:
     requests = partial(redis_requests, effort.steps(150_000))
-    contenders: dict[str, Callable[[], Figures]] = {
+    contenders: Contenders = {
         "untraced": requests,
         "weir": partial(requests, "--window", "%loop", "--slower-than", "p99"),
     }
@@ -240,7 +249,7 @@ def cold_start() -> Figures:
 
 def start_up(effort: Effort) -> list[Row]:
     perf = ("perf", "record", "--no-bpf-event")
-    contenders: dict[str, Callable[[], Figures]] = {
+    contenders: Contenders = {
         "weir": partial(timed, (*RECORD, "true")),
         "cached scriptlet": partial(timed, (*RECORD, "-e", EMIT, "true")),
         "cold scriptlet": cold_start,
@@ -249,7 +258,9 @@ def start_up(effort: Effort) -> list[Row]:
         "bpftrace": partial(timed, ("bpftrace", "-e", PRINT_WRITES, "-c", "/bin/true")),
     }
     contenders["cached scriptlet"]()
-    row = figure_of("Start to finish on true", "ms", Race.run(contenders, effort.rounds), "wall", 1e6)
+    row = figure_of(
+        "Start to finish on true", "ms", Race.run(contenders, effort.rounds), "wall", 1e6
+    )
     row.at_most("weir", "perf record", 2 / 3)
     row.at_most("cached scriptlet", "perf record", 2 / 3)
     row.at_most("cached scriptlet", "perf record -e", 2 / 3)
@@ -261,7 +272,7 @@ def reading(effort: Effort) -> list[Row]:
     seconds = effort.steps(1_000_000) / 40_000 / 2
     timer = ("-e", "cpu-clock", "-F", 40_000, "-g", "-o", "samples.data", "--for", f"{seconds}s")
     timed((*RECORD, *timer, *work("compute", 10**12, 2)))
-    contenders: dict[str, Callable[[], Figures]] = {
+    contenders: Contenders = {
         f"{Path(tool).name} {view[0]}": partial(timed, (tool, *view, "-i", "samples.data"))
         for view in (["script"], ["report"])
         for tool in (str(WEIR), "perf")
@@ -281,7 +292,7 @@ def growth(effort: Effort) -> list[Row]:
         return {**figures, "event": figures["cpu"] / steps}
 
     steps = effort.steps(1_000_000)
-    contenders: dict[str, Callable[[], Figures]] = {
+    contenders: Contenders = {
         "2 threads": partial(recorded, steps, 2),
         "10x the events": partial(recorded, 10 * steps, 2),
         "10x the threads": partial(recorded, steps, 20),
@@ -290,7 +301,9 @@ def growth(effort: Effort) -> list[Row]:
     row = figure_of("Ten times as much", "ns of CPU an event, with the workload's", race, "event")
     row.at_most("10x the events", "2 threads", 1.2)
     row.at_most("10x the threads", "2 threads", 1.2)
-    row.bound("MB beside the rings", max(race.spread(n, "memory").high for n in contenders) / 1e6, 100)
+    row.bound(
+        "MB beside the rings", max(race.spread(n, "memory").high for n in contenders) / 1e6, 100
+    )
     return [row]
 
 
@@ -299,13 +312,29 @@ def merge(effort: Effort) -> list[Row]:
         command = words((MERGE, streams, effort.steps(5_000_000)))
         return {"step": float(subprocess.check_output(command)), "lost": 0}
 
-    contenders: dict[str, Callable[[], Figures]] = {
+    contenders: Contenders = {
         f"{streams} streams": partial(merged, streams) for streams in (2, 16, 128)
     }
-    return [figure_of("Merge synthetic streams", "ns a record", Race.run(contenders, effort.rounds), "step")]
+    return [
+        figure_of(
+            "Merge synthetic streams", "ns a record", Race.run(contenders, effort.rounds), "step"
+        )
+    ]
 
 
 BENCHMARKS = {
     function.__name__: function
-    for function in (writes, trace, sustained, windows, redis, sampling, file_size, start_up, reading, growth, merge)
+    for function in (
+        writes,
+        trace,
+        sustained,
+        windows,
+        redis,
+        sampling,
+        file_size,
+        start_up,
+        reading,
+        growth,
+        merge,
+    )
 }

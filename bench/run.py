@@ -36,7 +36,8 @@ def print_row(row: Row) -> None:
         print(f"  {entry.name:<20}{entry.value.median:>9,.0f}  {spread:<22}{cpu}{lost}".rstrip())
     for target in row.targets:
         verdict = "met" if target.is_met else "MISSED"
-        print(f"  {verdict:<7}{target.what} = {target.value:.3g}, at most {target.limit:.3g}", flush=True)
+        comparison = f"{target.what} = {target.value:.3g}, at most {target.limit:.3g}"
+        print(f"  {verdict:<7}{comparison}", flush=True)
 
 
 def main() -> None:

@@ -56,7 +56,7 @@ static void emit_parts(struct program *p, u8 code, enum reg to, enum reg from, s
 /* The double instruction that loads 64 bits, which the kernel reads as KIND says. */
 static void emit_wide(struct program *p, enum reg to, u8 kind, u32 low, u32 high)
 {
-	emit_parts(p, BPF_LD | BPF_DW | BPF_IMM, to, kind, 0, (s32)low);
+	emit_parts(p, BPF_LD | BPF_DW, to, kind, 0, (s32)low);
 	emit(p, (struct bpf_insn){.imm = (s32)high});
 }
 

@@ -65,5 +65,7 @@ def test_all_cpus_agree_with_the_last_of_a_million_racing_calls():
     def cpus_sampled(begin, end):
         return {sample["cpu"] for sample in samples if begin <= sample["time_ns"] <= end}
 
-    assert [cpus_sampled(*phase) for phase in rows(output, "on")] == [set(range(os.cpu_count()))] * 2
+    assert [cpus_sampled(*phase) for phase in rows(output, "on")] == [
+        set(range(os.cpu_count()))
+    ] * 2
     assert [cpus_sampled(*phase) for phase in rows(output, "off")] == [set()]
