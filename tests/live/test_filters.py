@@ -155,6 +155,14 @@ def test_a_name_longer_than_the_kernel_keeps(text):
     assert len(events()) == 3
 
 
+@pytest.mark.host
+def test_a_string_that_is_cut_is_marked_and_one_that_just_fits_is_not():
+    flags = ["--window", "pwrite64", "--label", "str(buf)", "--no-off-cpu"]
+    weir("record", *flags, WRITES, input="".join(f"0 0 {'x' * size}\n" for size in (127, 128, 3)))
+    labels = [window["fields"]["label"] for window in events("weir:window")]
+    assert labels == ["x" * 127, "x" * 124 + "...", "xxx"]
+
+
 @pytest.mark.parametrize(
     "text, said",
     [
