@@ -171,7 +171,8 @@ node make_target(struct parser *parser, const char *at, node pointer)
 		return failure;
 	}
 	return make_node(parser, (struct expression){OP_MEMORY, type, .operands = {pointer},
-						     .in_context = pointer->in_context});
+						     .in_context = pointer->in_context &&
+								   !type_is_number(type)});
 }
 
 node make_address(struct parser *parser, const char *at, node object)
@@ -183,6 +184,7 @@ node make_address(struct parser *parser, const char *at, node object)
 				   "only what is reached through a pointer has an address");
 	/* An array yields its address. */
 	address.type = type_array(parser->pool, object->type, 1);
+	address.in_context = object->operands[0]->in_context;
 	return need_number(parser, at, make_node(parser, address));
 }
 
@@ -235,6 +237,8 @@ node make_member(struct parser *parser, const char *at, node record, const char 
 		if (member->bit_size > 64 - member->bit_offset % 8)
 			return parser_fail(parser, at, "this bit-field spans more than 8 bytes");
 		result.type = member->type;
+		result.text = member->name;
+		result.in_context &= !type_is_number(member->type);
 		result.number += member->bit_offset / 8;
 		result.bit_offset = member->bit_offset % 8;
 		result.bit_size = member->bit_size;

@@ -166,14 +166,14 @@ static node need_string(struct parser *parser, const char *at, node operand)
 	return string;
 }
 
+/* `comm`, a field such as `next_comm`, or a task_struct's member. */
 static bool is_task_name(node string)
 {
-	node source = string->operation == OP_STRING ? string->operands[0]->operands[0] : NULL;
+	node array = string->operation == OP_STRING ? string->operands[0]->operands[0] : NULL;
 
-	if (source && source->operation == OP_VALUE && source->type->kind == TYPE_ARRAY)
-		return text_ends_with(source->text, "comm");
-	return string->operation == OP_COMM ||
-	       (source && source->type && text_is(source->type->name, "char[16]"));
+	if (array && array->type && array->type->kind == TYPE_ARRAY && !array->probe->is_user)
+		return array->text && text_ends_with(array->text, "comm");
+	return string->operation == OP_COMM;
 }
 
 /* The kernel cuts a task's name short, so a literal that is compared with one must be cut too. */

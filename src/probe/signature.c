@@ -123,7 +123,8 @@ static const struct parameter *parameter_at(const struct signature *signature,
 	vector_each(parameter, &signature->parameters) {
 		struct location at = parameter->location;
 
-		if (at.kind == place.kind && at.offset == place.offset && at.addend == place.addend)
+		if (type_is_number(parameter->type) && at.kind == place.kind &&
+		    at.offset == place.offset && at.addend == place.addend)
 			return parameter;
 	}
 	return NULL;

@@ -8,7 +8,8 @@
 static void generate(const struct probe *probe, const struct expression *expression,
 		     enum expression_use use)
 {
-	struct runtime runtime = {};
+	static struct kernel *kernel;
+	struct runtime runtime = {.kernel = kernel = kernel ?: kernel_new()};
 	AUTO(program_free) struct program *p = program_new(&runtime, probe->sites.items);
 
 	if (use == EXPRESSION_CONDITION)

@@ -156,6 +156,13 @@ def test_a_name_longer_than_the_kernel_keeps(text):
 
 
 @pytest.mark.host
+def test_a_long_name_in_a_tracepoint_s_field():
+    flags = ["-e", "sched:sched_process_exit", "--filter", f'args.comm == "{LONG_NAME}"']
+    assert "cuts a task's name" in weir("record", *flags, FUNCTIONS, 1, LONG_NAME).stderr
+    assert [event["fields"]["comm"] for event in events()] == [LONG_NAME[:15]]
+
+
+@pytest.mark.host
 def test_a_string_that_is_cut_is_marked_and_one_that_just_fits_is_not():
     flags = ["--window", "pwrite64", "--label", "str(buf)", "--no-off-cpu"]
     weir("record", *flags, WRITES, input="".join(f"0 0 {'x' * size}\n" for size in (127, 128, 3)))

@@ -28,7 +28,7 @@ def test_a_tracepoint_s_dynamic_strings_and_arrays():
     program.parent.mkdir(parents=True)
     Path(WRITES).rename(program)
     flags = ["-e", "sched:sched_process_e[x]ec", "-e", "raw_syscalls:sys_enter"]
-    flags += ["--filter", "args[0] == 1000 && args[id & 0] == 1000"]
+    flags += ["--filter", 'args[id & 0] == 1000 && str(args[1]) == "x"']
     weir("record", *flags, "--", f"./{program}", input="77 -2 x\n")
     fields_of = read_fields()
     (execution,) = fields_of("sched:sched_process_exec")
