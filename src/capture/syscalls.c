@@ -1,6 +1,7 @@
 /* Turns the planned system calls into rules and programs, and reports on them at the end. */
 #include "plan/syscalls.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "capture/sources.h"
 #include "capture/underway.h"
@@ -259,6 +260,13 @@ static void report_tallies(struct syscall_source *source)
 		histogram->counts = sum.durations;
 		recording_set_total(recording, errors, sum.errors);
 	}
+
+	u64 missed = runtime_tally(source->rig->runtime, source->setup.entries->stream);
+
+	if (missed)
+		log_warning(
+			"%llu calls are missing from the summary, as the kernel was short of memory",
+			missed);
 }
 
 static bool has_occurred(const struct syscall_source *source, const char *name)
@@ -291,7 +299,8 @@ static struct error *report(struct sink *stage)
 {
 	struct syscall_source *source = container_of(stage, struct syscall_source, stage);
 
-	report_tallies(source);
+	if (source->plan->sums_in_kernel)
+		report_tallies(source);
 	vector_each(name, &source->plan->named) {
 		const struct syscall *call = syscall_find(ABI_NATIVE, *name);
 		bool is_selected = !call || source->plan->set.has[ABI_NATIVE][call->number];

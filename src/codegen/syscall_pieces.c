@@ -116,7 +116,7 @@ static void emit_bytes(const struct piece_writer *writer, label full)
 static void emit_string(const struct piece_writer *writer, label full)
 {
 	struct program *p = writer->p;
-	label whole = label_new(p), failed = label_new(p);
+	label whole = label_new(p), measured = label_new(p), failed = label_new(p);
 
 	emit_piece_begin(writer, full);
 	emit_address(p, R2, R4, STRING_MARGIN);
@@ -126,7 +126,10 @@ static void emit_string(const struct piece_writer *writer, label full)
 	emit_alu(p, R0, BPF_SUB, 1);
 	emit_store_value(p, IN_PIECE(flags), PIECE_CUT);
 	label_place(p, whole);
+	/* The helper counts the NUL, but older kernels give 0 for an empty string. */
+	emit_jump_if(p, R0, BPF_JEQ, 0, measured);
 	emit_alu(p, R0, BPF_SUB, 1);
+	label_place(p, measured);
 	emit_store(p, IN_PIECE(size), R0);
 	emit_piece_end(p, failed);
 }

@@ -124,7 +124,7 @@ def test_the_table_has_every_call_of_the_headers(column, header):
     wants = [f"-D__ARCH_WANT_{want}" for want in AARCH64_WANTS]
     output = run("gcc", "-E", "-dM", "-include", header, *wants, "-xc", "/dev/null").stdout
     macros = dict(re.findall(r"#define (__NR\w+) (\w+)", output))
-    numbers = {name[5:]: macros.get(value, value) for name, value in macros.items() if name[4] == "_"}
+    numbers = {key[5:]: macros.get(value, value) for key, value in macros.items() if key[4] == "_"}
     numbers.pop("syscalls", None), numbers.pop("arch_specific_syscall", None)
     rows = [line.split() for line in (ROOT / "src/syscalls/calls.txt").read_text().splitlines()]
     table = {row[0]: row[column] for row in rows if row and row[0] != "#" and row[column] != "-"}

@@ -77,7 +77,7 @@ def test_each_decoder_prints_the_line_that_the_workload_expects():
     for expected in expectations:
         pattern = ".*".join(map(re.escape, expected.split("{*}")))
         found = [i for i, text in enumerate(shown) if re.fullmatch(pattern, text)]
-        assert found, (expected, [text for text in shown if text[:7] == expected[:7]])
+        assert found, "\n".join([expected, *(text for text in shown if text[:7] == expected[:7])])
         del shown[: found[0] + 1]
 
 

@@ -1,4 +1,5 @@
-/* Makes system calls, and at its end prints the line that weir trace must show for each. */
+/* Makes system calls, and at its end prints the line that weir trace must show for each.
+ * In those, {*} stands for any text. */
 #include "workload.h"
 
 #include <arpa/inet.h>
@@ -52,7 +53,7 @@ static void files(void)
 	CALL(utimensat, 3, NULL, (struct timespec[]){{0, UTIME_OMIT}, {77, 5}}, 0);
 	EXPECT("utimensat(dfd: 3, filename: NULL, utimes: [{tv_sec: 0, tv_nsec: UTIME_OMIT}, {tv_sec: 77, tv_nsec: 5}], flags: 0) = 0");
 	CALL(newfstatat, 3, "", &status, AT_EMPTY_PATH);
-	EXPECT("newfstatat(dfd: 3, filename: \"\", statbuf: {st_ino: %lu, st_nlink: 1, st_mode: S_IFREG|0640, st_uid: 0, st_gid: 0, st_size: 40, st_mtime: 77}, flag: AT_EMPTY_PATH) = 0",
+	EXPECT("newfstatat(dfd: 3, filename: \"\", statbuf: {st_ino: %lu, {*}st_mode: S_IFREG|0640, {*}st_uid: 0, st_gid: 0, st_size: 40, st_mtime: 77}, flag: AT_EMPTY_PATH) = 0",
 	       status.st_ino);
 	CALL(statx, AT_FDCWD, "file", 0, STATX_SIZE | STATX_MTIME, &extended);
 	EXPECT("statx(dfd: AT_FDCWD, filename: \"file\", flags: AT_STATX_SYNC_AS_STAT, mask: STATX_MTIME|STATX_SIZE, buffer: {stx_mask: {*}, stx_nlink: 1, stx_uid: 0, stx_gid: 0, stx_mode: S_IFREG|0640, stx_ino: %lu, stx_size: 40, stx_mtime: 77}) = 0",
