@@ -18,8 +18,8 @@ struct retainer_strain {
 struct sink *retainer_new(const struct window_plan *plan, u64 memory);
 
 /* Every window that began before TIME has come as an event, is not kept, or has been promised. */
-void retainer_settle(struct sink *retainer, u64 time);
+void retainer_settle(struct sink *sink, u64 time);
 /* As selection_promise(). */
-void retainer_promise(struct sink *retainer, const struct window *window, u32 tid);
+void retainer_promise(struct sink *sink, const struct window *window, u32 tid);
 
-const struct retainer_strain *retainer_strain(const struct sink *retainer);
+const struct retainer_strain *retainer_strain(const struct sink *sink);

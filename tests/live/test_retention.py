@@ -119,13 +119,6 @@ def test_a_pipe_gets_every_candidate_and_a_word_about_it():
     assert b"cannot be rewritten" in result.stderr
 
 
-def assert_kept_around(triggers, recorded, before, after):
-    """Every hit is there once from BEFORE the first trigger to AFTER the last, and no other."""
-    first, last = triggers[0]["time_ns"], triggers[-1]["time_ns"]
-    assert all(first - before <= event["time_ns"] <= last + after for event in recorded)
-    assert len({json.dumps(event) for event in recorded}) == len(recorded)
-
-
 @pytest.mark.host
 def test_overlapping_triggers_keep_their_margins_once():
     hits = "syscalls:sys_enter_getppid"
@@ -137,14 +130,16 @@ def test_overlapping_triggers_keep_their_margins_once():
     recorded = events()
     first, last = triggers = named("weir:trigger", recorded)
     assert before <= first["time_ns"] < last["time_ns"] <= after
-    assert_kept_around(triggers, [e for e in recorded if e["event"] != "all:hits"], 200 * MS, 100 * MS)
 
-    def is_wanted(event, slack):
-        return any(-200 * MS - slack <= event["time_ns"] - each["time_ns"] <= 100 * MS + slack for each in triggers)
+    def is_wanted(event):
+        return any(-200 * MS <= event["time_ns"] - each["time_ns"] <= 100 * MS for each in triggers)
 
+    assert all(is_wanted(event) for event in recorded if event["event"] != "all:hits")
+    assert len({json.dumps(event) for event in recorded}) == len(recorded)
+    # The two streams stamp one hit a moment apart, so each edge of a margin may part a pair.
     every = named("all:hits", recorded)
-    least, most = (sum(is_wanted(hit, slack) for hit in every) for slack in (0, 10 * MS))
-    assert least - 2 <= len(named(hits, recorded)) <= most < len(every)
+    wanted = sum(map(is_wanted, every))
+    assert abs(len(named(hits, recorded)) - wanted) <= 4 and 0 < wanted < len(every)
     tops = [sample["stack"][0] for sample in named("cpu-clock", recorded)]
     assert any("libc" in top["object"] and top["symbol"] for top in tops)
 

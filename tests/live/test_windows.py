@@ -19,6 +19,7 @@ GO_SOURCE = ROOT / "tests/workloads/window_goroutines.go"
 GOROUTINES = Fixture(GO_SOURCE, "goroutines", lambda to: ["go", "build", "-o", to, GO_SOURCE])
 
 MS = 1_000_000
+HOST = pytest.mark.host
 LIGHTLY = ("--no-off-cpu", "--call-graph", "no")
 PAIR = ("--start", "./window_edges:begin", "--stop", "./window_edges:end")
 
@@ -38,7 +39,7 @@ def test_recursion_is_one_window_to_the_outermost_return():
     assert "103 nested" in result.stderr
 
 
-@pytest.mark.parametrize("returns", ["uretprobe", pytest.param("instructions", marks=pytest.mark.host)])
+@pytest.mark.parametrize("returns", ["uretprobe", pytest.param("instructions", marks=HOST)])
 def test_a_jump_or_a_dying_thread_leaves_an_incomplete_window(returns):
     _, windows = record("--returns", returns, "--window", f"{EDGES}:fragile", EDGES, "escape")
     assert [each["ended_by"] for each in windows] == ["replaced", "end", "replaced", "end", "exit"]
@@ -76,7 +77,10 @@ def test_calls_in_goroutines_are_timed_apart():
 
 @pytest.mark.parametrize(
     "place, key",
-    [pytest.param("./window_edges", "arg1", marks=pytest.mark.host), ("usdt:./window_edges:jobs", "str(arg2)")],
+    [
+        pytest.param("./window_edges", "arg1", marks=HOST),
+        ("usdt:./window_edges:jobs", "str(arg2)"),
+    ],
 )
 def test_keyed_windows_overlap_and_end_on_another_thread(place, key):
     pair = ("--start", f"{place}:begin", "--stop", f"{place}:end")
@@ -180,7 +184,7 @@ def test_a_window_that_never_ends_is_given_up_at_the_limit():
 
 @pytest.mark.host
 def test_a_window_that_is_open_at_the_end_is_kept_as_incomplete():
-    with started(WEIR, "record", *LIGHTLY, "--window", f"{EDGES}:fragile", EDGES, "hang") as running:
+    with started(WEIR, "record", "--window", f"{EDGES}:fragile", EDGES, "hang") as running:
         assert running.stdout.readline() == "ready\n"
         running.send_signal(signal.SIGTERM)
         running.wait()
@@ -188,7 +192,11 @@ def test_a_window_that_is_open_at_the_end_is_kept_as_incomplete():
 
 
 @pytest.mark.parametrize(
-    "probe", [pytest.param("clock_nanosleep", marks=pytest.mark.host), pytest.param("hrtimer_nanosleep", marks=pytest.mark.guest)]
+    "probe",
+    [
+        pytest.param("clock_nanosleep", marks=HOST),
+        pytest.param("hrtimer_nanosleep", marks=pytest.mark.guest),
+    ],
 )
 def test_500_sleepers_all_return_and_the_gate_closes(probe):
     _, windows = record("--window", probe, EDGES, "sleepers", 500)

@@ -70,6 +70,21 @@ PROBED void look_up_files(void)
 	}
 }
 
+static unsigned long long cpu_time(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}
+
+/* Takes `count` milliseconds of CPU time, however busy the machine is. */
+PROBED void rebuild(void)
+{
+	for (unsigned long long end = cpu_time() + count * MILLISECOND; cpu_time() < end;)
+		spin(100000);
+}
+
 PROBED void handle(long id, const char *kind, void (*work)(void), struct call *call)
 {
 	call->start = now();
@@ -80,13 +95,11 @@ PROBED void handle(long id, const char *kind, void (*work)(void), struct call *c
 static void account(struct call *call, int sign)
 {
 	FILE *file = fopen("/proc/thread-self/schedstat", "r");
-	struct timespec cpu;
 	char line[128];
 
 	CHECK(file && fgets(line, sizeof(line), file));
 	fclose(file);
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
-	call->cpu += sign * (cpu.tv_sec * 1000000000ULL + cpu.tv_nsec);
+	call->cpu += sign * cpu_time();
 	call->runnable += sign * strtoull(strchr(line, ' '), NULL, 10);
 }
 
@@ -130,11 +143,6 @@ static void mixed(void)
 		CHECK(!pthread_create(&threads[i], NULL, serve, (void *)i));
 	for (int i = 0; i < THREADS; i++)
 		CHECK(!pthread_join(threads[i], NULL));
-}
-
-PROBED void rebuild(void)
-{
-	spin(60 * MILLISECOND);
 }
 
 PROBED void *hold_lock(void *unused)
@@ -203,7 +211,7 @@ int main(int argument_count, char **arguments)
 		contend();
 	} else if (!strcmp(mode, "hog")) {
 		pin_to(sched_getcpu());
-		beside("hog", mode, slow_path);
+		beside("hog", mode, rebuild);
 	} else if (!strcmp(mode, "nap")) {
 		pin_to(sched_getcpu());
 		beside("interrupted", mode, nap);
