@@ -2,6 +2,7 @@
  * Whatever might be wanted is written at once, so that a kill loses none of it. At a clean end one
  * pass over the file collects its windows and waits, and a second copies what the verdicts keep.
  */
+#include "base/log.h"
 #include "capture/selection.h"
 #include "capture/window_run.h"
 #include "perfdata/writer.h"
@@ -190,6 +191,7 @@ static void correct_counts(const struct thinning *thinning)
 
 static struct error *thin(struct thinning *thinning, struct sink *sink)
 {
+	log_status("thinning the recording");
 	TRY(writer_reread(sink, &thinning->survey));
 	pass_verdicts(thinning);
 	TRY(writer_rewrite(sink, &thinning->sieve));

@@ -104,9 +104,9 @@ static struct window window_from(struct watcher *watcher, const struct window_fa
 	return window;
 }
 
-/* ORIGIN gives the event its time, CPU and thread. */
+/* Of EVENT, the time, the CPU and the thread are used. */
 static struct error *judge_window(struct watcher *watcher, const struct window_facts *facts,
-				  const struct event *origin)
+				  struct event event)
 {
 	struct windows *windows = watcher->windows;
 	struct watched_set *watched = windows->sets.items[facts->set];
@@ -121,33 +121,27 @@ static struct error *judge_window(struct watcher *watcher, const struct window_f
 	if (!(watched->kept[group] & (watched->kept[group] - 1)))
 		take_stock(windows, watched);
 	window.id = ++watcher->last_id;
-	return sink_event(
-		watcher->sink.next,
-		&(struct event){
-			EVENT_SAMPLE, origin->cpu, origin->pid, origin->tid, origin->time,
-			watcher->streams.of[STREAM_WINDOW][group],
-			.sample = {.period = 1, .raw = window_encode(&window, &watcher->raw)}});
+	event.stream = watcher->streams.of[STREAM_WINDOW][group];
+	event.sample = (struct sample){.period = 1, .raw = window_encode(&window, &watcher->raw)};
+	return sink_event(watcher->sink.next, &event);
 }
 
-static struct error *send_deferred(struct watcher *watcher, const struct deferred *deferred)
+static struct error *send_deferred(struct watcher *watcher, struct deferred *deferred)
 {
 	static const u8 not_shared[FORMAT_PREFIX + 1];
 	struct windows *windows = watcher->windows;
-	struct event event = {EVENT_SAMPLE,
-			      0,
-			      deferred->pid,
-			      deferred->tid,
-			      MAX(deferred->time, watcher->position),
-			      .sample.period = 1};
+	u64 time = watcher->position = MAX(deferred->time, watcher->position);
+	struct event event = {.pid = deferred->pid, .tid = deferred->tid, .time = time};
 
-	watcher->position = event.time;
+	event.sample.period = 1;
 	if (deferred->is_signal) {
 		windows->trigger_count++;
 		event.stream = windows->triggers->stream;
 		event.sample.raw = trigger_encode("SIGUSR2", &watcher->raw);
 		return sink_event(watcher->sink.next, &event);
 	}
-	TRY(judge_window(watcher, &deferred->facts, &event));
+	deferred->facts.duration = time - MIN(deferred->facts.start, time);
+	TRY(judge_window(watcher, &deferred->facts, event));
 	if (!deferred->ends_sharing)
 		return NULL;
 	event.stream = windows->table.sharing->stream;
@@ -174,7 +168,7 @@ static void end_window(struct watcher *watcher, const struct window_sighting *wi
 	struct deferred deferred = {time, .pid = window->pid, .tid = window->tid};
 	u32 windows_left;
 
-	if (!window_table_end(table, window, ending, time, &deferred.facts, &windows_left) ||
+	if (!window_table_end(table, window, ending, &deferred.facts, &windows_left) ||
 	    !table->ended)
 		return;
 	deferred.ends_sharing = table->sharing && windows_left == 1;
@@ -192,11 +186,10 @@ static u64 look_after(struct watcher *watcher, const struct window_sighting *win
 		end_window(watcher, window, ENDED_AT_LIMIT, now);
 	if (!windows->retainer || age < MAX(watched->threshold, PROMISE_AGE))
 		return window->start;
-	retainer_promise(windows->retainer,
-			 &(struct window){.start = window->start,
-					  .duration = age,
-					  .keying = watched->keying},
-			 window->tid);
+
+	struct window so_far = {.start = window->start, .duration = age, .keying = watched->keying};
+
+	retainer_promise(windows->retainer, &so_far, window->tid);
 	windows->needs_thinning = true;
 	return now;
 }
@@ -247,7 +240,7 @@ static struct error *watcher_event(struct sink *sink, const struct event *event)
 		return sink_event(sink->next, event);
 	if (windows->table.ended && event->stream == windows->table.ended->stream)
 		return judge_window(watcher, (const void *)(event->sample.raw.data + FORMAT_PREFIX),
-				    event);
+				    *event);
 	windows->trigger_count += windows->triggers && event->stream == windows->triggers->stream;
 	return sink_event(sink->next, event);
 }

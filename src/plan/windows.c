@@ -67,6 +67,13 @@ static struct error *check_request(const struct plan *plan, const struct window_
 	return NULL;
 }
 
+static u32 label_size_of(const struct planned_window *window)
+{
+	if (!window->has_label)
+		return 0;
+	return window->label_type == LABEL_STRING ? WINDOW_LABEL_SIZE : sizeof(u64);
+}
+
 static void plan_table(struct window_plan *windows, const struct plan *plan,
 		       const struct window_request *request)
 {
@@ -77,11 +84,7 @@ static void plan_table(struct window_plan *windows, const struct plan *plan,
 	vector_each(window, &windows->windows) {
 		windows->may_share |= window->keying == KEYED_BY_VALUE;
 		has_one_type &= window->label_type == windows->windows.items[0].label_type;
-		if (window->has_label)
-			windows->label_size =
-				MAX(windows->label_size, window->label_type == LABEL_STRING
-								 ? WINDOW_LABEL_SIZE
-								 : sizeof(u64));
+		windows->label_size = MAX(windows->label_size, label_size_of(window));
 	}
 	if (has_one_type && windows->windows.count)
 		windows->label_type = windows->windows.items[0].label_type;
@@ -99,7 +102,6 @@ static void plan_retention(struct window_plan *windows, const struct plan *plan,
 		windows->triggers.count || plan->uses_trigger || request->has_margins;
 	windows->retains = mode != MODE_STAT &&
 			   (request->has_threshold || request->scope || windows->has_triggers);
-	windows->has_threshold = request->has_threshold;
 	windows->slowness = request->slowness;
 	if (request->has_threshold && mode == MODE_RECORD)
 		windows->baseline = request->has_baseline ? request->baseline : DEFAULT_BASELINE;

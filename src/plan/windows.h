@@ -62,7 +62,6 @@ struct window_plan {
 	u64 limit;
 
 	bool retains;
-	bool has_threshold;
 	struct slowness slowness;
 	u64 baseline;
 	struct keep_rules rules;

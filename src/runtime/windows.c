@@ -105,8 +105,7 @@ bool window_table_scan(const struct window_table *table, sighting_vector *open)
 }
 
 bool window_table_end(const struct window_table *table, const struct window_sighting *window,
-		      enum window_ending ending, u64 time, struct window_facts *facts,
-		      u32 *windows_left)
+		      enum window_ending ending, struct window_facts *facts, u32 *windows_left)
 {
 	struct window_slot *slot = slot_at(table, window->slot);
 	u64 start = window->start;
@@ -115,7 +114,6 @@ bool window_table_end(const struct window_table *table, const struct window_sigh
 					 __ATOMIC_RELAXED))
 		return false;
 	memcpy(facts, facts_of(slot), window_facts_size(table));
-	facts->duration = time - MIN(start, time);
 	facts->ending = ending;
 	*windows_left = 0;
 	if (table->marks) {

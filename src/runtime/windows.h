@@ -72,9 +72,8 @@ typedef VECTOR(struct window_sighting) sighting_vector;
 bool window_table_scan(const struct window_table *table, sighting_vector *open);
 
 /*
- * Ends a window at TIME and copies out its facts, unless it has ended meanwhile. *WINDOWS_LEFT is
- * how many its thread still has open, where threads have marks.
+ * Ends a window and copies out its facts but the duration, unless it has ended meanwhile.
+ * *WINDOWS_LEFT is how many its thread still has open, where threads have marks.
  */
 bool window_table_end(const struct window_table *table, const struct window_sighting *window,
-		      enum window_ending ending, u64 time, struct window_facts *facts,
-		      u32 *windows_left);
+		      enum window_ending ending, struct window_facts *facts, u32 *windows_left);

@@ -1,6 +1,7 @@
 """Blocked and runnable time, and who caused it."""
 
 import collections
+import contextlib
 import json
 from pathlib import Path
 
@@ -111,12 +112,31 @@ def test_runnable_time_names_the_task_that_had_the_cpu():
     assert any("rebuild" in symbols(each) for each in streams["weir:runnable"])
 
 
-@pytest.mark.host
-def test_off_cpu_alone_tells_nothing_of_a_waker_outside():
-    with started(WEIR, "record", "--off-cpu", REQUESTS, "input") as recorder:
+@contextlib.contextmanager
+def reading_input(*options):
+    """The recorder and its command's id, once that sleeps in a read of its standard input."""
+    with started(WEIR, "record", *options, REQUESTS, "input") as recorder:
         assert recorder.stdout.readline() == "ready\n"
         pid = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
         wait_until(lambda: "pipe_read" in Path(f"/proc/{pid}/wchan").read_text())
+        yield recorder, pid
+
+
+@pytest.mark.host
+def test_a_request_that_hangs_to_the_end_shows_where():
+    with reading_input(*HANDLE, "--slowest", 1) as (recorder, _):
+        recorder.terminate()
+        recorder.wait()
+    streams = by_stream()
+    (window,), sleep = streams["weir:window"], streams["offcpu-time"][-1]
+    assert (window["fields"]["complete"], window["fields"]["ended_by"]) == (False, "run_over")
+    assert sleep["time_ns"] == window["fields"]["start_ns"] + window["fields"]["duration_ns"]
+    assert "read_input" in symbols(sleep)
+
+
+@pytest.mark.host
+def test_off_cpu_alone_tells_nothing_of_a_waker_outside():
+    with reading_input("--off-cpu") as (recorder, pid):
         recorder.communicate("\n")
     assert {event["pid"] for event in events()} == {pid}
     _, wakeup = longest_sleep_in("read_input", by_stream())

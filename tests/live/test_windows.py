@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 
 import pytest
 from harness import ROOT, WEIR, Fixture, Program, Scriptlet
@@ -180,15 +179,6 @@ def test_a_window_that_never_ends_is_given_up_at_the_limit():
     *_, last = events()
     assert (last["event"], last["fields"]["ended_by"]) == ("weir:window", "limit")
     assert last["fields"]["duration_ns"] >= 200 * MS
-
-
-@pytest.mark.host
-def test_a_window_that_is_open_at_the_end_is_kept_as_incomplete():
-    with started(WEIR, "record", "--window", f"{EDGES}:fragile", EDGES, "hang") as running:
-        assert running.stdout.readline() == "ready\n"
-        running.send_signal(signal.SIGTERM)
-        running.wait()
-    assert [event["fields"]["ended_by"] for event in events("weir:window")] == ["run_over"]
 
 
 @pytest.mark.parametrize(
