@@ -119,14 +119,11 @@ __weir_inline long weir_task(void *task, __u32 size)
 
 __weir_inline long __weir_read_counter(void *map, __u64 *value)
 {
-	struct {
-		__u64 count, time_enabled, time_running;
-	} reading;
-	__u32 this_cpu = -1;
-	long fault = bpf_perf_event_read_value(map, this_cpu, (void *)&reading, sizeof(reading));
+	/* Some builds of Linux 6.12 offer tracing programs no bpf_perf_event_read_value(). */
+	long count = bpf_perf_event_read(map, (__u32)-1); /* of this CPU */
 
-	*value = reading.count;
-	return fault ?: reading.time_running ? 0 : -61; /* ENODATA */
+	*value = count < 0 ? 0 : count;
+	return count < 0 ? count : 0;
 }
 
 /* The spread of a number: summed in the kernel, printed at the end and stored in the file. */

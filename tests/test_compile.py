@@ -130,4 +130,5 @@ def test_a_failure_leaves_the_output_and_no_temporary_file():
 
     assert "scriptlet.c:1:" in said
     assert Path("out.o").read_text() == "earlier" and not os.listdir("tmp")
-    assert "is the source itself" in weir("compile", saved(""), "-o", "scriptlet.c", status=2).stderr
+    said = weir("compile", saved(""), "-o", "scriptlet.c", status=2).stderr
+    assert "is the source itself" in said

@@ -52,7 +52,7 @@ struct scriptlet_object {
 };
 
 /* Takes the contents of FILE, even if it fails. */
-struct error *scriptlet_object_open(struct buffer *file, struct scriptlet_object **object);
+struct error *scriptlet_object_open(struct buffer *file, struct scriptlet_object **opened);
 void scriptlet_object_free(struct scriptlet_object *object);
 DEFINE_AUTO(struct scriptlet_object *, scriptlet_object_free)
 
