@@ -20,7 +20,9 @@ static long faults(void)
 
 int main(void)
 {
+	/* No other task may fault on this CPU in the middle of a call. */
 	pin_to(0);
+	CHECK(!sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}));
 	for (long pages = 0; pages <= 300; pages += 100) {
 		char *memory = mmap(NULL, (pages + 1) * getpagesize(), PROT_READ | PROT_WRITE,
 				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
