@@ -127,6 +127,25 @@ static struct error *try_writing(struct destination *destination)
 	return file_write_all(fd, destination->path, "", 1);
 }
 
+/* Another user's FIFO in a shared folder would hand them the recording. */
+static struct error *open_special(struct destination *destination, const struct stat *found)
+{
+	int flags = O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC | follow_flag(destination);
+	struct stat opened;
+
+	if (S_ISBLK(found->st_mode))
+		return error_new("cannot write %s: it is a block device", destination->path);
+	if (S_ISFIFO(found->st_mode) && !is_trusted(found->st_uid))
+		return error_new("cannot write %s: it is a FIFO of another user",
+				 destination->path);
+	TRY(open_stream(destination, openat(destination->folder, destination->name, flags)));
+	if (!S_ISLNK(found->st_mode) &&
+	    (fstat(destination->stream, &opened) || opened.st_ino != found->st_ino ||
+	     opened.st_uid != found->st_uid))
+		return error_new("cannot write %s: it was replaced just now", destination->path);
+	return NULL;
+}
+
 struct error *destination_init(struct destination *destination, const char *path)
 {
 	bool is_standard = text_is(path, "-");
@@ -141,13 +160,8 @@ struct error *destination_init(struct destination *destination, const char *path
 	TRY(resolve(destination, path, 0));
 	if (fstatat(destination->folder, destination->name, &status, AT_SYMLINK_NOFOLLOW))
 		return errno == ENOENT ? try_writing(destination) : failure(destination, errno);
-	if (S_ISREG(status.st_mode))
-		return try_writing(destination);
-	if (S_ISBLK(status.st_mode))
-		return error_new("cannot write %s: it is a block device", path);
-	return open_stream(destination, openat(destination->folder, destination->name,
-					       O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC |
-						       follow_flag(destination)));
+	return S_ISREG(status.st_mode) ? try_writing(destination)
+				       : open_special(destination, &status);
 }
 
 void destination_deinit(struct destination *destination)

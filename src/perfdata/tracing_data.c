@@ -4,6 +4,15 @@
 #include "event/format_text.h"
 #include "perfdata/encode.h"
 
+/* Many events can share one format, so a small file could otherwise ask for gigabytes. */
+#define MAX_FIELDS_IN_ALL (1 << 20)
+
+struct parse {
+	struct recording *recording;
+	u32 formats;
+	u32 fields;
+};
+
 static const char magic[] = "\027\010\104tracing";
 
 /* perf wants the layout of ftrace's own buffer, although no recording holds one. */
@@ -64,19 +73,23 @@ static struct cursor take_file(struct cursor *data)
 	return cursor_split(data, cursor_read(data, u64));
 }
 
-static struct error *parse_tracepoint(const char *text, const char *system,
-				      struct recording *recording)
+static struct error *parse_tracepoint(const char *text, const char *system, struct parse *parse)
 {
 	AUTO(format_free) struct format *format = NULL;
 	const char *name = text_after(text, "name: ") ?: "";
 	u32 id;
 
+	if (++parse->formats > MAX_STREAMS)
+		return error_new("it has more than %d tracepoint formats", MAX_STREAMS);
 	TRY(format_parse(text, &format, &id));
-	vector_each(each, &recording->streams) {
+	vector_each(each, &parse->recording->streams) {
 		struct stream *stream = *each;
 
 		if (stream->type != PERF_TYPE_TRACEPOINT || stream->config != id || stream->format)
 			continue;
+		parse->fields += format->fields.count;
+		if (parse->fields > MAX_FIELDS_IN_ALL)
+			return error_new("its events have more than %d fields", MAX_FIELDS_IN_ALL);
 		stream->format = format_copy(format);
 		if (!stream->name)
 			stream->name = xasprintf("%s:%.*s", system, (int)strcspn(name, "\n"), name);
@@ -84,8 +97,7 @@ static struct error *parse_tracepoint(const char *text, const char *system,
 	return NULL;
 }
 
-static struct error *parse_system(struct cursor *data, const char *system,
-				  struct recording *recording)
+static struct error *parse_system(struct cursor *data, const char *system, struct parse *parse)
 {
 	for (u32 count = cursor_read(data, u32); count; count--) {
 		struct cursor file = take_file(data);
@@ -95,7 +107,7 @@ static struct error *parse_system(struct cursor *data, const char *system,
 
 		AUTO_FREE char *text = xstrndup((const char *)file.at, file.left);
 
-		TRY(parse_tracepoint(text, system, recording));
+		TRY(parse_tracepoint(text, system, parse));
 	}
 	return NULL;
 }
@@ -103,6 +115,7 @@ static struct error *parse_system(struct cursor *data, const char *system,
 struct error *tracing_data_parse(struct cursor data, struct recording *recording)
 {
 	const void *start = cursor_take(&data, strlen(magic));
+	struct parse parse = {recording};
 
 	if (!start || memcmp(start, magic, strlen(magic)) != 0)
 		return error_new("its tracepoint formats are damaged");
@@ -112,8 +125,8 @@ struct error *tracing_data_parse(struct cursor data, struct recording *recording
 		cursor_string(&data);
 		take_file(&data);
 	}
-	TRY(parse_system(&data, "ftrace", recording));
+	TRY(parse_system(&data, "ftrace", &parse));
 	for (u32 systems = cursor_read(&data, u32); systems && !data.overrun; systems--)
-		TRY(parse_system(&data, cursor_string(&data), recording));
+		TRY(parse_system(&data, cursor_string(&data), &parse));
 	return data.overrun ? error_new("its tracepoint formats are damaged") : NULL;
 }

@@ -86,6 +86,8 @@ def test_a_fifo_and_a_device_are_written_not_replaced():
     with started(WEIR, "script", "-i", "fifo") as script:
         weir("record", *SEEKS, "-o", "fifo", NUMBERED, 3)
         assert script.communicate()[0].count(SEEK) == 3
+    os.chown("fifo", NOBODY, NOBODY)
+    assert "another user" in weir("record", "-o", "fifo", "true", status=125).stderr
     os.mknod("null", stat.S_IFCHR | 0o666, os.stat("/dev/null").st_rdev)
     weir("record", *SEEKS, "-o", "null", NUMBERED, 3)
     assert Path("fifo").is_fifo() and Path("null").is_char_device()

@@ -14,6 +14,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 #include <zlib.h>
+#include <zstd.h>
 
 /* A sink that describes each event in a line, and passes it on. */
 struct transcript {
@@ -423,12 +424,44 @@ TEST(perfs_rounds_come_out_in_time_order)
 	assert_int_equal(read.samples, 5000);
 }
 
+/* Newer perfs pad their compressed records, and a record may straddle two of them. */
+TEST(aligned_compression_and_hardware_traces_are_passed)
+{
+	SCOPED(buffer_deinit) struct buffer file = future_file(), samples = {};
+	struct transcript read = {{&(struct sink_ops){.event = expect_next_time}}};
+
+	add_record(&file, RECORD_AUXTRACE, &(u64){24}, sizeof(u64));
+	buffer_fill(&file, 1, 24);
+	for (u64 time = 1; time <= 100; time++)
+		add_record(&samples, PERF_RECORD_SAMPLE, &time, sizeof(time));
+	for (size_t done = 0; done < samples.size; done += 100) {
+		u64 body[32];
+
+		body[0] = ZSTD_compress(body + 1, 200, samples.data + done, 100, 1);
+		add_record(&file, RECORD_COMPRESSED_ALIGNED, body, sizeof(u64) + body[0]);
+	}
+	save("perf.data", &file);
+	assert_ok(read_into("perf.data", &read));
+	assert_int_equal(read.samples, 100);
+}
+
+TEST(too_many_events_are_refused)
+{
+	SCOPED(buffer_deinit) struct buffer file = future_file();
+	TRANSCRIPT(read);
+
+	for (int i = 0; i < MAX_STREAMS; i++)
+		add_record(&file, RECORD_ATTR, &(union attr){.bytes = {}}, ATTR_SIZE);
+	save("perf.data", &file);
+	assert_fails(read_into("perf.data", &read), "more than 16384 events");
+}
+
 static void assert_refused(u32 type, const void *body, size_t size, const char *reason)
 {
 	SCOPED(buffer_deinit) struct buffer file = future_file();
 	TRANSCRIPT(read);
 
-	add_record(&file, PERF_RECORD_COMM, "12345678name", 16 - 3);
+	add_record(&file, PERF_RECORD_COMM, "12345678name", sizeof("12345678name"));
 	add_record(&file, type, body, size);
 	save("perf.data", &file);
 	assert_fails(read_into("perf.data", &read), reason);
@@ -453,4 +486,6 @@ RUN_TESTS(scratch_test(what_is_written_is_read),
 	  scratch_test(the_size_limit_holds_compressed_or_not),
 	  scratch_test(a_rewrite_replaces_the_file_or_leaves_it_alone),
 	  scratch_test(perfs_rounds_come_out_in_time_order),
+	  scratch_test(aligned_compression_and_hardware_traces_are_passed),
+	  scratch_test(too_many_events_are_refused),
 	  scratch_test(what_cannot_be_read_is_refused_by_name))
