@@ -76,7 +76,7 @@ static bool perf_can_follow(const struct format *format)
 		size_t length = strspn(at, WORD_CHARACTERS);
 
 		if (!length) {
-			if (strchr(";.^", *at))
+			if (strchr(";.^", *at) || text_after(at, "&REC"))
 				return false;
 			at = *at == '"' || *at == '\'' ? skip_literal(at) : at + 1;
 			continue;

@@ -183,7 +183,7 @@ struct error *catalog_add_feature(struct catalog *catalog, u64 feature, struct c
 	} else if (feature == HEADER_DIRECTORY) {
 		return error_hint(
 			error_new("it is one file of the several of 'perf record --threads'"),
-			"join them with 'perf inject -i DIRECTORY -o FILE'");
+			"pipe 'perf inject -i DIRECTORY -o -' into weir");
 	}
 	return NULL;
 }

@@ -195,7 +195,7 @@ struct error *reader_open(const char *path, struct reader **reader)
 	if (!fstat(fd, &status) && S_ISDIR(status.st_mode))
 		return error_hint(
 			error_new("cannot read %s: it is a directory", path),
-			"if it is from 'perf record --threads', join it with 'perf inject'");
+			"after 'perf record --threads', pipe 'perf inject -i DIRECTORY -o -' into weir");
 	return reader_open_descriptor(fd, path, reader);
 }
 

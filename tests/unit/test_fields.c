@@ -99,6 +99,7 @@ TEST(a_print_fmt_stays_only_if_perf_can_follow_it)
 	assert_true(keeps_print_fmt("\"f(x); %s\", REC->done ? \"y.\" : \"n\""));
 	assert_true(keeps_print_fmt("\"%s\", __print_symbolic(REC->done, { 1, \"yes\" })"));
 	assert_false(keeps_print_fmt("\"%d\", REC->gone"));
+	assert_false(keeps_print_fmt("\"%pU\", &REC->comm"));
 	assert_false(keeps_print_fmt("\"100%% %c\", REC->done"));
 	assert_false(keeps_print_fmt("\"%s\", __print_symbolic(REC->done)"));
 	assert_false(keeps_print_fmt("\"%s\", __get_str(gone)"));
