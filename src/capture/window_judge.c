@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+#define BATCH_MIN 200 /* windows */
+#define BATCH_DIVISOR 16
+
 static bool is_full(const struct leaders *leaders)
 {
 	return leaders->heap.count >= leaders->size;
@@ -58,16 +61,41 @@ static double tail_of(const struct judge *judge, const struct histogram_counts *
 }
 
 /* Two standard deviations, and a few windows more, allow for what the rest of the run will show. */
+static u64 estimate_from(const struct judge *judge, const struct histogram_counts *durations)
+{
+	double count = (double)histogram_count(durations), tail = tail_of(judge, durations);
+
+	tail += 2 * sqrt(tail) + 5;
+	return tail < count ? histogram_percentile(durations, 100 * (1 - tail / count)) : 0;
+}
+
+/* A small batch lets in more than its share, so batches grow with the run. */
+static void observe_batch(struct judge *judge, const struct histogram_counts *durations)
+{
+	struct histogram_counts batch = *durations;
+
+	for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+		batch.buckets[bucket] -= judge->batched.buckets[bucket];
+	if (histogram_count(&batch) < MAX(BATCH_MIN, histogram_count(durations) / BATCH_DIVISOR))
+		return;
+	judge->batch_estimates[1] = judge->batch_estimates[0];
+	judge->batch_estimates[0] = estimate_from(judge, &batch);
+	judge->batched = *durations;
+}
+
+/*
+ * The whole run alone would hold p99 at a slow spell's level for a hundred times the spell's length.
+ * With two batches, a spell that lies within one does not raise the bar at all.
+ */
 void judge_observe(struct judge *judge, const struct histogram_counts *durations)
 {
 	if (!judge->slowness.percentile)
 		return;
+	observe_batch(judge, durations);
 
-	double count = (double)histogram_count(durations), tail = tail_of(judge, durations);
+	u64 recent = MIN(judge->batch_estimates[0], judge->batch_estimates[1]);
 
-	tail += 2 * sqrt(tail) + 5;
-	judge->estimate =
-		tail < count ? histogram_percentile(durations, 100 * (1 - tail / count)) : 0;
+	judge->estimate = MIN(estimate_from(judge, durations), recent);
 }
 
 u64 judge_threshold(const struct judge *judge)

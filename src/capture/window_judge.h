@@ -16,7 +16,9 @@ struct leaders {
 
 struct judge {
 	struct slowness slowness;
-	u64 estimate; /* a little below the percentile so far */
+	u64 estimate;			 /* a little below the percentile, so far or of late */
+	u64 batch_estimates[2];		 /* of the two latest batches of windows, each alone */
+	struct histogram_counts batched; /* the windows up to the end of those */
 	struct leaders durations;
 	struct leaders tickets; /* complemented, so that the lowest lead */
 	bool overshot;		/* it has accepted something that the verdict may not */

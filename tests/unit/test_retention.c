@@ -286,8 +286,11 @@ static int descending(const void *one, const void *other)
 #define WINDOWS 20000
 #define BASELINE 50
 
-/* Runs the judge as a recording does, and checks its verdict against the COUNT slowest of all. */
-static void check_verdict(struct slowness slowness, size_t count, u64 seed)
+/*
+ * Runs the judge as a recording does, and checks its verdict against the COUNT slowest of all. The
+ * first WARM_UP windows are slower than any other.
+ */
+static void check_verdict(struct slowness slowness, size_t count, size_t warm_up, u64 seed)
 {
 	AUTO_FREE u64 *all = xcalloc(WINDOWS, sizeof(u64));
 	SCOPED(vector_deinit) VECTOR(struct candidate) candidates = {};
@@ -301,6 +304,7 @@ static void check_verdict(struct slowness slowness, size_t count, u64 seed)
 			.start = i * MILLISECOND,
 			.duration = 1000 + (1ULL << 40) / (1 + next_random(&seed) % 10000000)};
 
+		window.duration += i < warm_up ? 1ULL << 41 : 0;
 		histogram_add(&durations, all[i] = window.duration);
 		if (i % 100 == 0)
 			judge_observe(&judge, &durations);
@@ -328,9 +332,15 @@ static void check_verdict(struct slowness slowness, size_t count, u64 seed)
 TEST(the_verdict_picks_the_slowest_and_an_even_baseline)
 {
 	for (u64 seed = 0; seed < 5; seed++) {
-		check_verdict((struct slowness){.count = 7}, 7, seed);
-		check_verdict((struct slowness){.percentile = 99}, WINDOWS / 100, seed);
+		check_verdict((struct slowness){.count = 7}, 7, 0, seed);
+		check_verdict((struct slowness){.percentile = 99}, WINDOWS / 100, 0, seed);
 	}
+}
+
+TEST(a_slow_warm_up_hides_nothing_from_a_percentile)
+{
+	for (u64 seed = 0; seed < 5; seed++)
+		check_verdict((struct slowness){.percentile = 99}, WINDOWS / 100, 100, seed);
 }
 
 TEST(ties_do_not_exceed_the_count)
@@ -353,4 +363,5 @@ RUN_TESTS(cmocka_unit_test(keeps_exactly_what_the_model_keeps),
 	  cmocka_unit_test(short_of_memory_it_loses_nothing_of_a_slow_window),
 	  cmocka_unit_test(a_margin_that_does_not_fit_is_reported),
 	  cmocka_unit_test(the_verdict_picks_the_slowest_and_an_even_baseline),
+	  cmocka_unit_test(a_slow_warm_up_hides_nothing_from_a_percentile),
 	  cmocka_unit_test(ties_do_not_exceed_the_count))
