@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 from browser import chromium
-from harness import events, run, weir
+from harness import Program, events, run, weir
 from stalls import MARKUP, ODD_THREAD, record_odd_names, report
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
+
+EDGES = Program("window_edges.c")
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 
@@ -116,6 +118,23 @@ def test_perfetto_has_windows_as_slices_that_nest():
             ends.append(end)
     assert sum("flow_in" in event for event in trace) >= 10
     assert sum(event["ph"] == "i" for event in trace) == len(events("syscalls:sys_enter_futex"))
+
+
+def test_perfetto_gives_overlapping_windows_tracks_of_their_own():
+    pair = ("--start", f"{EDGES}:begin", "--stop", f"{EDGES}:end", "--key", "arg1")
+    weir("record", *pair, "--label", "str(arg2)", EDGES, "hand-over", 20)
+    trace = json.loads(weir("export", "--format", "perfetto").stdout)["traceEvents"]
+    windows = [event for event in trace if event["cat"] == "window"]
+    begins, ends = ({e["id"]: e for e in windows if e["ph"] == phase} for phase in "be")
+    assert len(windows) == 40 and len(begins) == len(ends) == 20
+
+    assert {
+        (begin["args"]["label"], round(begin["ts"] * 1000), round(ends[id]["ts"] * 1000))
+        for id, begin in begins.items()
+    } == {
+        (window["fields"]["label"], window["fields"]["start_ns"], window["time_ns"])
+        for window in events("weir:window")
+    }
 
 
 def test_chromium_reads_the_perfetto_trace():
