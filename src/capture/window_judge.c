@@ -84,8 +84,8 @@ static void observe_batch(struct judge *judge, const struct histogram_counts *du
 }
 
 /*
- * The whole run alone would hold p99 at a slow spell's level for a hundred times the spell's length.
- * With two batches, a spell that lies within one does not raise the bar at all.
+ * The whole run alone would hold p99 at a slow spell's level for a hundred times the spell's
+ * length. With two batches, a spell that lies within one does not raise the bar at all.
  */
 void judge_observe(struct judge *judge, const struct histogram_counts *durations)
 {

@@ -37,6 +37,7 @@ struct windows {
 	struct sink *retainer;
 
 	u64 trigger_count;
+	bool was_signalled;
 	bool needs_thinning;
 	bool was_thinned;
 };

@@ -93,6 +93,24 @@ static void say_remarks(const struct windows *windows, const struct watched_set 
 			name, COUNTED(overflow), show_count(windows->plan->capacity).text);
 }
 
+/* Only whole buckets count, and kept windows may be incomplete, so there can be more. */
+static void say_missed(const struct windows *windows, const struct watched_set *watched)
+{
+	const struct slowness *slowness = &windows->plan->slowness;
+	u64 slow = 0;
+
+	if (!slowness->percentile || slowness->count || !windows->was_thinned)
+		return;
+	for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+		if (histogram_bucket_low(bucket) >= watched->threshold)
+			slow += watched->durations->counts.buckets[bucket];
+	if (slow > watched->kept[GROUP_SLOW])
+		say(windows,
+		    "%s: at least %s more as slow, passed over while the run was slower; "
+		    "--slower-than with a duration misses none",
+		    watched->durations->name, show_count(slow - watched->kept[GROUP_SLOW]).text);
+}
+
 static const char *likely_reasons(const struct planned_window *planned)
 {
 	if (!planned)
@@ -119,6 +137,7 @@ static void summarize_set(const struct windows *windows, const struct watched_se
 			    likely_reasons(planned));
 	else if (windows->rig->plan->request->mode != MODE_STAT)
 		say_figures(windows, watched);
+	say_missed(windows, watched);
 	say_remarks(windows, watched);
 }
 
@@ -141,6 +160,8 @@ static void summarize_retention(const struct windows *windows)
 
 	if (windows->plan->has_triggers)
 		summarize_triggers(windows);
+	else if (windows->was_signalled)
+		say(windows, "SIGUSR2 was no trigger; --before or --after makes it one");
 	if (strain->short_of_margin)
 		log_warning(
 			"%s time%s, less than --before was kept for want of memory; --max-memory allows more",

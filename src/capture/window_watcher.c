@@ -267,6 +267,7 @@ static struct error *watcher_poke(struct sink *sink, u64 time)
 {
 	struct watcher *watcher = watcher_of(sink);
 
+	watcher->windows->was_signalled = true;
 	if (watcher->windows->triggers)
 		vector_push(&watcher->deferred, {time, .is_signal = true});
 	return sink_poke(sink->next, time);

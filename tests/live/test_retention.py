@@ -33,6 +33,10 @@ def is_inside(event, window):
     return window["fields"]["start_ns"] <= event["time_ns"] <= window["time_ns"]
 
 
+def own(recorded, window):
+    return [each for each in recorded if each["tid"] == window["tid"] and is_inside(each, window)]
+
+
 def symbols(event):
     return [frame["symbol"] for frame in event["stack"]]
 
@@ -62,12 +66,15 @@ def test_only_slow_calls_are_kept_and_from_their_beginning():
     for sample in samples:
         assert any(is_inside(sample, each) and sample["tid"] == each["tid"] for each in windows)
     hits = named("perf_bpf_probe:slow_path", recorded)
+    waits = named("weir:runnable", recorded)
     delays = []
     for window in map(kept.get, slow):
-        own = [e for e in samples + hits if e["tid"] == window["tid"] and is_inside(e, window)]
-        assert own[-1] in hits
-        delays.append(own[0]["time_ns"] - window["fields"]["start_ns"])
-    assert min(delays) < MS
+        assert len(own(hits, window)) == 1
+        first = min((e["time_ns"] for e in own(samples, window)), default=window["time_ns"])
+        waited = sum(wait["period"] for wait in own(waits, window) if wait["time_ns"] <= first)
+        delays.append(first - window["fields"]["start_ns"] - waited)
+    # A hypervisor can take the CPU away unseen, and no timer fires meanwhile.
+    assert sum(delay < MS for delay in delays) >= 8, delays
     stacks = [symbols(sample) for sample in samples if "slow_path" in symbols(sample)]
     assert len(stacks) > len(samples) / 2
     assert all({"handle", "serve"} <= set(stack) for stack in stacks)
@@ -108,6 +115,16 @@ def test_a_percentile_keeps_its_share_and_says_where_it_settled():
     outer = sorted(call["outer"] for call in calls.values())
     assert {id for id, call in calls.items() if call["inner"] >= outer[-5]} <= kept
     assert len(events("weir:baseline_window")) == 100 and events("weir:baseline")
+
+
+@pytest.mark.host
+def test_a_percentile_says_what_it_passed_over_while_the_run_was_slower():
+    options = ("--slower-than", "p99", "--no-off-cpu", "--call-graph", "no")
+    pair = ("--start", "syscalls:sys_enter_getppid", "--stop", "syscalls:sys_enter_getpgid")
+    said = weir("record", *options, *pair, EDGES, "warm-up", 2000).stderr
+    missed = int(re.search(r"at least ([\d,]+) more as slow", said)[1].replace(",", ""))
+    assert "402,000 windows" in said and missed > 0
+    assert len(events("weir:window")) + missed >= 2000
 
 
 @pytest.mark.host
@@ -163,6 +180,15 @@ def test_sigusr2_is_a_trigger_and_what_it_keeps_is_written_at_once():
     (trigger,) = events("weir:trigger")
     assert trigger["fields"]["name"] == "SIGUSR2"
     assert len(events("perf_bpf_probe:load")) == 1
+
+
+@pytest.mark.host
+def test_sigusr2_without_a_margin_is_said_to_be_no_trigger():
+    signaller = ("sh", "-c", "kill -USR2 $PPID")
+    said = weir("record", *GETPPID, "--slower-than", "1s", *signaller).stderr
+    assert "SIGUSR2 was no trigger" in said
+    said = weir("record", *GETPPID, "--slower-than", "1s", "--before", "1ms", *signaller).stderr
+    assert "SIGUSR2 was no trigger" not in said and "1 trigger," in said
 
 
 def peak_memory_of_flood(windows):

@@ -203,6 +203,17 @@ static void pull_trigger(void)
 	load(300);
 }
 
+/* `count` slow pairs of calls, and then so many fast ones that the slow are all above p99. */
+static void warm_up(void)
+{
+	for (long i = 0; i < 201 * count; i++) {
+		syscall(SYS_getppid);
+		if (i < count)
+			spin(300000);
+		syscall(SYS_getpgid, 0);
+	}
+}
+
 int main(int argument_count, char **arguments)
 {
 	const char *mode = arguments[1];
@@ -221,6 +232,8 @@ int main(int argument_count, char **arguments)
 		sleepers();
 	if (!strcmp(mode, "trigger"))
 		pull_trigger();
+	if (!strcmp(mode, "warm-up"))
+		warm_up();
 	if (!strcmp(mode, "hang")) {
 		fragile(HANGS);
 		afterwards();
