@@ -28,8 +28,7 @@ void emit_fetch(struct program *p, struct location location, label fault);
  * and lower in a call that it makes. For a system call it is 0.
  */
 void emit_frame(struct program *p, const struct probe *probe);
-/* For a probe with STACK_GOROUTINE: R0 = the goroutine's address, which is unique in its process.
- */
+/* With STACK_GOROUTINE: R0 = the goroutine's address, which is unique in its process. */
 void emit_goroutine(struct program *p, const struct probe *probe);
 
 /* On the raw tracepoints of system calls: R0 = the call's number. */

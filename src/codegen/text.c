@@ -182,7 +182,7 @@ void emit_strings_equal(struct program *p, const struct expression *left,
 
 /*
  * R3 = the steps that accept the character in R1. It has no branch, as the verifier would follow
- * each one in every turn of the loop.
+ * each one in every turn of the loop; nor a mask of all ones or none, which it takes for a branch.
  */
 static void look_up_character(struct program *p, const struct glob *glob)
 {
@@ -194,13 +194,13 @@ static void look_up_character(struct program *p, const struct glob *glob)
 			end++;
 		if (glob->accepts[first] == usual)
 			continue;
-		/* R4 = all ones if first <= R1 < end, else 0. */
+		/* R4 = 1 if first <= R1 < end, else 0. */
 		emit_address(p, R4, R1, -first);
 		emit_alu(p, R4, BPF_AND, UINT8_MAX);
 		emit_alu(p, R4, BPF_SUB, end - first);
-		emit_alu(p, R4, BPF_ARSH, 63);
+		emit_alu(p, R4, BPF_RSH, 63);
 		emit_set(p, R5, glob->accepts[first] ^ usual);
-		emit_alu_reg(p, R4, BPF_AND, R5);
+		emit_alu_reg(p, R4, BPF_MUL, R5);
 		emit_alu_reg(p, R3, BPF_XOR, R4);
 	}
 }

@@ -19,8 +19,7 @@ enum expression_use {
 	EXPRESSION_CONDITION,
 	EXPRESSION_NUMBER,
 	EXPRESSION_ANY, /* a number or a string */
-	/* A classic section's: a number that needs no stack, in which `pid` is the function's own.
-	 */
+	/* A classic section's: a number that needs no stack. `pid` is the function's own. */
 	EXPRESSION_ARGUMENT,
 };
 

@@ -195,8 +195,7 @@ static void set_trampoline_values(struct probe *probe, struct signature *signatu
 		parameter->location = in_register(words * sizeof(u64));
 		words += ROUND_UP(parameter->type->size, sizeof(u64)) / sizeof(u64);
 	}
-	/* A call's fentry and fexit programs run in one frame of the trampoline, and share a
-	 * context. */
+	/* A call's fentry and fexit programs share one context, in the trampoline's frame. */
 	probe_set_value(probe, VALUE_FRAME, &type_address, (struct location){LOCATION_IN_CONTEXT});
 	if (probe->is_return || !set_syscall_arguments(probe, probe->sites.items->target, 0))
 		probe_set_arguments(probe, signature, &context, words);

@@ -20,8 +20,7 @@ struct instruction {
 
 typedef VECTOR(struct instruction) instruction_vector;
 
-/* Appends all of FUNCTION's instructions, or fails: a probe between two would corrupt the program.
- */
+/* Appends all of FUNCTION's instructions, or fails: a probe inside one corrupts the program. */
 struct error *code_decode(const struct elf_file *file, const struct symbol *function,
 			  instruction_vector *instructions);
 

@@ -152,8 +152,7 @@ struct location marker_next_argument(const struct marker *marker, const char **t
 			: marker->binary->convention->word_size;
 	struct location location = parse_operand(marker, sign ? sign + 1 : argument);
 
-	/* Floating-point registers are not in a probe's context, and the kernel wants aligned
-	 * loads. */
+	/* A probe's context has no vector registers, and takes only aligned loads. */
 	if (size > sizeof(u64) || __builtin_popcountll(size) != 1 || location.offset < 0 ||
 	    location.index < 0 ||
 	    location.offset % (location.kind == LOCATION_MEMORY ? sizeof(u64) : size) ||

@@ -106,8 +106,7 @@ static bool find_constant(struct parser *parser, const char *name, s64 *number)
 	for (*number = 1; *number < ERRNO_MAX; ++*number)
 		if (text_is(name, strerrorname_np((int)*number) ?: ""))
 			return true;
-	/* The kernel has enumerators such as `bytes` and `size`, which would hide a mistyped field.
-	 */
+	/* The kernel's few enumerators in lower case would hide a mistyped field. */
 	return isupper((u8)*name) && find_in_kernel(parser, name, number);
 }
 

@@ -140,8 +140,7 @@ node make_unary(struct parser *parser, const char *at, char sign, node operand)
 			   make_long(parser, -1));
 }
 
-/* The other side of a comparison with a string: a pointer to characters will do, and so will 'a'.
- */
+/* Beside a string, a pointer to characters is one too, and so is 'a'. */
 static node need_string(struct parser *parser, const char *at, node operand)
 {
 	node string = as_string(parser, operand);

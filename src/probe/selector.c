@@ -181,8 +181,7 @@ static const char *terms_end(const char *text)
 	if (term_at(text + 1))
 		return end;
 
-	/* No file's name ends in a slash, so a mistyped term is likelier than part of a spelling.
-	 */
+	/* No file's name ends in a slash, so this is likely a mistyped term. */
 	const char *mark = text + strcspn(text, ":,");
 
 	return mark > end || (*mark == ',' && term_at(mark + 1)) ? end : NULL;

@@ -25,8 +25,7 @@ static inline void signature_deinit(struct signature *signature)
 void signature_from_btf(struct pool *pool, const struct btf *btf, u32 function,
 			struct signature *signature);
 
-/* Places the parameters as CONVENTION does, up to the first whose passing its type does not tell.
- */
+/* Places the parameters as CONVENTION does, until a type does not tell how it is passed. */
 void signature_place(struct pool *pool, struct signature *signature,
 		     const struct convention *convention);
 

@@ -43,6 +43,5 @@ enum bpf_attach_type site_attach_type(const struct site *site);
  */
 struct error *site_attach(const struct site *site, int program, int pid, int *link);
 
-/* How many hits a kprobe missed, mostly returns that had no room. 0 where the kernel does not say.
- */
+/* The hits that a kprobe missed, mostly returns without room; 0 if the kernel does not say. */
 u64 site_missed(const struct site *site, int link);

@@ -97,8 +97,7 @@ void syscall_set_arguments(struct probe *probe, const struct syscall *call,
 		struct location location = registers;
 
 		location.addend = register_of_syscall_argument(i, probe->is_return);
-		/* prctl() calls its second argument arg2, but others have an arg1 that is not the
-		 * first. */
+		/* Where the kernel itself names an argument so, its name wins. */
 		if (!format || !format_find(format, numbered))
 			probe_set_value(probe, numbered, type, location);
 		probe_set_value(probe, name, type, location);

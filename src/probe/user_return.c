@@ -179,8 +179,7 @@ struct error *probe_add_returns(struct probe *probe, const struct binary *binary
 		return refuse(error_new("it only jumps to %s", search.missed), probe);
 	if (!search.returns.count)
 		return refuse(error_new("it never returns"), probe);
-	/* Two probes on one instruction have no order, and nothing can be thrown from an empty
-	 * body. */
+	/* Two probes on one instruction have no order, and an empty body cannot throw. */
 	if (search.returns.items[0] == function->address && binary->stack != STACK_GOROUTINE)
 		return add_uretprobe(probe, binary, function, signature);
 	if (search.missed)
