@@ -8,6 +8,7 @@ import pty
 import re
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -392,6 +393,21 @@ def test_every_write_on_the_machine_through_a_pipeline_does_not_feed_back():
     lines = parse(run("sh", "-c", f"{WEIR} trace -a -e write -o - {command} | cat | tee").stdout)
     assert any('"marker\\n"' in line.text for line in lines)
     assert not [line for line in lines if line.comm in ("cat", "tee", "weir")]
+
+
+@pytest.mark.guest
+def test_the_program_behind_the_terminal_is_not_traced_either():
+    run("sh", "-c", "mkdir -p /dev/pts; mountpoint -q /dev/pts || mount -t devpts pts /dev/pts")
+    relay = "import pty, sys; pty.spawn(sys.argv[1:])"
+    command = [WEIR, "trace", "-a", "-e", "write", "--", "sh", "-c", "echo marker; sleep 1"]
+    output = run(sys.executable, "-c", relay, *command).stdout
+    assert '"marker\\n"' in output and "python" not in output
+
+
+def test_the_largest_programs_pass_the_verifier():
+    options = ["-s", "100000", "-P", "/bin/true", "-z", "--call-graph", "dwarf"]
+    (shown,) = calls(*options, "--", "/bin/true", "x" * 5000)
+    assert shown.startswith(f'execve(filename: "/bin/true", argv: ["/bin/true", "{"x" * 5000}"]')
 
 
 @pytest.mark.host
