@@ -91,11 +91,14 @@ void judge_observe(struct judge *judge, const struct histogram_counts *durations
 {
 	if (!judge->slowness.percentile)
 		return;
+	judge->estimate = estimate_from(judge, durations);
+	if (judge->lacks_verdict)
+		return;
 	observe_batch(judge, durations);
 
 	u64 recent = MIN(judge->batch_estimates[0], judge->batch_estimates[1]);
 
-	judge->estimate = MIN(estimate_from(judge, durations), recent);
+	judge->estimate = MIN(judge->estimate, recent);
 }
 
 u64 judge_threshold(const struct judge *judge)

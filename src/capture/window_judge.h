@@ -21,6 +21,7 @@ struct judge {
 	struct histogram_counts batched; /* the windows up to the end of those */
 	struct leaders durations;
 	struct leaders tickets; /* complemented, so that the lowest lead */
+	bool lacks_verdict;	/* so all that it accepts stays, and it had better be strict */
 	bool overshot;		/* it has accepted something that the verdict may not */
 };
 

@@ -226,8 +226,13 @@ static void poll_windows(struct watcher *watcher, u64 now)
 
 static struct error *watcher_begin(struct sink *sink, const struct recording *recording)
 {
-	window_streams_find(&watcher_of(sink)->streams, recording);
-	return sink_begin(sink->next, recording);
+	struct watcher *watcher = watcher_of(sink);
+
+	window_streams_find(&watcher->streams, recording);
+	TRY(sink_begin(sink->next, recording));
+	vector_each(watched, &watcher->windows->sets)
+		(*watched)->judge.lacks_verdict = !writer_can_rewrite(sink);
+	return NULL;
 }
 
 static struct error *watcher_event(struct sink *sink, const struct event *event)

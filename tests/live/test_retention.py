@@ -137,6 +137,13 @@ def test_a_pipe_gets_every_candidate_and_a_word_about_it():
 
 
 @pytest.mark.host
+def test_a_pipe_gets_few_windows_below_a_percentile():
+    arguments = (*HANDLE, "--slower-than", "p99", "-o", "-", REQUESTS, "mixed", 1000, 500)
+    Path("perf.data").write_bytes(weir("record", *arguments, encoding=None).stdout)
+    assert 2 <= len(events("weir:window")) < 300
+
+
+@pytest.mark.host
 def test_overlapping_triggers_keep_their_margins_once():
     hits = "syscalls:sys_enter_getppid"
     result = weir(
