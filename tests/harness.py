@@ -9,6 +9,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -78,6 +79,20 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
     return result
+
+
+def peak_memory(process):
+    """Waits for a process, and gives the most bytes that it was seen to hold beside its rings."""
+    peak = 0
+
+    def has_ended():
+        nonlocal peak
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
+        return process.poll() is not None
+
+    wait_until(has_ended)
+    return peak * 1024
 
 
 def private_copy(path):

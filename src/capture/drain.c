@@ -17,7 +17,7 @@
 #include <sys/resource.h>
 
 #define PERIOD_MS 20
-#define HELD_MAX (40 * MIB)
+#define HELD_MAX (32 * MIB)
 #define STEP_RECORDS 32768
 #define CPUS_PER_THREAD 4
 #define THREADS_MAX 16

@@ -9,7 +9,7 @@
 #include "codegen/scheduler.h"
 
 #define WINDOW_RING_SIZE (2 * MIB)
-#define MEMORY_FLOOR (64 * MIB)
+#define MEMORY_FLOOR (40 * MIB)
 #define MEMORY_PER_CPU (8 * MIB) /* a fifth of a second of samples with their stacks */
 
 static const struct terms no_stacks = {.call_graph.mode = CALL_GRAPH_NONE};

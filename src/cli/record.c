@@ -45,6 +45,17 @@ static struct error *announce(struct sink *sink, const struct recording *recordi
 	return NULL;
 }
 
+/* What comes after --max-size is in the writer's warning, and not among the events written. */
+static struct error *discount_excess(struct sink *sink, const struct event *event)
+{
+	const struct live *live = container_of(sink, struct progress, sink)->live;
+
+	TRY(sink_event(sink->next, event));
+	if (event->kind == EVENT_SAMPLE && sink_is_full(sink->next))
+		capture_outcome(live->capture)->streams[event->stream->index].delivered--;
+	return NULL;
+}
+
 static struct error *update_status(struct sink *sink, u64 time)
 {
 	struct progress *progress = container_of(sink, struct progress, sink);
@@ -63,8 +74,12 @@ static struct error *update_status(struct sink *sink, u64 time)
 
 static struct error *run(void *untyped, char **command, int *status)
 {
-	static const struct sink_ops progress_ops = {.begin = announce, .advance = update_status};
 	struct settings *settings = untyped;
+	const struct sink_ops progress_ops = {
+		.begin = announce,
+		.event = settings->output.max_size ? discount_excess : NULL,
+		.advance = update_status,
+	};
 	AUTO(sink_free) struct sink *writer = NULL;
 	SCOPED(live_deinit) struct live live = {};
 

@@ -135,7 +135,9 @@ struct error *syscall_add_probe(struct resolver *resolver, const struct syscall 
 	probe_add_site(probe, &site);
 	probe_set_value(probe, SYSCALL_NUMBER_FIELD, type_integer(sizeof(int), true),
 			(struct location){LOCATION_CONSTANT, .addend = call->number});
-	syscall_set_arguments(probe, call, (struct location){LOCATION_CALL_REGISTER});
+	/* The kernel's exit tracepoint has only the result; NAME%return has the arguments too. */
+	if (!is_return || !text_after(spelling, "syscalls:"))
+		syscall_set_arguments(probe, call, (struct location){LOCATION_CALL_REGISTER});
 	if (is_return) {
 		probe_set_value(probe, "ret", result, in_typed_context(1, result));
 		probe_set_value(probe, "retval", result, in_typed_context(1, result));

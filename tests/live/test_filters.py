@@ -58,7 +58,7 @@ def test_a_function_s_arguments_and_what_they_point_to():
 @pytest.mark.host
 def test_a_system_call_s_result_with_its_arguments():
     filters = ["retval == -EBADF && count == 5", "ret == -EINVAL && fd == 1001", "retval >= 0"]
-    kept = kept_by("syscalls:sys_exit_pwrite64", filters, "ret", WRITES, input="5 0 a\n6 -1 b\n")
+    kept = kept_by("pwrite64%return", filters, "ret", WRITES, input="5 0 a\n6 -1 b\n")
     assert list(kept.values()) == [[-9], [-22], []]
 
 

@@ -19,8 +19,9 @@ def blocks(page):
 @pytest.mark.host
 @pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
 def test_the_commands_of_a_page(page):
-    for folder in ("examples", "include", "docs"):
+    for folder in ("examples", "include", "docs", "tests/scriptlets"):
         shutil.copytree(ROOT / folder, folder)
+    shutil.copy(ROOT / "README.md", ".")
     Path("build").mkdir()
     shutil.copy(WEIR, "build")
     environment = {**os.environ, "PATH": f"{WEIR.parent}:{os.environ['PATH']}"}

@@ -168,7 +168,8 @@ def test_a_full_disk_ends_the_run_and_keeps_what_fitted(compression):
 
 def test_max_size_ends_the_run():
     with ticking("--max-size", "100K") as (ticker, recorder):
-        assert "--max-size" in recorder.communicate()[1]
+        said = recorder.communicate()[1]
+        assert "--max-size" in said and f" {len(numbers())}  {SEEK}" in said
         assert recorder.returncode == 0 and ask(ticker) > 0
     assert 100 <= Path("perf.data").stat().st_size / 1024 < 110
     assert numbers() == list(range(perf("script").count(SEEK)))

@@ -1,13 +1,12 @@
 """What is kept of a run: slow windows, a baseline, and the time around a trigger."""
 
 import json
-import os
 import re
 import signal
 from pathlib import Path
 
 import pytest
-from harness import WEIR, Program, events, perf, recording, started, wait_until, weir
+from harness import WEIR, Program, events, peak_memory, perf, recording, started, wait_until, weir
 
 pytestmark = pytest.mark.live
 
@@ -201,14 +200,18 @@ def test_sigusr2_without_a_margin_is_said_to_be_no_trigger():
 def peak_memory_of_flood(windows):
     arguments = ("record", "-m", 64, "--slower-than", "1ms", *GETPPID, EDGES, "flood")
     with started(WEIR, *arguments, windows) as recorder:
-        said = recorder.stderr.read()
-        usage = os.wait4(recorder.pid, 0)[2]
-        recorder.returncode = 0
-    assert f"{windows:,} windows" in said
-    return usage.ru_maxrss << 10
+        peak = peak_memory(recorder)
+        assert f"{windows:,} windows" in recorder.stderr.read()
+    return peak
 
 
 @pytest.mark.host
 def test_ten_times_the_windows_take_the_same_memory():
     short, long = peak_memory_of_flood(300_000), peak_memory_of_flood(3_000_000)
     assert long < min(short + (16 << 20), 100 << 20)
+
+
+@pytest.mark.host
+def test_a_key_that_the_exit_of_a_call_lacks():
+    probes = ("--start", "syscalls:sys_enter_read", "--stop", "syscalls:sys_exit_read")
+    assert "no field 'fd'" in weir("record", *probes, "--key", "fd", "true", status=125).stderr

@@ -39,6 +39,6 @@ def test_memory_and_descriptors_stay_flat_and_the_counts_add_up():
 
     memory, descriptors = zip(*readings[2:])
     assert max(memory) < 100e6
-    # Up to 40 MiB of records may be waiting at any one reading, so the lows are compared.
-    assert min(memory[-3:]) < min(memory[:3]) + 45e6
+    # Up to 32 MiB of records may be waiting at any one reading, so the lows are compared.
+    assert min(memory[-3:]) < min(memory[:3]) + 35e6
     assert max(descriptors[-3:]) <= max(descriptors[:3]) + 2

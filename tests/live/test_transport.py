@@ -3,10 +3,9 @@
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-from harness import IN_GUEST, WEIR, Program, Scriptlet, events, run, started, wait_until, weir
+from harness import IN_GUEST, WEIR, Program, Scriptlet, events, peak_memory, run, started, weir
 
 pytestmark = pytest.mark.live
 
@@ -109,15 +108,7 @@ def test_a_period_keeps_every_nth_hit():
 
 @pytest.mark.host
 def test_memory_does_not_follow_the_number_of_events():
-    count, peak = 10_000_000, 0
+    count = 10_000_000
     with started(WEIR, "record", "-o", "/dev/null", "-e", LSEEK, "--", NUMBERED, count) as recorder:
-
-        def has_ended():
-            nonlocal peak
-            status = Path(f"/proc/{recorder.pid}/status").read_text()
-            peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
-            return recorder.poll() is not None
-
-        wait_until(has_ended)
+        assert 0 < peak_memory(recorder) < 100e6
         assert sum(summary(recorder.stderr.read(), LSEEK)) == count
-    assert 0 < peak * 1024 < 100e6
