@@ -1,6 +1,6 @@
 /*
- * Counts the page faults of each call of a function. A counter belongs to a CPU, so pin the
- *program:
+ * Counts the page faults of each call of a function.
+ * A counter belongs to a CPU, so pin the program:
  *
  *	taskset 1 weir record -e examples/faults_in_function.c --define 'FUNCTION="load"' -- ./app
  */

@@ -25,24 +25,27 @@
 /* Without debug information of its own, a fault is reported at the line that called it. */
 #define __weir_inline static __always_inline __attribute__((nodebug, unused))
 
-/* A stream of records of one type, which the recording calls bpf:NAME. */
-#define WEIR_CHANNEL(name, type)               \
-	enum {                                 \
-		__weir_id_##name = __COUNTER__ \
-	};                                     \
-	struct {                               \
-		__u32 id;                      \
-		__typeof__(type) record;       \
+/* A stream of records of the type that follows NAME. The recording calls it bpf:NAME. */
+#define WEIR_CHANNEL(name, ...)                 \
+	enum {                                  \
+		__weir_id_##name = __COUNTER__  \
+	};                                      \
+	struct {                                \
+		__u32 id;                       \
+		__typeof__(__VA_ARGS__) record; \
 	} __weir_channel_##name SEC(WEIR_SECTION) = {__weir_id_##name}
 
-/* Writes the record at POINTER. Returns 0, or -ENOSPC if it was counted as lost instead. */
-#define weir_emit(ctx, name, pointer)                                                        \
-	({                                                                                   \
-		_Static_assert(sizeof(*(pointer)) == sizeof(__weir_channel_##name.record) || \
-				       sizeof(*(pointer)) == 1,                              \
-			       "the record is not of the type of the channel " #name);       \
-		__weir_call(WEIR_STUB_EMIT, __weir_id_##name, (void *)(ctx),                 \
-			    (const void *)(pointer));                                        \
+/*
+ * Writes the record that the last argument points to, which may be a literal with commas in it.
+ * Returns 0, or -ENOSPC if it was counted as lost instead.
+ */
+#define weir_emit(ctx, name, ...)                                                                \
+	({                                                                                       \
+		_Static_assert(sizeof(*(__VA_ARGS__)) == sizeof(__weir_channel_##name.record) || \
+				       sizeof(*(__VA_ARGS__)) == 1,                              \
+			       "the record is not of the type of the channel " #name);           \
+		__weir_call(WEIR_STUB_EMIT, __weir_id_##name, (void *)(ctx),                     \
+			    (const void *)(__VA_ARGS__));                                        \
 	})
 
 /* Writes text to the channel __bpf_stdout__. Returns as weir_emit() does. */

@@ -12,3 +12,7 @@
 #define BPF_FUNC_get_current_task_info WEIR_STUB(WEIR_STUB_TASK_INFO, 0)
 #define BPF_FUNC_perf_event_sample_enable WEIR_STUB(WEIR_STUB_SAMPLE_SET, 1)
 #define BPF_FUNC_perf_event_sample_disable WEIR_STUB(WEIR_STUB_SAMPLE_SET, 0)
+
+/* libbpf has these from 1.2 on, and its own definitions then replace them. */
+#define BPF_UPROBE BPF_KPROBE
+#define BPF_URETPROBE BPF_KRETPROBE

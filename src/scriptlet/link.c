@@ -68,6 +68,68 @@ static u32 entries_of(const struct object_map *map, u32 cpu_count)
 	return map->type == BPF_MAP_TYPE_PERF_EVENT_ARRAY ? cpu_count : map->max_entries;
 }
 
+static const struct btf_type *resolved(const struct btf *btf, u32 id)
+{
+	return btf__type_by_id(btf, MAX(btf__resolve_type(btf, id), 0));
+}
+
+/* What a parameter points to, or NULL if it is no pointer. */
+static const struct btf_type *target_of(const struct btf *btf, const struct btf_param *parameter)
+{
+	const struct btf_type *type = resolved(btf, parameter->type);
+
+	return btf_is_ptr(type) ? resolved(btf, type->type) : NULL;
+}
+
+/* Whether TARGET may be a program's context under a type that the kernel does not know as one. */
+static bool may_hide_context(const struct scriptlet_object *object, const struct btf *btf,
+			     const struct btf_type *target)
+{
+	const char *name = btf__name_by_offset(btf, target->name_off) ?: "";
+
+	if (btf_is_void(target) || text_after(name, "trace_event_raw_"))
+		return true;
+	if (text_is(name, "pt_regs") || text_is(name, "bpf_raw_tracepoint_args"))
+		return false;
+	vector_each(program, &object->programs) {
+		s32 id = btf__find_by_name_kind(btf, program->name, BTF_KIND_FUNC);
+		const struct btf_type *prototype =
+			resolved(btf, id > 0 ? btf__type_by_id(btf, id)->type : 0);
+
+		if (btf_is_func_proto(prototype) && btf_vlen(prototype) &&
+		    target_of(btf, btf_params(prototype)) == target)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The verifier checks a global function by its signature alone, and then refuses to pass it such a
+ * context, which most of weir's helpers need. It checks a static one as part of each caller.
+ */
+static void make_context_takers_static(const struct linked *linked)
+{
+	const struct btf *btf = bpf_object__btf(linked->libbpf);
+
+	for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
+		struct btf_type *function = (struct btf_type *)btf__type_by_id(btf, id);
+
+		if (!btf_is_func(function) || btf_vlen(function) != BTF_FUNC_GLOBAL ||
+		    bpf_object__find_program_by_name(
+			    linked->libbpf, btf__name_by_offset(btf, function->name_off) ?: ""))
+			continue;
+
+		const struct btf_type *prototype = resolved(btf, function->type);
+
+		for (u32 i = 0; btf_is_func_proto(prototype) && i < btf_vlen(prototype); i++) {
+			const struct btf_type *target = target_of(btf, &btf_params(prototype)[i]);
+
+			if (target && may_hide_context(linked->object, btf, target))
+				function->info = BTF_KIND_FUNC << 24 | BTF_FUNC_STATIC;
+		}
+	}
+}
+
 static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 {
 	const struct scriptlet_object *object = linked->object;
@@ -88,6 +150,7 @@ static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 		bpf_object__open_mem(object->image.file.data, object->image.file.size, &options);
 	if (!linked->libbpf)
 		return libbpf_log_error(errno, "libbpf cannot read it");
+	make_context_takers_static(linked);
 	vector_each(program, &object->programs)
 		if (program->is_tail_target)
 			bpf_program__set_autoload(

@@ -313,3 +313,56 @@ def test_an_object_from_a_later_release_is_refused_by_its_version():
     Path("later.o").write_bytes(image)
 
     assert "it is of version 99" in refusal("-e", "later.o")
+
+
+GLOBAL_FUNCTION = """#include <weir.h>
+WEIR_CHANNEL(numbers, long);
+struct own {{ long common, id, fd; }};
+__noinline int say({taken} *ctx, long number) {{ return weir_emit(ctx, numbers, &number); }}
+SEC("{section}") int hook({given} *ctx) {{ return say(({taken} *)ctx, 1) + say((void *)ctx, 2); }}
+"""
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "section, given, taken",
+    [
+        ("tp/syscalls/sys_enter_exit_group", "void", "struct trace_event_raw_sys_enter"),
+        ("tp/syscalls/sys_enter_exit_group", "struct own", "void"),
+        ("tp/syscalls/sys_enter_exit_group", "struct own", "const struct own"),
+        ("tp_btf/sched_process_exit", "u64", "u64"),
+        ("raw_tp/sched_process_exit", "void", "struct bpf_raw_tracepoint_args"),
+    ],
+)
+def test_a_global_function_may_take_the_context(section, given, taken):
+    source = GLOBAL_FUNCTION.format(section=section, given=given, taken=taken)
+    weir("record", "-e", saved(source), "--", "true")
+
+    assert fields(events(), "bpf:numbers", "value") == [1, 2]
+
+
+@pytest.mark.host
+def test_the_macros_for_user_probes_exist_with_every_libbpf():
+    source = """#include "vmlinux.h"
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+SEC("uprobe/$exe:twice") int BPF_UPROBE(enter, int n) { return !bpf_printk("in %d", n); }
+SEC("uretprobe/$exe:twice") int BPF_URETPROBE(leave, int n) { return !bpf_printk("out %d", n); }
+"""
+    saved("int twice(int n) { return 2 * n; } int main() { return twice(21) - 42; }", "twice.c")
+    run("gcc", "twice.c", "-o", "twice")
+    weir("record", "-e", saved(source), "--", "./twice")
+
+    assert fields(events(), "bpf:printk", "text") == ["in 21", "out 42"]
+
+
+@pytest.mark.host
+def test_a_type_and_a_record_may_be_written_in_place():
+    source = """#include <weir.h>
+WEIR_CHANNEL(pairs, struct pair { int a, b; });
+SEC("tp/syscalls/sys_enter_exit_group") int hook(void *ctx)
+{ return weir_emit(ctx, pairs, &(struct pair){ .a = 1, .b = 2 }); }
+"""
+    weir("record", "-e", saved(source), "--", "true")
+
+    assert fields(events(), "bpf:pairs") == [{"a": 1, "b": 2}]
