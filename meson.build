@@ -41,7 +41,7 @@ subdir('src')
 executable(
   'weir', main_source,
   include_directories: source_root,
-  link_whole: core,
+  link_with: core,
   link_args: '-Wl,--gc-sections',
   dependencies: libraries,
   install: true,

@@ -1,9 +1,19 @@
-sources = files(run_command('sh', '-c', 'find . -name "*.c" ! -path ./cli/main.c | sort', check: true).stdout().split())
-foreach folder : ['kernel', 'symbols', 'syscalls', 'scriptlet', 'output']
-  if import('fs').exists(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+sources = []
+subdir('base')
+subdir('event')
+subdir('kernel')
+subdir('symbols')
+subdir('perfdata')
+subdir('syscalls')
+subdir('probe')
+subdir('runtime')
+subdir('codegen')
+subdir('scriptlet')
+subdir('plan')
+subdir('capture')
+subdir('analysis')
+subdir('output')
+subdir('cli')
 
 source_root = include_directories('.', '../include')
 core = static_library('weir', sources, include_directories: source_root, dependencies: libraries)

@@ -110,6 +110,14 @@ static struct error *place_bit_field(struct field *field, const struct part *par
 	return NULL;
 }
 
+/* In a file, the prefix of every format has fields of its own. */
+static bool is_taken(const struct format *format, const char *name)
+{
+	return format_find(format, name) || text_is(name, "common_type") ||
+	       text_is(name, "common_flags") || text_is(name, "common_preempt_count") ||
+	       text_is(name, "common_pid");
+}
+
 /* One number of type SCALAR, or an array of them. */
 static struct error *add_field(struct walk *walk, const struct part *part,
 			       const struct btf_type *scalar, bool is_array)
@@ -123,7 +131,7 @@ static struct error *add_field(struct walk *walk, const struct part *part,
 	};
 
 	buffer_add_text(&name, part->name ?: "value");
-	while (format_find(walk->format, buffer_text(&name)))
+	while (is_taken(walk->format, buffer_text(&name)))
 		buffer_add_char(&name, '_');
 	btf_add_type_name(&c_type, walk->btf, part->type);
 	field.name = name.data;

@@ -145,7 +145,9 @@ void value_add_json(struct json *json, const struct field *field, struct bytes r
 	if (field_is_text(field, raw)) {
 		struct bytes string = field_string(field, raw);
 
-		json_text(json, field->name, (const char *)string.data, string.size);
+		/* Under one key, the text "ab" could not be told from the byte 0xab. */
+		json_text(json, field->kind == FIELD_TEXT_OR_BYTES ? "text" : field->name,
+			  (const char *)string.data, string.size);
 	} else if (field->kind >= FIELD_BYTES) {
 		buffer_add_char(json_value(json, field->name), '"');
 		add_hex_bytes(json->out, field_bytes(field, raw));

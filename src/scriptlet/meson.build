@@ -1,3 +1,23 @@
+sources += files(
+  'clang.c',
+  'classic.c',
+  'compile.c',
+  'counter.c',
+  'image.c',
+  'kernel_types.c',
+  'libbpf_log.c',
+  'link.c',
+  'names.c',
+  'object.c',
+  'object_maps.c',
+  'product.c',
+  'refusal.c',
+  'settings.c',
+  'source.c',
+  'tokens.c',
+  'workshop.c',
+)
+
 own_headers = meson.project_source_root() / 'include'
 libbpf_headers = dependency('libbpf').get_variable('includedir')
 

@@ -1,6 +1,6 @@
-foreach source : run_command('sh', '-c', 'ls fuzz_*.c', check: true).stdout().split()
+foreach name : ['classic', 'filter', 'format', 'reader', 'spelling', 'syscalls']
   executable(
-    source.split('.')[0], source,
+    'fuzz_' + name, 'fuzz_' + name + '.c',
     include_directories: source_root,
     link_with: core,
     link_args: '-fsanitize=fuzzer',

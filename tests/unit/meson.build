@@ -1,12 +1,29 @@
 # One copy of weir's code for all the test programs, which then link in no time.
 shared_core = shared_library('weir-core', link_whole: core, dependencies: libraries)
 
-foreach source : run_command('sh', '-c', 'ls test_*.c', check: true).stdout().split()
-  name = source.split('.')[0]
+foreach name : [
+  'test_base',
+  'test_classic',
+  'test_expression',
+  'test_fields',
+  'test_merge',
+  'test_options',
+  'test_perfdata',
+  'test_report',
+  'test_retention',
+  'test_scriptlet_object',
+  'test_spelling',
+  'test_stock_perf',
+  'test_suspects',
+  'test_symbols',
+  'test_syscalls',
+  'test_unwinder',
+  'test_window',
+]
   test(
     name,
     executable(
-      name, source,
+      name, name + '.c',
       include_directories: source_root,
       link_with: shared_core,
       dependencies: [libraries, dependency('cmocka')],

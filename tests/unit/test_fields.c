@@ -188,7 +188,7 @@ TEST(untyped_data_is_text_only_if_it_looks_like_text)
 	AUTO(format_free) struct format *format = format_new();
 
 	format_append(format, &(struct field){"data", .kind = FIELD_TEXT_OR_BYTES, .size = 6});
-	assert_shown(format, "12345678hi\t!\n\0", 14, "hi\\t!", "{\"data\":\"hi\\t!\\n\"}");
+	assert_shown(format, "12345678hi\t!\n\0", 14, "hi\\t!", "{\"text\":\"hi\\t!\\n\"}");
 	assert_shown(format, "12345678hi\0\0\1\0", 14, "data=686900000100",
 		     "{\"data\":\"686900000100\"}");
 }

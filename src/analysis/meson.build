@@ -1,0 +1,16 @@
+sources += files(
+  'analysis.c',
+  'blame.c',
+  'budget.c',
+  'evidence.c',
+  'flame.c',
+  'lexicon.c',
+  'profile.c',
+  'segments.c',
+  'spread.c',
+  'statistics.c',
+  'study.c',
+  'suspects.c',
+  'tally.c',
+  'timeline.c',
+)

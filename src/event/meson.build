@@ -1,0 +1,11 @@
+sources += files(
+  'event.c',
+  'field_text.c',
+  'format.c',
+  'format_btf.c',
+  'format_text.c',
+  'histogram.c',
+  'print_fmt.c',
+  'recording.c',
+  'window.c',
+)

@@ -1,0 +1,17 @@
+sources += files(
+  'catalog.c',
+  'census.c',
+  'decode.c',
+  'describe.c',
+  'destination.c',
+  'encode.c',
+  'header.c',
+  'input.c',
+  'notes.c',
+  'part.c',
+  'reader.c',
+  'records.c',
+  'sorter.c',
+  'tracing_data.c',
+  'writer.c',
+)

@@ -1,0 +1,6 @@
+sources += files(
+  'area.c',
+  'histogram.c',
+  'runtime.c',
+  'windows.c',
+)
