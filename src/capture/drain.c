@@ -18,6 +18,7 @@
 
 #define PERIOD_MS 20
 #define HELD_MAX (32 * MIB)
+#define TRIM_INTERVAL (5 * SECOND)
 #define STEP_RECORDS 32768
 #define CPUS_PER_THREAD 4
 #define THREADS_MAX 16
@@ -50,6 +51,7 @@ struct drain {
 	struct queue *queues; /* the merge's side */
 	size_t count;
 	size_t held;
+	u64 next_trim;
 
 	struct worker workers[THREADS_MAX];
 	size_t worker_count;
@@ -181,6 +183,7 @@ struct error *drain_new(const feed_vector *feeds, int doorbell, struct drain **r
 	size_t count = feeds->count;
 	struct drain *drain = *result = NEW(
 		struct drain, .lock = PTHREAD_MUTEX_INITIALIZER, .count = count,
+		.next_trim = clock_now() + TRIM_INTERVAL,
 		.intakes = xcalloc(count, sizeof(struct intake)),
 		.queues = xcalloc(count, sizeof(struct queue)),
 		.ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .stop = eventfd(0, EFD_CLOEXEC),
@@ -273,8 +276,13 @@ struct error *drain_step(struct drain *drain, struct receiver *receiver, u64 *re
 	u64 watermark = *reached = exchange(drain);
 
 	TRY(merge_queues(drain->queues, drain->count, reached, STEP_RECORDS, receiver));
-	if (*reached < watermark)
+	if (*reached < watermark) {
 		eventfd_write(drain->ready, 1);
+	} else if (watermark >= drain->next_trim) {
+		/* Else one bad second would keep its backlog's memory for the rest of the run. */
+		malloc_trim(0);
+		drain->next_trim = watermark + TRIM_INTERVAL;
+	}
 	return NULL;
 }
 

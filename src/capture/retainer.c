@@ -21,7 +21,8 @@ struct retainer {
 	struct selection *selection;
 	struct window_streams streams;
 
-	struct chunk *oldest, *newest, *spares;
+	struct chunk *oldest, *newest;
+	struct chunk *spare; /* the one that was emptied last */
 	size_t chunks, chunks_max;
 
 	u64 settled;
@@ -41,11 +42,7 @@ static void hold(struct retainer *retainer, const struct event *event)
 	struct chunk *chunk = retainer->newest;
 
 	if (!chunk || chunk->written + size > CHUNK_SIZE) {
-		chunk = retainer->spares;
-		if (chunk)
-			retainer->spares = chunk->next;
-		else
-			chunk = xmalloc(sizeof(*chunk));
+		chunk = TAKE(retainer->spare) ?: xmalloc(sizeof(*chunk));
 		chunk->next = NULL;
 		chunk->read = chunk->written = 0;
 		*(retainer->newest ? &retainer->newest->next : &retainer->oldest) = chunk;
@@ -77,8 +74,8 @@ static void drop_oldest(struct retainer *retainer)
 	retainer->oldest = chunk->next;
 	if (!retainer->oldest)
 		retainer->newest = NULL;
-	chunk->next = retainer->spares;
-	retainer->spares = chunk;
+	free(retainer->spare);
+	retainer->spare = chunk;
 	retainer->chunks--;
 }
 
@@ -203,7 +200,7 @@ static void retainer_free(struct sink *sink)
 	struct retainer *retainer = retainer_of(sink);
 
 	free_chunks(retainer->oldest);
-	free_chunks(retainer->spares);
+	free(retainer->spare);
 	selection_free(retainer->selection);
 	free(retainer);
 }

@@ -10,7 +10,7 @@
 struct error *scriptlet_plan_claim(struct plan *plan, const struct selector *selector,
 				   bool *claimed);
 struct error *scriptlet_plan_complete(struct plan *plan);
-void scriptlet_plan_free(struct scriptlet_plan *scriptlets);
+void scriptlet_plan_free(struct scriptlet_plan *plan);
 
 struct error *syscall_plan_claim(struct plan *plan, const struct selector *selector, bool *claimed);
 struct error *syscall_plan_complete(struct plan *plan);

@@ -182,7 +182,7 @@ int main(int argc, char **argv)
 	const struct cause *cause = causes;
 	pthread_t thread;
 
-	while (cause->name && (argc < 2 || strcmp(cause->name, argv[1])))
+	while (cause->name && (argc < 2 || strcmp(cause->name, argv[1]) != 0))
 		cause++;
 	if (!cause->name) {
 		fputs("usage: stalling_server none|function|sleep|faults|mutex|pipe|hog\n", stderr);

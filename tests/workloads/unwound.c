@@ -61,7 +61,7 @@ PROBED static void in_realigned_frame(void)
 
 	for (int i = 0; i < 200; i++)
 		aligned[0] = sized[0] = getpagesize();
-	sink = aligned[0];
+	sink = (unsigned char)aligned[0];
 }
 
 PROBED static void work(void (*round)(void))
