@@ -22,7 +22,7 @@ def check_recording():
         {"number": n, "comm": "numbered"} for n in range(12) if n % 4
     ]
     assert fields(recorded, "bpf:odd", "value") == [1, 3, 5, 7, 9, 11]
-    assert fields(recorded, "bpf:even", "data")[:4] == [f"0{n}" + "00" * 7 for n in (0, 2, 4, 6)]
+    assert fields(recorded, "bpf:even")[:4] == [{"data": f"0{n}" + "00" * 7} for n in (0, 2, 4, 6)]
     assert fields(recorded, "bpf:copied", "text") == [letters[: 100 * n + 1] for n in range(12)]
     assert fields(recorded, "bpf:printk", "text") == ["first", "call 2 of lseek", "1 2 3 4 2"]
     assert fields(recorded, LSEEK, "offset") == [0, 3, 6, 9]
