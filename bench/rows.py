@@ -34,6 +34,11 @@ class Effort:
     rounds: int
     scale: float
 
+    @property
+    def short_rounds(self) -> int:
+        """A small difference shows through a drifting speed only in many short runs."""
+        return 5 * self.rounds - 4
+
     def steps(self, full: int) -> int:
         return max(1000, int(full * self.scale))
 
@@ -89,7 +94,7 @@ def out_of_scope(steps: int) -> Figures:
 
 
 def writes(effort: Effort) -> list[Row]:
-    steps = effort.steps(500_000)
+    steps = effort.steps(150_000)
     loop = partial(under, kind="write", steps=steps)
     bpftrace = ("env", "BPFTRACE_PERF_RB_PAGES=2048", "bpftrace", "-o", "lines", "-e", PRINT_WRITES)
     contenders: Contenders = {
@@ -106,7 +111,7 @@ def writes(effort: Effort) -> list[Row]:
             traced, (*bpftrace, "-c", " ".join(words(work("write", steps)))), steps
         ),
     }
-    race = Race.run(contenders, effort.rounds)
+    race = Race.run(contenders, effort.short_rounds)
 
     rows = []
     for name, floor in (("weir", "raw floor"), ("scriptlet", "classic floor")):
@@ -204,19 +209,19 @@ def redis_requests(count: int, *arguments: object) -> Figures:
 
 
 def redis(effort: Effort) -> list[Row]:
-    requests = partial(redis_requests, effort.steps(150_000))
+    requests = partial(redis_requests, effort.steps(40_000))
     contenders: Contenders = {
         "untraced": requests,
         "weir": partial(requests, "--window", "%loop", "--slower-than", "p99"),
     }
-    race = Race.run(contenders, 2 * effort.rounds - 1)
+    race = Race.run(contenders, effort.short_rounds)
     row = figure_of("Redis with its slowest loop turns kept", "ns a request", race, "step")
     row.at_most("weir", "untraced", 1 / 0.95)
     return [row]
 
 
 def sampling(effort: Effort) -> list[Row]:
-    computing = partial(under, kind="compute", steps=effort.steps(100_000))
+    computing = partial(under, kind="compute", steps=effort.steps(20_000))
     timer = ("-e", "cpu-clock", "-F", 10000, "-g")
     contenders = {
         "untraced": computing(()),
@@ -224,7 +229,7 @@ def sampling(effort: Effort) -> list[Row]:
         "gate closed": computing((*RECORD, *timer, "--sampling", "off")),
         "perf record": computing((*PERF_RECORD, *timer)),
     }
-    race = Race.run(contenders, 2 * effort.rounds - 1)
+    race = Race.run(contenders, effort.short_rounds)
     row = added_time("Sample at 10 kHz with stacks", race, *list(contenders)[1:])
     row.at_most("gate open", "perf record", 1.1)
     row.at_most("gate closed", "perf record", 1)

@@ -43,7 +43,7 @@ def print_row(row: Row) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}")
-    parser.add_argument("--rounds", type=int, default=7, help="runs of each contender")
+    parser.add_argument("--rounds", type=int, default=5, help="runs of each contender")
     parser.add_argument("--scale", type=float, default=1, help="a factor on the amount of work")
     parser.add_argument("--json", type=argparse.FileType("w"), help="also write the figures here")
     options = parser.parse_args()

@@ -22,7 +22,7 @@
 #define STEP_RECORDS 32768
 #define CPUS_PER_THREAD 4
 #define THREADS_MAX 16
-#define DRAIN_NICENESS (-10)
+#define NICENESS (-10)
 #define DOORBELL_RECORD 16
 
 /* perf's own records are stamped a moment before they are written. */
@@ -129,8 +129,6 @@ static void work(void *argument)
 	struct drain *drain = worker->drain;
 	struct epoll_event wake_ups[16];
 
-	/* It does little, and must do it in time beside a workload that takes every CPU. */
-	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
 	while (!drain->is_stopping) {
 		answer_doorbell(drain);
 		for (int passes = 0; passes < 16; passes++)
@@ -201,6 +199,9 @@ struct error *drain_new(const feed_vector *feeds, int doorbell, struct drain **r
 	/* Batches come and go by the thousand, and fresh pages would cost more than the copying. */
 	mallopt(M_MMAP_THRESHOLD, 4 * BATCH_LIMIT);
 	mallopt(M_TRIM_THRESHOLD, 16 * MIB);
+
+	/* One thread must keep up with all of a workload's. The workers inherit this. */
+	setpriority(PRIO_PROCESS, gettid(), NICENESS);
 
 	size_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	size_t workers = MIN(ROUND_UP(cpus, CPUS_PER_THREAD) / CPUS_PER_THREAD, THREADS_MAX);
