@@ -22,6 +22,7 @@ def test_the_commands_of_a_page(page):
     for folder in ("examples", "include", "docs", "tests/scriptlets"):
         shutil.copytree(ROOT / folder, folder)
     shutil.copy(ROOT / "README.md", ".")
+    run("git", "init")
     Path("build").mkdir()
     shutil.copy(WEIR, "build")
     environment = {**os.environ, "PATH": f"{WEIR.parent}:{os.environ['PATH']}"}
