@@ -19,11 +19,6 @@ struct error *set_text(void *target, const char *value)
 	return *value ? NULL : error_usage("the value is empty");
 }
 
-struct error *set_number(void *target, const char *value)
-{
-	return parse_number(value, target);
-}
-
 static struct error *refuse_zero(const u64 *number)
 {
 	return *number ? NULL : error_usage("the value must be more than 0");

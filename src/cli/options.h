@@ -21,7 +21,6 @@ struct option {
 /* Setters for a bool, a const char *, a u64 (three ways) and a string_vector. */
 struct error *set_flag(void *target, const char *value);
 struct error *set_text(void *target, const char *value);
-struct error *set_number(void *target, const char *value);
 struct error *set_positive(void *target, const char *value);
 struct error *set_duration(void *target, const char *value);
 struct error *set_size(void *target, const char *value);

@@ -219,11 +219,3 @@ struct error *format_add_btf(struct format *format, const struct btf *btf, u32 t
 	format->size = MAX(format->size, offset + btf__resolve_size(btf, type));
 	return NULL;
 }
-
-struct error *format_append_btf(struct format *format, const struct btf *btf, u32 type,
-				const char *name)
-{
-	u32 alignment = MAX(type ? btf__align_of(btf, type) : 1, 1);
-
-	return format_add_btf(format, btf, type, name, ROUND_UP(format->size, alignment));
-}

@@ -17,9 +17,6 @@ struct btf;
  */
 struct error *format_add_btf(struct format *format, const struct btf *btf, u32 type,
 			     const char *name, u32 offset);
-/* The same, but placed after the other fields at its natural alignment. */
-struct error *format_append_btf(struct format *format, const struct btf *btf, u32 type,
-				const char *name);
 
 /* Appends TYPE as C spells it, without array bounds: "const struct file *". */
 void btf_add_type_name(struct buffer *out, const struct btf *btf, u32 type);

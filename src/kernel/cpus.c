@@ -59,12 +59,3 @@ struct error *cpus_possible(u32 *count)
 		--*count;
 	return NULL;
 }
-
-u32 cpus_count(const struct cpus *cpus)
-{
-	u32 count = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(cpus->bits); i++)
-		count += __builtin_popcountll(cpus->bits[i]);
-	return count;
-}

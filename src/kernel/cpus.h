@@ -14,8 +14,6 @@ struct error *cpus_online(struct cpus *cpus);
 /* One more than the highest number that a CPU can have here. */
 struct error *cpus_possible(u32 *count);
 
-u32 cpus_count(const struct cpus *cpus);
-
 static inline bool cpus_has(const struct cpus *cpus, u32 cpu)
 {
 	return cpus->bits[cpu / 64] >> cpu % 64 & 1;
