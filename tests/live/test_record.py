@@ -1,7 +1,9 @@
 """`weir record` as a command: samplers, how a run ends, bad input, and what it leaves behind."""
 
+import contextlib
 import json
 import os
+import re
 import signal
 import stat
 from pathlib import Path
@@ -35,9 +37,11 @@ def has_hardware_counters():
 
 def bpf_objects(pid):
     """The ids of the programs and maps that a process holds, as bpftool asks for them."""
-    lines = (line.split() for path in Path(f"/proc/{pid}/fdinfo").iterdir() for line in path.open())
-    kinds = {"prog_id:": "prog", "map_id:": "map"}
-    return {(kinds[words[0]], words[1]) for words in lines if words and words[0] in kinds}
+    found = set()
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # it opens and closes files as it runs
+            found.update(re.findall(r"^(prog|map)_id:\s+(\d+)", path.read_text(), re.MULTILINE))
+    return found
 
 
 def test_the_default_sampler_accounts_for_the_cpu_time():
