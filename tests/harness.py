@@ -20,6 +20,9 @@ WEIR = Path(os.environ.get("WEIR", ROOT / "build/weir"))
 FIXTURES = ROOT / "build/fixtures"
 IN_GUEST = bool(os.environ.get("WEIR_GUEST"))
 PATIENCE = 240 if IN_GUEST else 120
+# Stock perf needs a mounted tracefs.
+MOUNT_TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing"
+WITH_TRACEFS = ("unshare", "-m", "sh", "-c", f'{MOUNT_TRACEFS}; exec "$@"', "sh")
 
 
 def run(*command, status=0, **options):
@@ -93,6 +96,15 @@ def peak_memory(process):
 
     wait_until(has_ended)
     return peak * 1024
+
+
+def descriptor_notes(pid):
+    """What the kernel says of a running process's descriptors, which may close meanwhile."""
+    notes = []
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            notes.append(path.read_text())
+    return "".join(notes)
 
 
 def private_copy(path):

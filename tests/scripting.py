@@ -2,11 +2,14 @@
 
 import contextlib
 import os
+import platform
 from pathlib import Path
 
 from harness import Program, weir
 
 NUMBERED = Program("numbered.c")
+IS_X86 = platform.machine() == "x86_64"
+CALLS_32 = Program("calls_32.c", "-m32", "-static") if IS_X86 else None
 WRITE = "syscalls:sys_enter_write"
 LSEEK = "syscalls:sys_enter_lseek"
 

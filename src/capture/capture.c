@@ -7,6 +7,7 @@
 #include "capture/links.h"
 #include "capture/pipeline.h"
 #include "capture/sources.h"
+#include "capture/switchboard.h"
 #include "capture/watch.h"
 #include "codegen/lineage.h"
 #include "codegen/task.h"
@@ -62,7 +63,7 @@ static struct error *load_programs(struct rig *rig)
 		TRY(load_on(rig, "sched_process_exec", "weir_exec", emit_exec_program));
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
 		TRY(sources[i](rig));
-	return NULL;
+	return switchboards_install(rig);
 }
 
 static void add_feeds(struct capture *capture)

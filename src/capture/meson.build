@@ -15,6 +15,7 @@ sources += files(
   'scriptlets.c',
   'selection.c',
   'sideband.c',
+  'switchboard.c',
   'syscalls.c',
   'underway.c',
   'watch.c',

@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "capture/sources.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <errno.h>
 
 /* Unless -m says otherwise, all rings share the budget, each within these sizes. */
 #define RING_BUDGET (128 * MIB)
@@ -17,6 +19,8 @@ void rig_deinit(struct rig *rig)
 	windows_free(rig->windows);
 	vector_each(attachment, &rig->attachments)
 		close(attachment->program);
+	vector_each(array, &rig->program_arrays)
+		close(*array);
 	vector_each(outlet, &rig->outlets)
 		free(*outlet);
 	vector_each(site, &rig->own_sites) {
@@ -25,6 +29,7 @@ void rig_deinit(struct rig *rig)
 	}
 	vector_deinit(&rig->stages);
 	vector_deinit(&rig->attachments);
+	vector_deinit(&rig->program_arrays);
 	vector_deinit(&rig->outlets);
 	vector_deinit(&rig->own_sites);
 	free(rig->outcome.streams);
@@ -113,6 +118,15 @@ struct error *rig_btf_site(struct rig *rig, const char *tracepoint, const struct
 						  .target = xstrdup(tracepoint), .id = id,
 						  .is_syscall = text_is(tracepoint, "sys_enter") ||
 								text_is(tracepoint, "sys_exit")));
+	return NULL;
+}
+
+struct error *rig_add_program_array(struct rig *rig, const char *name, u32 size, int *fd)
+{
+	*fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, sizeof(u32), sizeof(int), size, NULL);
+	if (*fd < 0)
+		return error_errno(errno, "cannot create the map %s", name);
+	vector_push(&rig->program_arrays, *fd);
 	return NULL;
 }
 

@@ -41,6 +41,7 @@ struct rig {
 	VECTOR(struct outlet *) outlets;
 	VECTOR(struct attachment) attachments;
 	VECTOR(struct site *) own_sites;
+	VECTOR(int) program_arrays; /* the kernel empties one when its last descriptor is closed */
 	VECTOR(struct sink *) stages;
 	struct windows *windows; /* what flags and scriptlets share, or NULL */
 
@@ -66,6 +67,9 @@ struct error *rig_add_outlet(struct rig *rig, const struct lane *lane, const cha
 
 /* The site of a tracepoint such as "sched_switch", with its arguments typed by BTF. */
 struct error *rig_btf_site(struct rig *rig, const char *tracepoint, const struct site **site);
+
+/* A map for the targets of tail calls. NAME is for messages. */
+struct error *rig_add_program_array(struct rig *rig, const char *name, u32 size, int *fd);
 
 /* Takes the program's descriptor. Programs on one site run in the order of these calls. */
 void rig_attach(struct rig *rig, const struct attachment *attachment);

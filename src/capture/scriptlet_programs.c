@@ -1,5 +1,6 @@
 #include "capture/scriptlet_programs.h"
 
+#include "base/log.h"
 #include "codegen/stash.h"
 #include "scriptlet/refusal.h"
 
@@ -11,7 +12,7 @@
  * own, so that a target records its caller's hit and is of its caller's type.
  */
 struct chain {
-	struct runtime *runtime;
+	struct rig *rig;
 	struct running_scriptlet *scriptlet;
 	const struct site *site;
 	struct table arrays;   /* descriptors plus 1, by map and role */
@@ -30,7 +31,7 @@ static struct error *load_once(struct chain *chain, struct wrapping *wrapping, i
 	struct expansion *expansion = &wrapping->expansion;
 	SCOPED(refusal_deinit) struct refusal refusal = {};
 	AUTO(error_free)
-	struct error *error = wrap_load(chain->runtime, chain->site, wrapping, fd, &refusal);
+	struct error *error = wrap_load(chain->rig->runtime, chain->site, wrapping, fd, &refusal);
 
 	if (!error || chain->refusal)
 		return TAKE(chain->refusal);
@@ -93,10 +94,7 @@ static struct error *program_array(const struct wrapping *caller, u32 index, enu
 	*fd = (int)(intptr_t)table_get(&chain->arrays, key) - 1;
 	if (*fd >= 0)
 		return NULL;
-	*fd = bpf_map_create(map->type, NULL, sizeof(u32), sizeof(u32), map->max_entries, NULL);
-	if (*fd < 0)
-		return error_errno(errno, "cannot create the map %s", map->symbol->name);
-	vector_push(&chain->scriptlet->program_arrays, *fd);
+	TRY(rig_add_program_array(chain->rig, map->symbol->name, map->max_entries, fd));
 	table_put(&chain->arrays, key, (void *)(intptr_t)(*fd + 1));
 	model.role = role;
 	return fill_array(chain, &model, map, *fd);
@@ -115,7 +113,7 @@ static bool has_stash(const struct running_scriptlet *scriptlet, u32 index)
 static struct error *load_at(struct rig *rig, struct running_scriptlet *scriptlet, u32 index,
 			     const struct probe *probe, struct attachment *attachment)
 {
-	SCOPED(chain_deinit) struct chain chain = {rig->runtime, scriptlet, attachment->site};
+	SCOPED(chain_deinit) struct chain chain = {rig, scriptlet, attachment->site};
 	const struct wrapping model = {
 		.expansion = {.wiring = &scriptlet->wiring,
 			      .probe = probe,
@@ -143,6 +141,30 @@ static struct error *only_load(struct rig *rig, struct running_scriptlet *script
 	return NULL;
 }
 
+/*
+ * The verifier refuses an imitated context wherever it differs from the real one: as a helper's
+ * argument, beyond its end, or where the stack has no room for it. So trying is the test.
+ */
+static bool takes_shortcut(struct rig *rig, struct running_scriptlet *scriptlet, u32 index,
+			   const struct probe *probe, struct attachment *attachment)
+{
+	if (!probe->shortcuts.count ||
+	    scriptlet->linked.routines[index].operations & OPERATION_BIT(OPERATION_TAIL_CALL))
+		return false;
+
+	const struct probe *shortcut = probe->shortcuts.items[0];
+
+	attachment->site = &shortcut->sites.items[0];
+
+	AUTO(error_free) struct error *error = load_at(rig, scriptlet, index, shortcut, attachment);
+
+	if (error)
+		log_detail(
+			"%s needs the context of %s itself, which is slower than the raw tracepoint",
+			scriptlet->linked.routines[index].name, probe->name);
+	return !error;
+}
+
 static struct error *attach_to(struct rig *rig, struct running_scriptlet *scriptlet, u32 index,
 			       const struct probe *probe, const struct lane *lane)
 {
@@ -153,6 +175,10 @@ static struct error *attach_to(struct rig *rig, struct running_scriptlet *script
 
 	TRY(rig_add_outlet(rig, lane, planned->programs[index].hit_name ?: probe->name,
 			   with_data ?: probe->format, attachment.terms, &attachment.outlet));
+	if (takes_shortcut(rig, scriptlet, index, probe, &attachment)) {
+		rig_attach(rig, &attachment);
+		return NULL;
+	}
 	vector_each(site, &probe->sites) {
 		attachment.site = site;
 		TRY(load_at(rig, scriptlet, index, probe, &attachment));
@@ -161,12 +187,23 @@ static struct error *attach_to(struct rig *rig, struct running_scriptlet *script
 	return NULL;
 }
 
+/* Clearing a ring's memory is most of weir's start-up, and many scriptlets keep no hits. */
+static struct error *add_lane_for_hits(struct rig *rig, const struct linked *linked,
+				       const struct lane **lane)
+{
+	for (const struct routine *routine = linked->routines;
+	     routine < linked->routines + linked->object->programs.count; routine++)
+		if (!code_returns_only_zero(routine->code.items, routine->code.count))
+			return rig_add_lane(rig, lane);
+	return rig_add_bounded_lane(rig, 0, lane);
+}
+
 struct error *scriptlet_load_programs(struct rig *rig, struct running_scriptlet *scriptlet)
 {
 	const struct scriptlet_object *object = scriptlet->planned->object;
 	const struct lane *lane;
 
-	TRY(rig_add_lane(rig, &lane));
+	TRY(add_lane_for_hits(rig, &scriptlet->linked, &lane));
 	for (u32 index = 0; index < object->programs.count; index++) {
 		const struct planned_program *program = &scriptlet->planned->programs[index];
 

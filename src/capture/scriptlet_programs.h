@@ -10,7 +10,6 @@ struct running_scriptlet {
 	const struct scriptlet *planned;
 	struct linked linked;
 	struct wiring wiring;
-	VECTOR(int) program_arrays; /* the kernel empties one when its last descriptor is closed */
 };
 
 struct error *scriptlet_load_programs(struct rig *rig, struct running_scriptlet *scriptlet);

@@ -61,9 +61,6 @@ static void running_scriptlet_free(struct running_scriptlet *scriptlet)
 {
 	struct wiring *wiring = &scriptlet->wiring;
 
-	vector_each(fd, &scriptlet->program_arrays)
-		close(*fd);
-	vector_deinit(&scriptlet->program_arrays);
 	vector_deinit(&wiring->maps);
 	vector_deinit(&wiring->indexed_ports);
 	table_deinit(&wiring->channels);

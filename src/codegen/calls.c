@@ -258,12 +258,26 @@ static void note_call(call_vector *calls, const struct machine *machine, u32 pos
 	vector_push(calls, call);
 }
 
+struct findings {
+	call_vector *calls;
+	bool may_return_nonzero;
+};
+
+static void note_exit(struct findings *findings, const struct machine *machine,
+		      struct bpf_insn instruction)
+{
+	struct known result = machine->registers[R0];
+
+	if (instruction.code == (BPF_JMP | BPF_EXIT))
+		findings->may_return_nonzero |= result.kind != KNOWN_NUMBER || result.value;
+}
+
 /*
  * Runs through the code once, top to bottom. ARRIVALS has what jumps bring to each instruction.
  * Returns whether a backward jump has brought something new, which calls for another run.
  */
 static bool sweep(const struct bpf_insn *code, u32 count, struct machine **arrivals,
-		  call_vector *calls)
+		  struct findings *findings)
 {
 	struct machine machine;
 	bool falls_through = false, again = false;
@@ -279,7 +293,8 @@ static bool sweep(const struct bpf_insn *code, u32 count, struct machine **arriv
 		} else if (!falls_through) {
 			continue;
 		}
-		note_call(calls, &machine, at, code[at]);
+		note_call(findings->calls, &machine, at, code[at]);
+		note_exit(findings, &machine, code[at]);
 		if (next <= count)
 			execute(&machine, &code[at]);
 		if (instruction_jumps(code[at], &distance) && next + distance < count)
@@ -318,16 +333,30 @@ static void forget_calls_from(call_vector *calls, size_t first)
 		free(calls->items[--calls->count].format);
 }
 
-void calls_find(const struct bpf_insn *code, u32 count, call_vector *calls)
+static struct findings examine(const struct bpf_insn *code, u32 count, call_vector *calls)
 {
 	AUTO_FREE struct machine **arrivals = xcalloc(count + 1, sizeof(*arrivals));
+	struct findings findings = {calls};
 	size_t first = calls->count;
 
 	find_functions(code, count, arrivals);
-	while (sweep(code, count, arrivals, calls))
+	while (sweep(code, count, arrivals, &findings))
 		forget_calls_from(calls, first);
 	for (u32 at = 0; at < count; at++)
 		free(arrivals[at]);
+	return findings;
+}
+
+void calls_find(const struct bpf_insn *code, u32 count, call_vector *calls)
+{
+	examine(code, count, calls);
+}
+
+bool code_returns_only_zero(const struct bpf_insn *code, u32 count)
+{
+	SCOPED(calls_deinit) call_vector calls = {};
+
+	return !examine(code, count, &calls).may_return_nonzero;
 }
 
 void calls_deinit(call_vector *calls)

@@ -59,6 +59,8 @@ typedef VECTOR(struct call) call_vector;
 /* Appends the calls of any run of whole functions, in order. */
 void calls_find(const struct bpf_insn *code, u32 count, call_vector *calls);
 void calls_deinit(call_vector *calls);
+/* Whether each of these functions is sure to return 0. */
+bool code_returns_only_zero(const struct bpf_insn *code, u32 count);
 
 /* The type of map that an operation takes, or 0, and which argument that is, counted from 0. */
 enum bpf_map_type operation_map_type(u32 operation);

@@ -154,7 +154,7 @@ void emit_exit(struct program *p)
 
 s32 slot_offset(const struct program *p, enum slot slot)
 {
-	return -8 * ((s32)slot + 1);
+	return -(s32)p->above_slots - 8 * ((s32)slot + 1);
 }
 
 void emit_save(struct program *p, enum slot slot, enum reg from)

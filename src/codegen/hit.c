@@ -124,6 +124,22 @@ void emit_hit_fields(struct program *p, const struct probe *probe)
 		fetch_fields(p, probe);
 }
 
+/* The kernel too keeps a pointer to the registers in the prefix, where emit_ip() looks for it. */
+void emit_imitated_context(struct program *p, const struct probe *probe)
+{
+	s32 start = -(s32)p->above_slots;
+
+	emit_restore(p, R0, SLOT_CONTEXT);
+	emit_load(p, R0, R0, 0, sizeof(u64));
+	emit_store(p, FP, start, sizeof(u64), R0);
+	vector_each(field, &probe->format->fields) {
+		fetch_value(p, probe, field);
+		emit_store(p, FP, start + (s32)field->offset,
+			   field->offset % sizeof(u64) ? field->size : sizeof(u64), R0);
+	}
+	emit_address(p, R1, FP, start);
+}
+
 void emit_hit(struct program *p, const struct probe *probe, const struct outlet *outlet)
 {
 	const struct format *format = probe->format;

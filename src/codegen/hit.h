@@ -9,3 +9,9 @@ void emit_hit(struct program *p, const struct probe *probe, const struct outlet 
 
 /* Only fills the open record with the fixed part of that format, for a caller that adds to it. */
 void emit_hit_fields(struct program *p, const struct probe *probe);
+
+/*
+ * On a raw tracepoint of system calls: builds, above the slots, the context that the call's own
+ * tracepoint would give, and points R1 to it.
+ */
+void emit_imitated_context(struct program *p, const struct probe *probe);

@@ -193,7 +193,7 @@ static void emit_function(struct wrapper *wrapper, u32 start, u32 end)
 	for (u32 at = start; at < end; at++)
 		if (wrapper->places[at].call)
 			slot_count = MAX(slot_count, stub_slot_count(wrapper->places[at].call));
-	wrapper->shift = (s32)(slot_count * sizeof(u64));
+	wrapper->shift = (s32)(wrapper->p->above_slots + slot_count * sizeof(u64));
 
 	for (u32 at = start; at < end;
 	     at += 1 + instruction_is_wide(wrapper->routine->code.items[at])) {
@@ -244,7 +244,10 @@ static struct error *emit_prologue(struct wrapper *wrapper)
 	else if (wrapping->is_classic)
 		for (enum reg reg = R2; reg <= R5; reg++)
 			emit_set(p, reg, 0);
-	emit_restore(p, R1, SLOT_CONTEXT);
+	if (p->above_slots)
+		emit_imitated_context(p, probe);
+	else
+		emit_restore(p, R1, SLOT_CONTEXT);
 	ascribe(wrapper, 0);
 	return NULL;
 }
@@ -290,12 +293,15 @@ struct error *wrap_load(struct runtime *runtime, const struct site *site,
 
 	wrapper.verdict = label_new(wrapper.p);
 	wrapper.done = label_new(wrapper.p);
+	if (site->is_one_call)
+		wrapper.p->above_slots = ROUND_UP(wrapping->expansion.probe->format->size, 8);
 	TRY(survey(&wrapper));
 	describe_function(&wrapper, 0);
 	TRY(emit_prologue(&wrapper));
 	emit_function(&wrapper, 0, wrapper.main_size);
 	if (wrapping->role != WRAP_BARE)
 		emit_epilogue(&wrapper);
+	wrapper.p->above_slots = 0;
 
 	/* A function follows its first caller. One that a stub has replaced has none. */
 	for (u32 start = wrapper.main_size, end; start < routine->code.count; start = end) {

@@ -7,6 +7,7 @@
  *	the functions that it calls, with their stubs expanded
  *
  * The slots lie at the top of a frame, so the frame of a function that needs them is moved down.
+ * A program for one system call's tracepoint that is put on the raw one has its context above them.
  */
 #pragma once
 

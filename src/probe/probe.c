@@ -22,6 +22,7 @@ void probes_deinit(probe_vector *probes)
 		vector_deinit(&probe->sites);
 		vector_deinit(&probe->values);
 		vector_deinit(&probe->fetched);
+		probes_deinit(&probe->shortcuts);
 		format_free(probe->format);
 		free(probe->name);
 		free(probe->spelling);

@@ -18,6 +18,8 @@ enum stack_kind {
 	STACK_GOROUTINE, /* it moves in memory, and between threads */
 };
 
+typedef VECTOR(struct probe *) probe_vector;
+
 /* What yields one stream: a glob makes many probes, an inlined function one with many sites. */
 struct probe {
 	char *name;	       /* of its stream: "sched:sched_switch", "perf_bpf_probe:malloc" */
@@ -37,12 +39,14 @@ struct probe {
 
 	u32 marker_arguments;
 
+	/* Of a section on one system call's tracepoint: the same probe on the raw one. At most one.
+	 */
+	probe_vector shortcuts;
+
 	/* Where the names of types are looked up. */
 	struct resolver *resolver;
 	struct binary *binary; /* or NULL */
 };
-
-typedef VECTOR(struct probe *) probe_vector;
 
 void probes_deinit(probe_vector *probes);
 

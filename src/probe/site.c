@@ -101,7 +101,11 @@ static struct error *attach_to_event(const struct site *site, int program, int p
 	if (*link >= 0)
 		return NULL;
 	if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
-		return error_errno(errno, "cannot attach to %s", label_of(site));
+		return errno == EACCES && site->hook == HOOK_TRACEPOINT
+			       ? error_hint(error_new("a program reads beyond the fields of %s",
+						      label_of(site)),
+					    "'weir list %s' shows them", label_of(site))
+			       : error_errno(errno, "cannot attach to %s", label_of(site));
 	*link = TAKE_FD(event);
 	return NULL;
 }

@@ -124,7 +124,8 @@ static struct location field_location(const struct field *field, const struct ty
 static struct error *add_tracepoint(struct resolver *resolver, const char *name, struct wish wish,
 				    probe_vector *probes)
 {
-	const struct syscall *call = wish.is_section ? NULL : syscall_of_tracepoint(name);
+	const struct syscall *call = syscall_of_tracepoint(name);
+	bool is_exit = text_after(name, "syscalls:sys_exit_");
 	struct format *format;
 	struct site site = {
 		HOOK_TRACEPOINT,
@@ -132,9 +133,8 @@ static struct error *add_tracepoint(struct resolver *resolver, const char *name,
 		.is_syscall = text_after(name, "syscalls:") || text_after(name, "raw_syscalls:"),
 	};
 
-	if (call)
-		return syscall_add_probe(resolver, call, text_after(name, "syscalls:sys_exit_"),
-					 xstrdup(name), probes);
+	if (call && !wish.is_section)
+		return syscall_add_probe(resolver, call, is_exit, xstrdup(name), probes);
 	TRY(tracepoint_format(resolver, name, &format, &site.id));
 
 	struct probe *probe = probe_add(resolver, probes, xstrdup(name), xstrdup(name));
@@ -148,7 +148,8 @@ static struct error *add_tracepoint(struct resolver *resolver, const char *name,
 
 		probe_set_value(probe, field->name, type, field_location(field, type));
 	}
-	return NULL;
+	return call ? syscall_add_probe(resolver, call, is_exit, xstrdup(name), &probe->shortcuts)
+		    : NULL;
 }
 
 static bool is_tracepoint(struct resolver *resolver, const char *name)

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import ROOT, WEIR, Program, events, run, weir
+from harness import ROOT, WEIR, WITH_TRACEFS, Program, events, run, weir
 
 BURNER = Program("burner.c")
 NUMBERED = Program("numbered.c")
@@ -58,11 +58,9 @@ def test_counts_per_function_agree_with_perf_report(options):
 @pytest.mark.host
 @pytest.mark.parametrize("output", ["perf.data", "-"])
 def test_tracepoints_from_several_cpus_come_in_order(output):
-    mounted = 'mountpoint -q "$0" || mount -t tracefs none "$0"; exec "$@"'
     command = ("perf", "record", "-N", "--no-bpf-event", "-e", "syscalls:sys_enter_lseek")
     written = run(
-        "unshare", "-m", "sh", "-c", mounted, "/sys/kernel/tracing",
-        *command, "-o", output, NUMBERED, 200, "hop", encoding=None,
+        *WITH_TRACEFS, *command, "-o", output, NUMBERED, 200, "hop", encoding=None
     ).stdout or Path(output).read_bytes()
     for data in (written, gzip.compress(written)):
         text = weir("script", "-i", "-", input=data, encoding=None).stdout.decode()

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import IN_GUEST, Program, events, perf, recording, run, started, weir
+from harness import IN_GUEST, WITH_TRACEFS, Program, events, perf, recording, run, started, weir
 
 pytestmark = pytest.mark.live
 
@@ -41,9 +41,8 @@ def test_a_tracepoint_s_dynamic_strings_and_arrays():
 def test_a_system_call_s_tracepoints_are_what_perf_records():
     probes, lines = "syscalls:sys_*_pwrite64", "5 -1 a\n18446744073709551615 7 b\n"
     weir("record", "-e", probes, "setarch", "-R", WRITES, input=lines)
-    mounted = 'mount -t tracefs none /sys/kernel/tracing; exec "$@"'
     stock = ["perf", "record", "-o", "stock.data", "-e", probes, "setarch", "-R", WRITES]
-    run("unshare", "--mount", "sh", "-c", mounted, "sh", *stock, input=lines)
+    run(*WITH_TRACEFS, *stock, input=lines)
 
     def calls(path):
         shared = ("__syscall_nr", "fd", "count", "pos", "ret")

@@ -1,6 +1,5 @@
 """`weir record` as a command: samplers, how a run ends, bad input, and what it leaves behind."""
 
-import contextlib
 import json
 import os
 import re
@@ -13,6 +12,7 @@ from harness import (
     WEIR,
     Program,
     Scriptlet,
+    descriptor_notes,
     events,
     perf,
     private_copy,
@@ -37,11 +37,7 @@ def has_hardware_counters():
 
 def bpf_objects(pid):
     """The ids of the programs and maps that a process holds, as bpftool asks for them."""
-    found = set()
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):  # it opens and closes files as it runs
-            found.update(re.findall(r"^(prog|map)_id:\s+(\d+)", path.read_text(), re.MULTILINE))
-    return found
+    return set(re.findall(r"^(prog|map)_id:\s+(\d+)", descriptor_notes(pid), re.MULTILINE))
 
 
 def test_the_default_sampler_accounts_for_the_cpu_time():

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import ROOT, WEIR, Program, Scriptlet, events, perf, run, started, weir
+from harness import ROOT, WEIR, WITH_TRACEFS, Program, Scriptlet, events, perf, run, started, weir
 from scripting import (
     LSEEK,
     NUMBERED,
@@ -48,10 +48,8 @@ def test_two_recordings_and_perf_stat_leave_each_other_alone():
     def recorder(name, *options):
         counted = ["perf", "stat", "-x,", "-o", f"{name}.csv", "-e", WRITE, *SMALL_AND_LARGE]
         waiting = ["sh", "-c", 'echo ready; read go; "$@"; echo done; read end', "sh", *counted]
-        # Stock perf needs a mounted tracefs.
-        mounted = ["sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "sh"]
         record = [WEIR, "record", "-o", name, "-e", BIG_WRITES, *options]
-        return started("unshare", "-m", *mounted, *record, "--", *waiting)
+        return started(*WITH_TRACEFS, *record, "--", *waiting)
 
     with recorder("keeps") as keeps, recorder("drops", "--set", "at_least=1G") as drops:
         for expected in ("ready\n", "done\n"):

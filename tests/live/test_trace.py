@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import platform
 import pty
 import re
 import signal
@@ -16,13 +15,12 @@ from typing import NamedTuple
 
 import pytest
 from harness import WEIR, Program, Scriptlet, events, perf, run, started, wait_until, weir
+from scripting import CALLS_32, IS_X86
 
 pytestmark = pytest.mark.live
 
 DECODED = Program("decoded_calls.c")
 CALLER = Program("caller.c")
-IS_X86 = platform.machine() == "x86_64"
-CALLS_32 = Program("calls_32.c", "-m32", "-static") if IS_X86 else None
 CLASSIC_SLEEP = Scriptlet("tests/scriptlets/classic_sleep.c")
 GREETING = Scriptlet("tests/scriptlets/greeting.c")
 

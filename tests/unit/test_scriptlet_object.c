@@ -89,6 +89,20 @@ TEST(a_format_is_read_from_the_stack_of_its_own_function)
 	assert_null(calls.items[1].format);
 }
 
+#define RETURNS_ONLY_ZERO(...)                                   \
+	code_returns_only_zero((struct bpf_insn[]){__VA_ARGS__}, \
+			       ARRAY_SIZE(((struct bpf_insn[]){__VA_ARGS__})))
+
+TEST(a_program_keeps_no_hits_only_if_every_path_returns_zero)
+{
+	assert_true(
+		RETURNS_ONLY_ZERO(SET(6, 0), IF_ZERO(1, 1), CALL(ktime_get_ns), MOVE(0, 6), EXIT));
+	assert_false(RETURNS_ONLY_ZERO(SET(0, 0), IF_ZERO(1, 1), SET(0, 1), EXIT));
+	assert_false(RETURNS_ONLY_ZERO(SET(0, 0), CALL(ktime_get_ns), EXIT));
+	assert_false(
+		RETURNS_ONLY_ZERO(SET(0, 0), IF_ZERO(1, 1), EXIT, ADD(0, 1), IF_ZERO(2, -4), EXIT));
+}
+
 TEST(an_object_tells_its_programs_and_declarations)
 {
 	AUTO(scriptlet_object_free) struct scriptlet_object *object = NULL;

@@ -1,0 +1,12 @@
+/*
+ * The kernel runs every program on the raw tracepoints of system calls for every call of every
+ * task. A switchboard stands in for many programs that each want one call, and jumps to the right
+ * one, so that a call costs the same however many others are probed.
+ */
+#pragma once
+
+#include "capture/rig.h"
+
+/* Follows the loading of all programs. Those of one call still run in the order of their loading.
+ */
+struct error *switchboards_install(struct rig *rig);
