@@ -21,6 +21,12 @@ add_project_arguments(
   language: 'c',
 )
 
+# Else GCC clears a struct such as an event with an instruction that is slow to start.
+add_project_arguments(
+  cc.get_supported_arguments('-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign'),
+  language: 'c',
+)
+
 libraries = [
   dependency('libbpf', version: '>=1.1'),
   dependency('libelf'),

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import median
 
-from measure import Command, Contenders, Entry, Figures, Race, Row, Spread, timed, traced, words
+from measure import Command, Contenders, Entry, Figures, Race, Row, in_turns, timed, traced, words
 
 ROOT = Path(__file__).resolve().parent.parent
 WEIR = ROOT / "build/weir"
@@ -19,6 +20,7 @@ FLOOR = ROOT / "build/bench/floor"
 MERGE = ROOT / "build/bench/merge"
 EMIT = ROOT / "bench/scriptlets/emit.c"
 WRITE = "syscalls:sys_enter_write"
+FORK = "sched:sched_process_fork"
 
 RECORD = (WEIR, "record")
 # No build ids and no BPF events is perf at its quickest, and large rings let it keep up.
@@ -37,7 +39,7 @@ class Effort:
     @property
     def short_rounds(self) -> int:
         """A small difference shows through a drifting speed only in many short runs."""
-        return 5 * self.rounds - 4
+        return 15 * self.rounds - 14
 
     def steps(self, full: int) -> int:
         return max(1000, int(full * self.scale))
@@ -52,10 +54,10 @@ def under(tracer: Command, kind: str, steps: int, threads: int = 1) -> Callable[
 
 
 def added_time(title: str, race: Race, *names: str) -> Row:
-    base = race.spread("untraced", "step").median
+    base = median(race.figure("untraced", "step"))
     row = Row(title, f"ns added to {base:.0f}")
     for name in names:
-        cpu = race.spread(name, "tracer").median
+        cpu = median(race.figure(name, "tracer"))
         row.entries.append(Entry(name, race.added(name), cpu, race.lost(name)))
     return row
 
@@ -63,8 +65,8 @@ def added_time(title: str, race: Race, *names: str) -> Row:
 def figure_of(title: str, unit: str, race: Race, figure: str, divisor: float = 1) -> Row:
     row = Row(title, unit)
     for name in race.rounds[0]:
-        spread = Spread.of([each[name][figure] / divisor for each in race.rounds])
-        row.entries.append(Entry(name, spread, lost=race.lost(name)))
+        values = [value / divisor for value in race.figure(name, figure)]
+        row.entries.append(Entry(name, values, lost=race.lost(name)))
     return row
 
 
@@ -94,38 +96,42 @@ def out_of_scope(steps: int) -> Figures:
 
 
 def writes(effort: Effort) -> list[Row]:
-    steps = effort.steps(150_000)
+    steps = effort.steps(300_000)
     loop = partial(under, kind="write", steps=steps)
     bpftrace = ("env", "BPFTRACE_PERF_RB_PAGES=2048", "bpftrace", "-o", "lines", "-e", PRINT_WRITES)
+    few = steps // 4
     contenders: Contenders = {
         "untraced": loop(()),
-        "raw floor": loop((FLOOR, "tp_btf/sys_enter", "--")),
+        "floor": loop((FLOOR, "tp_btf/sys_enter", "--")),
         "weir": loop((*RECORD, "-e", WRITE)),
-        "--filter": loop((*RECORD, "-e", WRITE, "--filter", "count == 0")),
-        "out of scope": partial(out_of_scope, steps),
-        "classic floor": loop((FLOOR, "tp/syscalls/sys_enter_write", "--")),
         "scriptlet": loop((*RECORD, "-e", EMIT)),
-        "dropping scriptlet": loop((*RECORD, "-e", EMIT, "--set", "emits=0")),
         "perf record": loop((*PERF_RECORD, "-e", WRITE)),
-        "bpftrace": partial(
-            traced, (*bpftrace, "-c", " ".join(words(work("write", steps)))), steps
-        ),
+        "bpftrace": partial(traced, (*bpftrace, "-c", " ".join(words(work("write", few)))), few),
+    }
+    race = Race.run(contenders, 3 * effort.rounds - 2)
+    row = added_time("Record every write", race, *list(contenders)[1:])
+    for name in ("weir", "scriptlet"):
+        row.at_most(name, "perf record", 1 / 3)
+        row.at_most(name, "bpftrace", 1 / 6)
+        row.at_most(name, "floor", 2.5)
+    return [row]
+
+
+def drops(effort: Effort) -> list[Row]:
+    steps = effort.steps(100_000)
+    loop = partial(under, kind="write", steps=steps)
+    contenders: Contenders = {
+        "untraced": loop(()),
+        "floor": loop((FLOOR, "tp_btf/sys_enter", "--")),
+        "--filter": loop((*RECORD, "-e", WRITE, "--filter", "count == 0")),
+        "scriptlet": loop((*RECORD, "-e", EMIT, "--set", "emits=0")),
+        "out of scope": partial(out_of_scope, steps),
     }
     race = Race.run(contenders, effort.short_rounds)
-
-    rows = []
-    for name, floor in (("weir", "raw floor"), ("scriptlet", "classic floor")):
-        title = "Record every write" + (", by a scriptlet" if name == "scriptlet" else "")
-        rows.append(added_time(title, race, name, floor, "perf record", "bpftrace"))
-        rows[-1].at_most(name, "perf record", 1 / 3)
-        rows[-1].at_most(name, "bpftrace", 1 / 6)
-        rows[-1].at_most(name, floor, 2.5)
-    floors = {"--filter": "raw floor", "out of scope": "raw floor"}
-    floors["dropping scriptlet"] = "classic floor"
-    rows.append(added_time("Drop every hit", race, *floors, "raw floor", "classic floor"))
-    for name, floor in floors.items():
-        rows[-1].at_most(name, floor, 1.25)
-    return rows
+    row = added_time("Drop every hit", race, *list(contenders)[1:])
+    for name in list(contenders)[2:]:
+        row.at_most(name, "floor", 1.25)
+    return [row]
 
 
 def straces() -> dict[str, str]:
@@ -191,46 +197,68 @@ def windows(effort: Effort) -> list[Row]:
     return [row]
 
 
-def redis_requests(count: int, *arguments: object) -> Figures:
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        socket = Path(folder) / "socket"
-        server = ("redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
-        pid = stack.enter_context(running(server)).pid
+@contextlib.contextmanager
+def redis_server() -> Iterator[int]:
+    """Server and client each get a CPU. Left to the scheduler, their rate swings threefold."""
+    socket = Path("redis.socket")
+    server = ("redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
+    with running(("taskset", "-c", min(os.sched_getaffinity(0)), *server)) as process:
         while not socket.exists():
+            if process.poll() is not None:
+                raise RuntimeError("redis-server failed")
             time.sleep(0.01)
-        recorder = stack.enter_context(attached("-p", pid, *arguments)) if arguments else None
-        load = ("redis-benchmark", "-s", socket, "-t", "get,set", "-n", count, "--csv")
-        lines = subprocess.check_output(words(load), text=True).splitlines()[1:]
-        rates = [float(line.split(",")[1].strip('"')) for line in lines]
-        if recorder:
-            recorder.terminate()
-        said = recorder.communicate()[1] if recorder else ""
-    return {"step": sum(1e9 / rate for rate in rates) / len(rates), "lost": "were lost" in said}
+        yield process.pid
+
+
+def redis_requests(count: int, *floor: object) -> Figures:
+    client = ("taskset", "-c", max(os.sched_getaffinity(0)), "redis-benchmark")
+    load = (*floor, *client, "-s", "redis.socket", "-t", "get,set", "-n", count, "--csv")
+    lines = subprocess.check_output(words(load), text=True).splitlines()[1:]
+    rates = [float(line.split(",")[1].strip('"')) for line in lines]
+    return {"step": sum(1e9 / rate for rate in rates) / len(rates), "lost": 0}
+
+
+def redis_with_windows(count: int, server: int) -> Figures:
+    with attached("-p", server, "--window", "%loop", "--slower-than", "p99") as recorder:
+        figures = redis_requests(count)
+        recorder.terminate()
+        return {**figures, "lost": "were lost" in recorder.communicate()[1]}
 
 
 def redis(effort: Effort) -> list[Row]:
-    requests = partial(redis_requests, effort.steps(40_000))
-    contenders: Contenders = {
-        "untraced": requests,
-        "weir": partial(requests, "--window", "%loop", "--slower-than", "p99"),
-    }
-    race = Race.run(contenders, effort.short_rounds)
-    row = figure_of("Redis with its slowest loop turns kept", "ns a request", race, "step")
+    count = effort.steps(15_000)
+    with redis_server() as server:
+        hooks = (FLOOR, "tp_btf/sys_enter", "tp_btf/sys_exit", "--")
+        contenders: Contenders = {
+            "untraced": partial(redis_requests, count),
+            "floor": partial(redis_requests, count, *hooks),
+            "weir": partial(redis_with_windows, count, server),
+        }
+        race = Race.run(contenders, effort.short_rounds)
+    base = race.figure("untraced", "step")
+    row = Row("Redis with its slowest loop turns kept", f"% of {median(base):,.0f} ns a request")
+    for name in contenders:
+        shares = [100 * step / untraced for step, untraced in zip(race.figure(name, "step"), base)]
+        row.entries.append(Entry(name, shares, lost=race.lost(name)))
     row.at_most("weir", "untraced", 1 / 0.95)
+    row.at_most("floor", "untraced", 1 / 0.95)
     return [row]
 
 
 def sampling(effort: Effort) -> list[Row]:
-    computing = partial(under, kind="compute", steps=effort.steps(20_000))
+    steps = effort.steps(100_000)
     timer = ("-e", "cpu-clock", "-F", 10000, "-g")
-    contenders = {
-        "untraced": computing(()),
-        "gate open": computing((*RECORD, *timer)),
-        "gate closed": computing((*RECORD, *timer, "--sampling", "off")),
-        "perf record": computing((*PERF_RECORD, *timer)),
+    tracers: dict[str, Command] = {
+        "untraced": (),
+        "gate open": (*RECORD, *timer),
+        "gate closed": (*RECORD, *timer, "--sampling", "off"),
+        "perf record": (*PERF_RECORD, *timer),
     }
-    race = Race.run(contenders, effort.short_rounds)
-    row = added_time("Sample at 10 kHz with stacks", race, *list(contenders)[1:])
+    commands: dict[str, Command] = {
+        name: (*tracer, *work("compute", steps)) for name, tracer in tracers.items()
+    }
+    race = Race([in_turns(commands, steps) for _ in range(2 * effort.rounds - 1)])
+    row = added_time("Sample at 10 kHz with stacks", race, *list(tracers)[1:])
     row.at_most("gate open", "perf record", 1.1)
     row.at_most("gate closed", "perf record", 1)
     return [row]
@@ -258,18 +286,21 @@ def start_up(effort: Effort) -> list[Row]:
         "weir": partial(timed, (*RECORD, "true")),
         "cached scriptlet": partial(timed, (*RECORD, "-e", EMIT, "true")),
         "cold scriptlet": cold_start,
+        "weir -e sched": partial(timed, (*RECORD, "-e", FORK, "true")),
+        "its floor": partial(timed, (FLOOR, f"tp/{FORK.replace(':', '/')}", "--", "true")),
         "perf record": partial(timed, (*perf, "true")),
-        "perf record -e": partial(timed, (*perf, "-e", WRITE, "true")),
+        "perf record -e write": partial(timed, (*perf, "-e", WRITE, "true")),
+        "perf record -e sched": partial(timed, (*perf, "-e", FORK, "true")),
         "bpftrace": partial(timed, ("bpftrace", "-e", PRINT_WRITES, "-c", "/bin/true")),
     }
     contenders["cached scriptlet"]()
-    row = figure_of(
-        "Start to finish on true", "ms", Race.run(contenders, effort.rounds), "wall", 1e6
-    )
+    race = Race.run(contenders, 2 * effort.rounds - 1)
+    row = figure_of("Start to finish on true", "ms", race, "wall", 1e6)
     row.at_most("weir", "perf record", 2 / 3)
     row.at_most("cached scriptlet", "perf record", 2 / 3)
-    row.at_most("cached scriptlet", "perf record -e", 2 / 3)
+    row.at_most("cached scriptlet", "perf record -e write", 2 / 3)
     row.at_most("cold scriptlet", "bpftrace", 1)
+    row.at_most("weir -e sched", "perf record -e sched", 2 / 3)
     return [row]
 
 
@@ -306,9 +337,8 @@ def growth(effort: Effort) -> list[Row]:
     row = figure_of("Ten times as much", "ns of CPU an event, with the workload's", race, "event")
     row.at_most("10x the events", "2 threads", 1.2)
     row.at_most("10x the threads", "2 threads", 1.2)
-    row.bound(
-        "MB beside the rings", max(race.spread(n, "memory").high for n in contenders) / 1e6, 100
-    )
+    peak = max(max(race.figure(name, "memory")) for name in contenders)
+    row.bound("MB beside the rings", peak / 1e6, 100)
     return [row]
 
 
@@ -331,6 +361,7 @@ BENCHMARKS = {
     function.__name__: function
     for function in (
         writes,
+        drops,
         trace,
         sustained,
         windows,

@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from measure import Row
+from measure import Row, adopt_orphans
 from rows import BENCHMARKS, ROOT, WEIR, Effort, straces
 
 
@@ -30,13 +30,14 @@ def versions() -> dict[str, object]:
 def print_row(row: Row) -> None:
     print(f"\n{row.title} ({row.unit})")
     for entry in row.entries:
-        spread = f"({entry.value.low:,.0f} to {entry.value.high:,.0f})"
+        spread = "({:,.0f} to {:,.0f})".format(*entry.quartiles)
         cpu = "" if entry.tracer_cpu is None else f"tracer {entry.tracer_cpu:,.0f} ns"
         lost = f"  {entry.lost:,} lost" if entry.lost else ""
-        print(f"  {entry.name:<20}{entry.value.median:>9,.0f}  {spread:<22}{cpu}{lost}".rstrip())
+        print(f"  {entry.name:<24}{entry.median:>9,.0f}  {spread:<22}{cpu}{lost}".rstrip())
     for target in row.targets:
         verdict = "met" if target.is_met else "MISSED"
-        comparison = f"{target.what} = {target.value:.3g}, at most {target.limit:.3g}"
+        interval = " ({:.3g} to {:.3g})".format(*target.interval) if target.interval else ""
+        comparison = f"{target.what} = {target.value:.3g}{interval}, at most {target.limit:.3g}"
         print(f"  {verdict:<7}{comparison}", flush=True)
 
 
@@ -50,6 +51,7 @@ def main() -> None:
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {unknown.pop()}")
 
+    adopt_orphans()
     machine, rows = versions(), []
     print("\n".join(f"{key}: {value}" for key, value in machine.items()))
     with tempfile.TemporaryDirectory() as folder:

@@ -37,20 +37,33 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 	}
 }
 
-static inline void add_digits(struct buffer *buffer, u64 value, unsigned base)
+/* The digits are written in place, as reading bytes back just after storing them is slow. */
+static inline void add_digits(struct buffer *buffer, u64 value, unsigned base, size_t width,
+			      char fill)
 {
-	char digits[20], *first = digits + sizeof(digits);
+	size_t count = 1;
 
-	do {
-		*--first = "0123456789abcdef"[value % base];
-		value /= base;
-	} while (value);
-	buffer_add(buffer, first, digits + sizeof(digits) - first);
+	for (u64 rest = value; rest >= base; rest /= base)
+		count++;
+	width = MAX(width, count);
+
+	char *first = buffer_room(buffer, width), *at = first + width;
+
+	buffer->size += width;
+	for (; count--; value /= base)
+		*--at = "0123456789abcdef"[value % base];
+	while (at > first)
+		*--at = fill;
 }
 
 void buffer_add_unsigned(struct buffer *buffer, u64 value)
 {
-	add_digits(buffer, value, 10);
+	add_digits(buffer, value, 10, 0, 0);
+}
+
+void buffer_add_padded(struct buffer *buffer, u64 value, size_t width, char fill)
+{
+	add_digits(buffer, value, 10, width, fill);
 }
 
 void buffer_add_signed(struct buffer *buffer, s64 value)
@@ -62,7 +75,7 @@ void buffer_add_signed(struct buffer *buffer, s64 value)
 
 void buffer_add_hex(struct buffer *buffer, u64 value)
 {
-	add_digits(buffer, value, 16);
+	add_digits(buffer, value, 16, 0, 0);
 }
 
 const char *buffer_text(struct buffer *buffer)

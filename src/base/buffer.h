@@ -48,6 +48,7 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2
 
 /* Numbers without printf, for lines printed by the million. Hex has no prefix. */
 void buffer_add_unsigned(struct buffer *buffer, u64 value);
+void buffer_add_padded(struct buffer *buffer, u64 value, size_t width, char fill);
 void buffer_add_signed(struct buffer *buffer, s64 value);
 void buffer_add_hex(struct buffer *buffer, u64 value);
 

@@ -71,7 +71,7 @@ static struct error *load_probe(struct rig *rig, const struct planned_event *eve
 	return NULL;
 }
 
-/* Clearing a ring's memory is most of weir's start-up, and a timer fills one slowly. */
+/* A timer fills a ring slowly. */
 static struct error *add_lane(struct rig *rig, const struct planned_event *event,
 			      const struct lane **lane)
 {

@@ -7,10 +7,10 @@
 #include <bpf/btf.h>
 #include <errno.h>
 
-/* Unless -m says otherwise, all rings share the budget, each within these sizes. */
+/* Unless -m says otherwise, all rings share the budget. Clearing them is most of the start-up. */
 #define RING_BUDGET (128 * MIB)
 #define RING_SMALLEST (128 * KIB)
-#define RING_LARGEST (8 * MIB)
+#define RING_USUAL (8 * MIB)
 
 void rig_deinit(struct rig *rig)
 {
@@ -54,7 +54,7 @@ struct error *rig_add_bounded_lane(struct rig *rig, u32 enough, const struct lan
 
 struct error *rig_add_lane(struct rig *rig, const struct lane **lane)
 {
-	return rig_add_bounded_lane(rig, RING_LARGEST, lane);
+	return rig_add_bounded_lane(rig, RING_USUAL, lane);
 }
 
 static bool is_same_layout(const struct format *one, const struct format *other)

@@ -54,7 +54,7 @@ void rig_deinit(struct rig *rig);
 
 /* A new set of rings, which the plan has counted in `lane_count`. In `weir stat` it is NULL. */
 struct error *rig_add_lane(struct rig *rig, const struct lane **lane);
-/* The same for a slow stream, for which rings of ENOUGH bytes will do. */
+/* The same for an unusually slow or fast stream, for which rings of ENOUGH bytes will do. */
 struct error *rig_add_bounded_lane(struct rig *rig, u32 enough, const struct lane **lane);
 
 /*

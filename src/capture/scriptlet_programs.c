@@ -187,7 +187,7 @@ static struct error *attach_to(struct rig *rig, struct running_scriptlet *script
 	return NULL;
 }
 
-/* Clearing a ring's memory is most of weir's start-up, and many scriptlets keep no hits. */
+/* Many scriptlets keep no hits. */
 static struct error *add_lane_for_hits(struct rig *rig, const struct linked *linked,
 				       const struct lane **lane)
 {

@@ -14,6 +14,7 @@
 
 #define RULE_COUNT (2 * RULES_PER_ABI)
 #define TALLIES_BUDGET (16 * MIB)
+#define RING_SIZE (32 * MIB) /* a call takes four times the room of a plain event */
 #define ROOM_LEAST 512
 #define ROOM_BESIDE_STACK_COPY (10 * KIB)
 #define SIMILAR_SHOWN 5
@@ -219,7 +220,7 @@ static struct error *add_outlets(struct syscall_source *source)
 
 	if (source->plan->sums_in_kernel)
 		return add_outlet(source, NULL, SYSCALL_STREAM_ENTRY, false, &setup->entries);
-	TRY(rig_add_lane(source->rig, &lane));
+	TRY(rig_add_bounded_lane(source->rig, RING_SIZE, &lane));
 	TRY(add_outlet(source, lane, SYSCALL_STREAM_ENTRY, true, &setup->entries));
 	TRY(add_outlet(source, lane, SYSCALL_STREAM_EXIT, exits_come_alone(source), &setup->exits));
 	TRY(add_outlet(source, lane, SYSCALL_STREAM_SIGNAL, true, &setup->signals));

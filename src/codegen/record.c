@@ -7,8 +7,9 @@
 
 /* A claim fails only if another program takes this CPU's ring within a dozen instructions. */
 #define CLAIM_ATTEMPTS 3
-/* The reader is woken each time this share of a ring has been written. */
+/* The reader is woken each time this share of a ring has been written, or this many bytes. */
 #define WAKE_UPS_PER_LAP 8
+#define WAKE_UP_BYTES MIB
 
 static u32 size_without_annexes(u32 payload_size)
 {
@@ -187,7 +188,8 @@ static void emit_hand_over(struct program *p, const struct lane *lane, u16 strea
 	emit_seal(p, stream);
 	emit_alu_reg(p, R4, BPF_ADD, R2);
 	emit_alu_reg(p, R4, BPF_XOR, R2);
-	emit_jump_if(p, R4, BPF_JLT, (s32)lane->ring_size / WAKE_UPS_PER_LAP, done);
+	emit_jump_if(p, R4, BPF_JLT, (s32)MIN(lane->ring_size / WAKE_UPS_PER_LAP, WAKE_UP_BYTES),
+		     done);
 	emit_doorbell(p);
 	label_place(p, done);
 }

@@ -80,24 +80,16 @@ static void add_name(struct buffer *out, const char *name)
 	text_escape(out, name + plain, size - plain, '\0');
 }
 
-/* Widens what was appended since START to WIDTH, by FILL in front of it. */
-static void align_right(struct buffer *out, size_t start, size_t width, char fill)
+/* Widens what was appended since START to WIDTH, by spaces in front of it. */
+static void align_right(struct buffer *out, size_t start, size_t width)
 {
 	size_t length = out->size - start;
 
 	if (length >= width)
 		return;
-	buffer_fill(out, fill, width - length);
+	buffer_fill(out, ' ', width - length);
 	memmove(out->data + out->size - length, out->data + start, length);
-	memset(out->data + start, fill, width - length);
-}
-
-static void add_digits(struct buffer *out, u64 number, size_t count)
-{
-	size_t start = out->size;
-
-	buffer_add_unsigned(out, number);
-	align_right(out, start, count, '0');
+	memset(out->data + start, ' ', width - length);
 }
 
 void frame_add_text(struct buffer *out, const struct frame *frame)
@@ -123,7 +115,7 @@ static void add_place(struct buffer *out, const struct frame *frame, size_t addr
 	size_t start = out->size;
 
 	buffer_add_hex(out, frame->address);
-	align_right(out, start, address_width, ' ');
+	align_right(out, start, address_width);
 	buffer_add_char(out, ' ');
 	frame_add_text(out, frame);
 }
@@ -143,22 +135,22 @@ static void add_origin_text(struct buffer *out, struct symbolizer *symbolizer,
 	size_t start = out->size;
 
 	add_name(out, symbolizer_comm(symbolizer, event->pid, event->tid));
-	align_right(out, start, comm_width, ' ');
+	align_right(out, start, comm_width);
 	buffer_add_char(out, ' ');
 	start = out->size;
 	buffer_add_signed(out, (s32)event->pid);
 	buffer_add_char(out, '/');
 	buffer_add_signed(out, (s32)event->tid);
-	align_right(out, start, IDS_WIDTH, ' ');
+	align_right(out, start, IDS_WIDTH);
 	if (event->cpu != NO_TASK) {
 		buffer_add_text(out, " [");
-		add_digits(out, event->cpu, 3);
+		buffer_add_padded(out, event->cpu, 3, '0');
 		buffer_add_char(out, ']');
 	}
 	buffer_add_char(out, ' ');
 	buffer_add_unsigned(out, event->time / SECOND);
 	buffer_add_char(out, '.');
-	add_digits(out, event->time % SECOND, 9);
+	buffer_add_padded(out, event->time % SECOND, 9, '0');
 	buffer_add_text(out, ": ");
 }
 

@@ -63,18 +63,15 @@ static inline void paint(struct trace_text *text, const char *colour)
 /* Milliseconds to three places, at the right of WIDTH columns. */
 static void add_milliseconds(struct buffer *out, u64 nanoseconds, bool is_negative, size_t width)
 {
-	char digits[] = "                        ", *end = digits + sizeof(digits) - 1,
-	     *first = end;
+	u64 microseconds = nanoseconds / MICROSECOND, whole = microseconds / 1000;
+	int whole_width = (int)(width - strlen(".000"));
 
-	for (u64 rest = nanoseconds / MICROSECOND; rest || end - first < 5; rest /= 10) {
-		if (end - first == 3)
-			*--first = '.';
-		*--first = (char)('0' + rest % 10);
-	}
 	if (is_negative)
-		*--first = '-';
-	first = MIN(first, end - width);
-	buffer_add(out, first, end - first);
+		buffer_printf(out, "%*.0f", whole_width, -(double)whole);
+	else
+		buffer_add_padded(out, whole, whole_width, ' ');
+	buffer_add_char(out, '.');
+	buffer_add_padded(out, microseconds % 1000, 3, '0');
 }
 
 static void add_times(struct trace_text *text, u64 time, u64 duration)

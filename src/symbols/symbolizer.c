@@ -26,6 +26,7 @@ struct recent {
 };
 
 struct symbolizer {
+	const char *last_comm; /* interned; the next event is likely to be the same task's */
 	struct tasks tasks;
 	struct namer namer;
 	struct table places;
@@ -86,7 +87,9 @@ const char *symbolizer_comm(struct symbolizer *symbolizer, u32 pid, u32 tid)
 
 	if (!comm)
 		return pid || tid ? NULL : "swapper";
-	return intern_text(&symbolizer->namer.texts, comm);
+	if (!symbolizer->last_comm || !text_is(comm, symbolizer->last_comm))
+		symbolizer->last_comm = intern_text(&symbolizer->namer.texts, comm);
+	return symbolizer->last_comm;
 }
 
 static bool is_interruption(const struct frame *frame)
