@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from measure import Command, Contenders, Entry, Figures, Race, Row, in_turns, timed, traced, words
 
@@ -197,12 +197,22 @@ def windows(effort: Effort) -> list[Row]:
     return [row]
 
 
+def private_libc() -> Path:
+    """A copy that may be probed."""
+    copy = Path("libc.so.6").absolute()
+    if not copy.exists():
+        mapped = Path("/proc/self/maps").read_text().split()
+        shutil.copy(next(path for path in mapped if path.endswith(f"/{copy.name}")), copy)
+    return copy
+
+
 @contextlib.contextmanager
 def redis_server() -> Iterator[int]:
     """Server and client each get a CPU. Left to the scheduler, their rate swings threefold."""
     socket = Path("redis.socket")
     server = ("redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
-    with running(("taskset", "-c", min(os.sched_getaffinity(0)), *server)) as process:
+    pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    with running((*pinned, "env", f"LD_PRELOAD={private_libc()}", *server)) as process:
         while not socket.exists():
             if process.poll() is not None:
                 raise RuntimeError("redis-server failed")
@@ -210,39 +220,55 @@ def redis_server() -> Iterator[int]:
         yield process.pid
 
 
-def redis_requests(count: int, *floor: object) -> Figures:
+def redis_requests(server: int, count: int, *floor: object) -> Figures:
+    def server_cpu() -> int:
+        return int(Path(f"/proc/{server}/schedstat").read_text().split()[0])
+
     client = ("taskset", "-c", max(os.sched_getaffinity(0)), "redis-benchmark")
     load = (*floor, *client, "-s", "redis.socket", "-t", "get,set", "-n", count, "--csv")
+    before = server_cpu()
     lines = subprocess.check_output(words(load), text=True).splitlines()[1:]
-    rates = [float(line.split(",")[1].strip('"')) for line in lines]
-    return {"step": sum(1e9 / rate for rate in rates) / len(rates), "lost": 0}
+    return {
+        "step": mean(1e9 / float(line.split(",")[1].strip('"')) for line in lines),
+        "cpu": (server_cpu() - before) / (count * len(lines)),
+        "lost": 0,
+    }
 
 
-def redis_with_windows(count: int, server: int) -> Figures:
-    with attached("-p", server, "--window", "%loop", "--slower-than", "p99") as recorder:
-        figures = redis_requests(count)
+def redis_with_windows(server: int, count: int, *window: object) -> Figures:
+    with attached("-p", server, *window, "--slower-than", "p99") as recorder:
+        figures = redis_requests(server, count)
         recorder.terminate()
         return {**figures, "lost": "were lost" in recorder.communicate()[1]}
 
 
+def against_untraced(title: str, race: Race, figure: str) -> Row:
+    base = race.figure("untraced", figure)
+    row = Row(title, f"% of {median(base):,.0f} ns a request")
+    for name in race.rounds[0]:
+        shares = [100 * ours / theirs for ours, theirs in zip(race.figure(name, figure), base)]
+        row.entries.append(Entry(name, shares, lost=race.lost(name)))
+    return row
+
+
 def redis(effort: Effort) -> list[Row]:
-    count = effort.steps(15_000)
+    wait = f"{private_libc()}:epoll_wait"
     with redis_server() as server:
-        hooks = (FLOOR, "tp_btf/sys_enter", "tp_btf/sys_exit", "--")
+        plain = partial(redis_requests, server, effort.steps(15_000))
+        recorded = partial(redis_with_windows, server, effort.steps(15_000))
         contenders: Contenders = {
-            "untraced": partial(redis_requests, count),
-            "floor": partial(redis_requests, count, *hooks),
-            "weir": partial(redis_with_windows, count, server),
+            "untraced": plain,
+            "floor": partial(plain, FLOOR, "tp_btf/sys_enter", "tp_btf/sys_exit", "--"),
+            "weir": partial(recorded, "--window", "%loop"),
+            "weir on libc": partial(
+                recorded, "--start", f"{wait}%return", "--stop", wait, "--no-inherit"
+            ),
         }
         race = Race.run(contenders, effort.short_rounds)
-    base = race.figure("untraced", "step")
-    row = Row("Redis with its slowest loop turns kept", f"% of {median(base):,.0f} ns a request")
-    for name in contenders:
-        shares = [100 * step / untraced for step, untraced in zip(race.figure(name, "step"), base)]
-        row.entries.append(Entry(name, shares, lost=race.lost(name)))
+    row = against_untraced("Redis with its slowest loop turns kept", race, "step")
     row.at_most("weir", "untraced", 1 / 0.95)
     row.at_most("floor", "untraced", 1 / 0.95)
-    return [row]
+    return [row, against_untraced("The same, in the server's CPU time", race, "cpu")]
 
 
 def sampling(effort: Effort) -> list[Row]:
