@@ -136,5 +136,6 @@ RUN_TESTS(cmocka_unit_test(only_what_holds_on_every_path_is_known),
 	  cmocka_unit_test(a_loop_changes_what_its_first_turn_knew),
 	  cmocka_unit_test(a_spilled_map_is_known_but_a_number_that_a_helper_may_change_is_not),
 	  cmocka_unit_test(a_format_is_read_from_the_stack_of_its_own_function),
+	  cmocka_unit_test(a_program_keeps_no_hits_only_if_every_path_returns_zero),
 	  cmocka_unit_test(an_object_tells_its_programs_and_declarations),
 	  cmocka_unit_test(an_object_that_is_cut_short_is_refused))
