@@ -80,9 +80,11 @@ def test_the_exit_status_is_the_commands(script, status):
 
 
 def test_a_time_limit_ends_the_command_too():
-    weir("record", "--for", "200ms", "-e", "sched:sched_process_exec", "--", "sleep", 1000)
-    (started_sleep,) = events()
-    assert not Path(f"/proc/{started_sleep['pid']}").exists()
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    weir("record", "--for", "200ms", "-e", LSEEK, "--", "sleep", 1000, pass_fds=[writer])
+    os.close(writer)
+    assert os.read(reader, 1) == b""  # so nobody has the other end any more
+    os.close(reader)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -1,9 +1,7 @@
 """`weir report` names the cause that was planted, and none where there is none."""
 
 import os
-import pty
 import re
-import subprocess
 
 import pytest
 from harness import WEIR, Program, Scriptlet, events, run, weir
@@ -146,11 +144,7 @@ def test_an_empty_recording_says_why(options, why):
 
 def test_a_million_samples_show_progress_and_make_a_small_page():
     weir("record", "-g", "-m", "16384", "-e", "syscalls:sys_enter_getppid", WANDERER, 1_000_000)
-    master, terminal = pty.openpty()
-    subprocess.run([WEIR, "report", "--html", "page.html"], stderr=terminal, check=True)
-    shown = os.read(master, 1 << 16).decode()
-    os.close(master)
-    os.close(terminal)
+    shown = run("script", "-qec", f"{WEIR} report --html page.html", "/dev/null").stdout
 
     samples = re.search(r"summing up ([\d,]+) samples", shown)[1]
     assert f'"samples":{samples.replace(",", "")},' in run("cat", "page.html").stdout

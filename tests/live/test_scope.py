@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import WEIR, Program, Scriptlet, events, recording, run, started, weir
+from harness import WEIR, Program, Scriptlet, events, recording, run, started, wait_until, weir
 
 pytestmark = pytest.mark.live
 
@@ -95,6 +95,8 @@ def cgroup():
     path = Path(root) / f"weir-test-{os.getpid()}"
     (path / "below").mkdir(parents=True)
     yield path
+    # A task leaves its cgroup a moment after it has been waited for.
+    wait_until(lambda: "populated 0" in (path / "cgroup.events").read_text())
     (path / "below").rmdir()
     path.rmdir()
 

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import signal
-from pathlib import Path
 
 import pytest
 from harness import events, private_copy, recording, run, started, wait_until
@@ -13,8 +12,8 @@ pytestmark = [pytest.mark.live, pytest.mark.host]
 FILL = "for i = 1, 150000 do redis.call('SET', 'item:' .. i, 'x', unpack(ARGV)) end"
 
 
-def redis_cli(*arguments):
-    return run("redis-cli", "-s", "redis.sock", *arguments).stdout
+def redis_cli(*arguments, **options):
+    return run("redis-cli", "-s", "redis.sock", *arguments, **options).stdout
 
 
 def ask(*command):
@@ -25,7 +24,7 @@ def ask(*command):
 def server():
     settings = ("--port", 0, "--unixsocket", "redis.sock", "--save", "", "--logfile", "log")
     with started(private_copy("redis-server"), *settings, "--enable-debug-command", "yes") as redis:
-        wait_until(Path("redis.sock").exists)
+        wait_until(lambda: "PONG" in redis_cli("PING", status=None))
         yield redis
 
 

@@ -1,6 +1,6 @@
 /*
- * storm SECONDS: forks, starts threads and floods system calls, all at once and all inside calls of
- * request(). Prints how many requests and how many calls of lseek it made.
+ * Forks, starts threads and floods system calls, all at once and all inside calls of request(),
+ * until it gets a line. Prints how many requests and how many calls of lseek it made.
  */
 #include "workload.h"
 
@@ -12,7 +12,7 @@
 static struct {
 	atomic_ullong requests, calls;
 } * made;
-static unsigned long long deadline;
+static atomic_int is_over;
 
 PROBED void request(int calls)
 {
@@ -31,7 +31,7 @@ static void *one_request(void *unused)
 
 static void *fork_storm(void *unused)
 {
-	while (now() < deadline) {
+	while (!is_over) {
 		pid_t child = fork();
 
 		if (!child) {
@@ -45,21 +45,29 @@ static void *fork_storm(void *unused)
 
 static void *thread_churn(void *unused)
 {
-	for (pthread_t thread; now() < deadline; pthread_join(thread, NULL))
+	for (pthread_t thread; !is_over; pthread_join(thread, NULL))
 		CHECK(!pthread_create(&thread, NULL, one_request, NULL));
 	return NULL;
 }
 
-int main(int argc, char **argv)
+static void *flood(void *unused)
 {
-	pthread_t forker, churner;
+	while (!is_over)
+		request(200);
+	return NULL;
+}
+
+int main(void)
+{
+	pthread_t forker, churner, flooder;
 
 	made = mmap(NULL, sizeof(*made), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	deadline = now() + atoi(argv[1]) * 1000000000ULL;
 	CHECK(!pthread_create(&forker, NULL, fork_storm, NULL));
 	CHECK(!pthread_create(&churner, NULL, thread_churn, NULL));
-	while (now() < deadline)
-		request(200);
+	CHECK(!pthread_create(&flooder, NULL, flood, NULL));
+	await_test();
+	is_over = 1;
+	pthread_join(flooder, NULL);
 	pthread_join(forker, NULL);
 	pthread_join(churner, NULL);
 	printf("%llu %llu\n", made->requests, made->calls);
