@@ -31,7 +31,6 @@ libraries = [
   dependency('libbpf', version: '>=1.1'),
   dependency('libelf'),
   dependency('libdw'),
-  dependency('libtraceevent', include_type: 'system'),
   dependency('capstone', include_type: 'system'),
   dependency('libzstd'),
   dependency('liblzma'),

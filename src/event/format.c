@@ -1,6 +1,7 @@
 #include "event/format.h"
 
 #include "base/text.h"
+#include "event/phrase.h"
 
 struct format *format_new(void)
 {
@@ -9,11 +10,11 @@ struct format *format_new(void)
 
 struct format *format_copy(const struct format *format)
 {
-	struct format *copy =
-		NEW(struct format, .size = format->size, .print_fmt = xstrdup(format->print_fmt));
+	struct format *copy = NEW(struct format, .size = format->size);
 
 	vector_each(field, &format->fields)
 		format_add(copy, field);
+	format_set_print_fmt(copy, format->print_fmt);
 	return copy;
 }
 
@@ -29,7 +30,7 @@ void format_free(struct format *format)
 		free(field->c_type);
 	}
 	vector_deinit(&format->fields);
-	free(format->print_fmt);
+	format_set_print_fmt(format, NULL);
 	free(format);
 }
 
@@ -61,6 +62,14 @@ struct field *format_append(struct format *format, const struct field *field)
 
 	placed.offset = ROUND_UP(format->size, alignment_of(field));
 	return format_add(format, &placed);
+}
+
+void format_set_print_fmt(struct format *format, const char *text)
+{
+	phrasebook_free(format->phrasebook);
+	free(format->print_fmt);
+	format->print_fmt = xstrdup(text);
+	format->phrasebook = phrasebook_new(format);
 }
 
 const struct field *format_find(const struct format *format, const char *name)

@@ -50,8 +50,9 @@ struct field {
 
 struct format {
 	VECTOR(struct field) fields;
-	u32 size;	 /* of the fixed part, with the prefix */
-	char *print_fmt; /* a kernel tracepoint's; NULL to show each field by name */
+	u32 size;		       /* of the fixed part, with the prefix */
+	char *print_fmt;	       /* a kernel tracepoint's; NULL to show each field by name */
+	struct phrasebook *phrasebook; /* what that says of the fields' values, or NULL */
 };
 
 struct format *format_new(void);
@@ -63,6 +64,9 @@ DEFINE_AUTO(struct format *, format_free)
 struct field *format_add(struct format *format, const struct field *field);
 /* The same, but placed after the other fields at its natural alignment. */
 struct field *format_append(struct format *format, const struct field *field);
+
+/* Copies TEXT, which may be NULL. It comes after the fields that it names. */
+void format_set_print_fmt(struct format *format, const char *text);
 
 const struct field *format_find(const struct format *format, const char *name);
 

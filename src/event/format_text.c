@@ -138,7 +138,7 @@ struct error *format_parse(const char *text, struct format **format, u32 *id)
 		const char *found = text_after(rest, "print fmt: ");
 
 		if (found)
-			parsed->print_fmt = xstrdup(trim((char *)found));
+			format_set_print_fmt(parsed, trim((char *)found));
 		else if ((found = text_after(trim(strsep(&rest, "\n")), "field:")))
 			TRY(parse_field(parsed, (char *)found));
 	}

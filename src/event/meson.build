@@ -5,7 +5,9 @@ sources += files(
   'format_btf.c',
   'format_text.c',
   'histogram.c',
+  'phrase.c',
   'print_fmt.c',
   'recording.c',
+  'term.c',
   'window.c',
 )

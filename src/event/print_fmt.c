@@ -1,6 +1,7 @@
 #include "event/print_fmt.h"
 
 #include "base/text.h"
+#include "event/term.h"
 
 #include <ctype.h>
 
@@ -23,18 +24,9 @@ static bool is_among(const char *word, const char *const *words)
 	return *words;
 }
 
-static const char *skip_literal(const char *text)
-{
-	char quote = *text++;
-
-	while (*text && *text != quote)
-		text += text[0] == '\\' && text[1] ? 2 : 1;
-	return *text ? text + 1 : text;
-}
-
 static bool has_known_conversions(const char *print_fmt)
 {
-	const char *end = skip_literal(print_fmt);
+	const char *end = literal_end(print_fmt);
 
 	for (const char *at = print_fmt; (at = memchr(at, '%', end - at)); at++) {
 		at += 1 + strspn(at + 1, "#-*.0123456789hlLzZ");
@@ -78,7 +70,7 @@ static bool perf_can_follow(const struct format *format)
 		if (!length) {
 			if (strchr(";.^", *at) || text_after(at, "&REC"))
 				return false;
-			at = *at == '"' || *at == '\'' ? skip_literal(at) : at + 1;
+			at = *at == '"' || *at == '\'' ? literal_end(at) : at + 1;
 			continue;
 		}
 

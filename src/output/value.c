@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "event/field_text.h"
+#include "event/phrase.h"
 
 #include <float.h>
 #include <math.h>
@@ -185,7 +186,8 @@ void fields_add_text(struct buffer *out, const struct format *format, struct byt
 			buffer_add_char(out, ' ');
 		text_escape(out, field->name, strlen(field->name), '\0');
 		buffer_add_char(out, '=');
-		value_add_text(out, field, raw);
+		if (!phrasebook_add_text(out, format->phrasebook, field, raw))
+			value_add_text(out, field, raw);
 	}
 }
 

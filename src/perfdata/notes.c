@@ -214,12 +214,13 @@ struct error *notes_parse_format(struct cursor body, u64 *id, struct format **fo
 	u32 count = cursor_read(&body, u32);
 	bool is_valid = count <= FORMAT_MAX_FIELDS && parsed->size <= FORMAT_MAX_SIZE &&
 			parsed->size >= FORMAT_PREFIX;
+	const char *print_fmt = optional_string(&body);
 
-	parsed->print_fmt = xstrdup(optional_string(&body));
 	while (is_valid && count--)
 		is_valid = parse_field(&body, parsed);
 	if (!is_valid || body.overrun)
 		return error_new("an event's format is damaged");
+	format_set_print_fmt(parsed, print_fmt);
 	*format = TAKE(parsed);
 	return NULL;
 }

@@ -138,14 +138,14 @@ void probe_finish_format(struct probe *probe)
 
 	/* The addresses go in front of both halves of `"TEXT", ARGUMENTS`. */
 	const char *text = buffer_text(&usual) + 1, *quote = strchr(text, '"');
-
-	free(format->print_fmt);
-	format->print_fmt =
+	AUTO_FREE char *print_fmt =
 		xasprintf("\"%s%s%.*s\", %s%s", probe->is_return ? "(%lx <- %lx)" : "(%lx)",
 			  rest.fields.count ? " " : "", (int)(quote - text), text,
 			  probe->is_return ? "REC->" VALUE_FUNCTION ", REC->" VALUE_CALLER
 					   : "REC->" VALUE_ADDRESS,
 			  quote + 1);
+
+	format_set_print_fmt(format, print_fmt);
 }
 
 char *split_return(const char *text, struct wish *wish)

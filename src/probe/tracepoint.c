@@ -59,7 +59,7 @@ static void drop_dynamic_fields(struct format **format)
 		if (field->place == FIELD_INLINE)
 			format_add(*format, field);
 	if ((*format)->fields.count == whole->fields.count)
-		(*format)->print_fmt = TAKE(whole->print_fmt);
+		format_set_print_fmt(*format, whole->print_fmt);
 }
 
 static char *event_file(const char *name, const char *file)

@@ -52,6 +52,16 @@ def test_a_system_call_s_tracepoints_are_what_perf_records():
 
 
 @pytest.mark.host
+def test_states_and_flags_are_named_as_perf_names_them():
+    weir("record", "-e", "sched:sched_switch,kmem:kmalloc", "sh", "-c", "sleep 0.1; :")
+    texts = (weir("script").stdout, perf("script"))
+    ours, stock = (re.findall(r" prev_state=(\S+)", text) for text in texts)
+    assert ours == stock != []
+    ours, stock = (text.count(" gfp_flags=GFP_KERNEL|__GFP_ZERO ") for text in texts)
+    assert ours == stock > 0
+
+
+@pytest.mark.host
 def test_a_raw_tracepoint_has_its_arguments_from_btf():
     flags = ["-e", "tp_btf:sched_process_exec,raw_tp:sched_process_exec/name=raw/"]
     weir("record", *flags, "--filter", 'arg3->filename ~ "*/true"', "sh", "-c", "/bin/true; :")

@@ -72,6 +72,67 @@ TEST(a_tracepoint_decodes_by_its_text)
 		     "\"address\":[],\"done\":false}");
 }
 
+static void assert_phrased(const char *print_fmt, s32 state, const char *expected)
+{
+	AUTO_FREE char *text = xasprintf("\nID: 1\n"
+					 "\tfield:int state;\toffset:8;\tsize:4;\tsigned:1;\n"
+					 "\tfield:__u8 peer[8];\toffset:12;\tsize:8;\tsigned:0;\n"
+					 "\tfield:__u8 host[4];\toffset:20;\tsize:4;\tsigned:0;\n"
+					 "print fmt: %s\n",
+					 print_fmt);
+	struct {
+		u64 prefix;
+		s32 state;
+		u8 peer[8], host[4];
+	} data = {0, state, {2, 0, 0, 80, 10, 0, 0, 7}, {127, 0, 0, 1}};
+	AUTO(format_free) struct format *parsed = NULL;
+	SCOPED(buffer_deinit) struct buffer out = {};
+
+	assert_ok(format_parse(text, &parsed, NULL));
+
+	AUTO(format_free) struct format *copy = format_copy(parsed);
+
+	fields_add_text(&out, copy, (struct bytes){(const u8 *)&data, sizeof(data)});
+	assert_non_null(strstr(buffer_text(&out), expected));
+}
+
+TEST(a_field_is_shown_in_the_words_of_its_print_fmt)
+{
+	const char *task =
+		"\"%d%% %*s state=%s%s\", f(1, 2), 3, \",\", (REC->state & ((1 << 3) - 1)) ? "
+		"__print_flags(REC->state & 7, \"|\", { 0x1, \"S\" }, { 2, \"D\" }) : \"R\", "
+		"REC->state & 8 ? \"+\" : \"\"";
+	const char *flags =
+		"\"%s\", __print_flags(REC->state, \",\", { UNKNOWN, \"U\" }, "
+		"{ (unsigned long)(( gfp_t)(1UL) | 6 & ~4), \"BOTH\" }, { 1, \"ONE\" }, { })";
+	const char *symbols = "\"how %s\", __print_symbolic(REC->state, { -2, \"GONE\033\" })";
+	const char *addresses = "\"%pISpc %pI4\", REC->peer, REC->host";
+
+	assert_phrased(task, 0, "state=R ");
+	assert_phrased(task, 8, "state=R+ ");
+	assert_phrased(task, 3, "state=S|D ");
+	assert_phrased(flags, 3, "state=BOTH ");
+	assert_phrased(flags, 0x31, "state=ONE,0x30 ");
+	assert_phrased(flags, 0, "state=0 ");
+	assert_phrased(symbols, -2, "state=GONE\\x1b ");
+	assert_phrased(symbols, 5, "state=5 ");
+	assert_phrased(addresses, 0, " peer=10.0.0.7:80 host=127.0.0.1");
+}
+
+TEST(words_for_a_part_of_a_field_or_beyond_understanding_leave_the_number)
+{
+	SCOPED(buffer_deinit) struct buffer deep = {};
+
+	assert_phrased("\"sub_state=%s\", REC->state & 1 ? \"odd\" : \"even\"", 3, "state=3 ");
+	assert_phrased("\"%s\", __print_symbolic(REC->state & 1, { 1, \"odd\" })", 3, "state=3 ");
+	assert_phrased("\"state=%s\", REC->state / 0 ? \"a\" : \"b\"", 3, "state=3 ");
+	assert_phrased("\"state=%s\", REC->state & REC->host ? \"a\" : \"b\"", 3, "state=3 ");
+	assert_phrased("\"state=%s\", __print_symbolic(REC->state, { 3, \"", 3, "state=3 ");
+	buffer_add_text(&deep, "\"state=%s\", ");
+	buffer_fill(&deep, '(', 1000000);
+	assert_phrased(buffer_text(&deep), 3, "state=3 ");
+}
+
 TEST(a_bad_text_is_refused)
 {
 	struct format *format;
@@ -226,6 +287,8 @@ TEST(the_fast_scan_passes_exactly_the_plain_bytes)
 
 RUN_TESTS(cmocka_unit_test(the_fast_scan_passes_exactly_the_plain_bytes),
 	  cmocka_unit_test(a_tracepoint_decodes_by_its_text),
+	  cmocka_unit_test(a_field_is_shown_in_the_words_of_its_print_fmt),
+	  cmocka_unit_test(words_for_a_part_of_a_field_or_beyond_understanding_leave_the_number),
 	  cmocka_unit_test(a_bad_text_is_refused),
 	  cmocka_unit_test(a_print_fmt_stays_only_if_perf_can_follow_it),
 	  cmocka_unit_test(a_channel_decodes_by_its_btf),
