@@ -51,23 +51,30 @@ struct drain {
 	struct queue *queues; /* the merge's side */
 	size_t count;
 	size_t held;
+	bool is_short; /* a feed has been passed over for lack of memory */
+	u64 merged;    /* the time that the merge has reached */
 	u64 next_trim;
 
 	struct worker workers[THREADS_MAX];
 	size_t worker_count;
 	atomic_bool is_stopping;
 	int ready; /* wakes the merge */
-	int stop;  /* wakes the workers */
+	int call;  /* wakes the workers */
 	u64 *rung; /* the doorbell's positions */
 	u64 *answered;
 };
 
-/* When memory is short, each feed still gets its share, so that a flood costs the others nothing.
+/*
+ * When memory is short, each feed still gets its share, so that a flood costs the others nothing.
+ * The one that the merge is waiting for gets more, or no memory would ever come free again.
  */
 static bool has_room(struct drain *drain, const struct intake *intake)
 {
 	pthread_mutex_lock(&drain->lock);
-	bool answer = drain->held < HELD_MAX || intake->held <= HELD_MAX / 4 / drain->count;
+	bool answer = drain->held < HELD_MAX || intake->held <= HELD_MAX / 4 / drain->count ||
+		      intake->watermark <= drain->merged;
+
+	drain->is_short |= !answer;
 	pthread_mutex_unlock(&drain->lock);
 	return answer;
 }
@@ -154,7 +161,7 @@ static struct error *start_worker(struct drain *drain, size_t first, size_t end,
 	*worker = (struct worker){drain, {}, first, end, epoll_create1(EPOLL_CLOEXEC)};
 
 	bool failed = worker->epoll < 0 || watch(worker->epoll, doorbell) ||
-		      watch(worker->epoll, drain->stop);
+		      watch(worker->epoll, drain->call);
 
 	for (size_t i = first; i < end && !failed; i++)
 		failed = watch(worker->epoll, drain->intakes[i].feed->wake_up);
@@ -184,11 +191,11 @@ struct error *drain_new(const feed_vector *feeds, int doorbell, struct drain **r
 		.next_trim = clock_now() + TRIM_INTERVAL,
 		.intakes = xcalloc(count, sizeof(struct intake)),
 		.queues = xcalloc(count, sizeof(struct queue)),
-		.ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .stop = eventfd(0, EFD_CLOEXEC),
+		.ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .call = eventfd(0, EFD_CLOEXEC),
 		.answered = map_page(doorbell, PROT_READ | PROT_WRITE, 0),
 		.rung = map_page(doorbell, PROT_READ, 1));
 
-	if (drain->ready < 0 || drain->stop < 0 || !drain->answered || !drain->rung)
+	if (drain->ready < 0 || drain->call < 0 || !drain->answered || !drain->rung)
 		return error_errno(errno, "cannot wait for the rings");
 	for (size_t i = 0; i < count; i++)
 		drain->intakes[i].feed = feeds->items[i];
@@ -214,7 +221,7 @@ struct error *drain_new(const feed_vector *feeds, int doorbell, struct drain **r
 static void stop_workers(struct drain *drain)
 {
 	drain->is_stopping = true;
-	eventfd_write(drain->stop, 1);
+	eventfd_write(drain->call, 1);
 	while (drain->worker_count) {
 		struct worker *worker = &drain->workers[--drain->worker_count];
 
@@ -237,7 +244,7 @@ void drain_free(struct drain *drain)
 	if (drain->rung)
 		munmap(drain->rung, getpagesize());
 	cleanup_descriptor(&drain->ready);
-	cleanup_descriptor(&drain->stop);
+	cleanup_descriptor(&drain->call);
 	free(drain->intakes);
 	free(drain->queues);
 	free(drain);
@@ -249,23 +256,36 @@ int drain_descriptor(const struct drain *drain)
 }
 
 /* Moves what has been taken to the merge's side, and returns the lowest watermark. */
-static u64 exchange(struct drain *drain)
+static u64 collect(struct drain *drain)
 {
 	u64 watermark = clock_now();
 
 	pthread_mutex_lock(&drain->lock);
 	for (size_t i = 0; i < drain->count; i++) {
-		struct intake *intake = &drain->intakes[i];
-		struct queue *queue = &drain->queues[i];
-
-		queue_append(queue, TAKE(intake->taken.first));
-		intake->held -= queue->released;
-		drain->held -= queue->released;
-		queue->released = 0;
-		watermark = MIN(watermark, intake->watermark);
+		queue_append(&drain->queues[i], TAKE(drain->intakes[i].taken.first));
+		watermark = MIN(watermark, drain->intakes[i].watermark);
 	}
 	pthread_mutex_unlock(&drain->lock);
 	return watermark;
+}
+
+/* Gives the workers back the memory of what has been merged. */
+static void release(struct drain *drain, u64 merged)
+{
+	pthread_mutex_lock(&drain->lock);
+	for (size_t i = 0; i < drain->count; i++) {
+		drain->intakes[i].held -= drain->queues[i].released;
+		drain->held -= drain->queues[i].released;
+		drain->queues[i].released = 0;
+	}
+
+	bool may_go_on = drain->is_short && merged > drain->merged;
+
+	drain->is_short &= !may_go_on;
+	drain->merged = merged;
+	pthread_mutex_unlock(&drain->lock);
+	if (may_go_on)
+		eventfd_write(drain->call, 1);
 }
 
 struct error *drain_step(struct drain *drain, struct receiver *receiver, u64 *reached)
@@ -274,9 +294,10 @@ struct error *drain_step(struct drain *drain, struct receiver *receiver, u64 *re
 
 	eventfd_read(drain->ready, &ignored);
 
-	u64 watermark = *reached = exchange(drain);
+	u64 watermark = *reached = collect(drain);
 
 	TRY(merge_queues(drain->queues, drain->count, reached, STEP_RECORDS, receiver));
+	release(drain, *reached);
 	if (*reached < watermark) {
 		eventfd_write(drain->ready, 1);
 	} else if (watermark >= drain->next_trim) {
@@ -293,6 +314,6 @@ struct error *drain_finish(struct drain *drain, struct receiver *receiver)
 	for (u64 end = clock_now(), reached = 0;
 	     reached < end && take_batches(drain, 0, drain->count).is_behind;)
 		TRY(drain_step(drain, receiver, &reached));
-	exchange(drain);
+	collect(drain);
 	return merge_queues(drain->queues, drain->count, &(u64){UINT64_MAX}, SIZE_MAX, receiver);
 }

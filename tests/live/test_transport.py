@@ -58,6 +58,17 @@ def test_a_stopped_recorder_costs_counted_events_and_no_stall():
 
 
 @pytest.mark.host
+def test_a_backlog_of_later_records_does_not_hold_up_earlier_ones():
+    """Each CPU's ring holds more than the recorder's memory does, and one's are all later."""
+    count = 100_000
+    floods = "; ".join(f"taskset -c {cpu} {NUMBERED} {count}" for cpu in (0, 1))
+    script = f"kill -STOP $PPID; {floods}; kill -CONT $PPID"
+    probes = ("-e", f"{LSEEK},syscalls:sys_exit_lseek", "--call-graph", "dwarf", "-m", "64M")
+    said = weir("record", "-o", "/dev/null", *probes, "--", "sh", "-c", script).stderr
+    assert sum(summary(said, LSEEK)) == 2 * count
+
+
+@pytest.mark.host
 def test_one_call_and_an_exit_is_one_record_every_time():
     workload = str(NUMBERED)
 
