@@ -39,12 +39,6 @@ static struct error *set_returns(void *target, const char *value)
 	return NULL;
 }
 
-static struct error *set_run_time(void *target, const char *value)
-{
-	TRY(parse_duration(value, target));
-	return *(u64 *)target ? NULL : error_usage("the value must be more than 0");
-}
-
 const struct option event_options[] = {
 	{'e', "event", "EVENT,...",
 	 "a sampler, tracepoint, system call, function, marker or scriptlet", add_events},
@@ -53,7 +47,7 @@ const struct option event_options[] = {
 	 add_filter},
 	{0, "returns", "HOW", "probe user functions' returns by uretprobe or on their instructions",
 	 set_returns, IN_REQUEST(returns)},
-	{0, "for", "DURATION", "end after this long", set_run_time, IN_REQUEST(duration)},
+	{0, "for", "DURATION", "end after this long", set_positive_duration, IN_REQUEST(duration)},
 	{},
 };
 

@@ -29,6 +29,11 @@ struct error *set_positive(void *target, const char *value)
 	return parse_number(value, target) ?: refuse_zero(target);
 }
 
+struct error *set_positive_duration(void *target, const char *value)
+{
+	return parse_duration(value, target) ?: refuse_zero(target);
+}
+
 struct error *set_duration(void *target, const char *value)
 {
 	return parse_duration(value, target);

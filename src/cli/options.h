@@ -23,6 +23,7 @@ struct error *set_flag(void *target, const char *value);
 struct error *set_text(void *target, const char *value);
 struct error *set_positive(void *target, const char *value);
 struct error *set_duration(void *target, const char *value);
+struct error *set_positive_duration(void *target, const char *value);
 struct error *set_size(void *target, const char *value);
 struct error *add_text(void *target, const char *value);
 

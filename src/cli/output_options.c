@@ -18,12 +18,6 @@ static struct error *set_compression(void *target, const char *value)
 	return NULL;
 }
 
-static struct error *set_max_size(void *target, const char *value)
-{
-	TRY(parse_size(value, target));
-	return *(u64 *)target ? NULL : error_usage("the size must be more than 0");
-}
-
 /* As in perf, a lone 'm' is minutes and 'M' megabytes. */
 static struct error *add_switch_reason(struct switching *switching, const char *reason)
 {
@@ -61,7 +55,7 @@ const struct option output_options[] = {
 	 AT(path)},
 	{'z', "compression-level", "[LEVEL]", "compress with zstd, at level 1 unless given",
 	 set_compression, AT(compression_level)},
-	{0, "max-size", "SIZE", "stop when this much has been written", set_max_size, AT(max_size)},
+	{0, "max-size", "SIZE", "stop when this much has been written", set_size, AT(max_size)},
 	{0, "switch-output", "[SIZE|TIME|signal]",
 	 "begin a new file after that much, that long, or on SIGUSR2 (the default)", set_switching,
 	 AT(switching)},

@@ -146,8 +146,7 @@ static struct error *set_no_off_cpu(void *request, const char *value)
 
 static struct error *set_limit(void *request, const char *value)
 {
-	TRY(parse_duration(value, &windows_of(request)->limit));
-	return windows_of(request)->limit ? NULL : error_usage("the limit must be more than 0");
+	return set_positive_duration(&windows_of(request)->limit, value);
 }
 
 static struct error *set_capacity(void *request, const char *value)
