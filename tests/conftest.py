@@ -1,12 +1,16 @@
 """Decides which tests run on this machine and which in a guest, and gives each its own folder."""
 
 import os
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
+
+# A run in a script's background has SIGINT ignored, and its children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

@@ -225,12 +225,13 @@ static struct error *deliver_the_rest(struct capture *capture)
 static void end_command(struct capture *capture)
 {
 	struct child *child = &capture->child;
-	int asked = signals_stop_request();
+	int ending = signals_to_end_command();
 	u64 deadline = clock_now() + COMMAND_PATIENCE;
-	bool is_cut_off = !child_poll(child) && !asked;
+	bool is_cut_off =
+		!child_poll(child) && ending == SIGTERM && signals_stop_request() != SIGTERM;
 
-	if (!child->has_ended && !signals_stop_came_from_terminal())
-		kill(child->pid, asked ?: SIGTERM);
+	if (!child->has_ended && ending)
+		kill(child->pid, ending);
 	while (!child_poll(child) && clock_now() < deadline)
 		await(-1, deadline);
 	if (!child->has_ended)

@@ -83,9 +83,13 @@ int signals_stop_request(void)
 	return stop_request;
 }
 
-bool signals_stop_came_from_terminal(void)
+int signals_to_end_command(void)
 {
-	return from_terminal;
+	/* A shell starts what it puts in the background with SIGINT ignored. */
+	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
+		if (taken[i].number == stop_request && given_actions[i].sa_handler != SIG_IGN)
+			return from_terminal ? 0 : stop_request;
+	return SIGTERM;
 }
 
 u64 signals_take_poke(void)

@@ -13,7 +13,7 @@ int signals_descriptor(void);
 
 /* The signal that asked to stop, or 0. It interrupts a blocked write with EINTR. */
 int signals_stop_request(void);
-/* Whether that came from the terminal, which sends it to the command as well. */
-bool signals_stop_came_from_terminal(void);
+/* That signal, or else SIGTERM; 0 if it came from the terminal, which sent the command one too. */
+int signals_to_end_command(void);
 /* When SIGUSR2 last came, or 0 if it has not since the previous call. */
 u64 signals_take_poke(void);

@@ -98,6 +98,15 @@ def test_a_signal_ends_the_run_with_a_whole_file(number):
     assert len(perf("script").splitlines()) == 7
 
 
+def test_a_command_that_inherits_an_ignored_sigint_is_ended_all_the_same():
+    command = (WEIR, "record", "-e", LSEEK, "--", "sh", "-c", "echo ready; exec sleep 1000")
+    with started("sh", "-c", 'trap "" INT; exec "$@"', "-", *command) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait() == 0
+        assert "left running" not in recorder.stderr.read()
+
+
 def test_the_previous_output_is_kept():
     Path("perf.data").write_text("earlier")
     weir("record", "-e", LSEEK, "--", "true")
