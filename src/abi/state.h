@@ -28,6 +28,9 @@ struct state {
 	__u32 own_gates[OWN_GATES_MAX]; /* each stands in for the gate, for one set of events */
 
 	_Alignas(64) __u64 hits[STREAMS_MAX]; /* of the streams that keep only every Nth */
-	struct task_set in_scope;
+	union {
+		struct task_set in_scope;
+		struct task_set left_out; /* of the whole machine; inherited in the same way */
+	};
 	struct task_set not_descendants; /* the part of it that /no-inherit/ watches */
 };

@@ -82,6 +82,7 @@ enum copy_moment {
  */
 struct syscall_state {
 	struct syscall_record call;
+	__u64 room; /* the length of a buffer as the caller gave it, before the call changed it */
 	__u64 head[8]; /* memory that holds the addresses and lengths of later copies */
 	__u32 rule;
 	__u16 is_open; /* the task is in a selected call */
@@ -98,6 +99,7 @@ enum copy_kind {
 	COPY_STRING,
 	COPY_PATH,
 	COPY_HEAD, /* into the state, not the record */
+	COPY_ROOM, /* likewise: the u32 that lies `limit` bytes behind the address */
 	COPY_ARGV,
 	COPY_VECTORS,
 };
@@ -109,7 +111,8 @@ struct copy_step {
 	__u8 piece;
 	__u8 address_at;
 	__u8 count_at; /* of a u32; without one, the copy has `limit` bytes */
-	__u8 total_at; /* of a u32 that bounds the data in all vectors */
+	__u8 total_at; /* of a u64 that bounds that count; in a list, of a u32 that bounds all data
+			*/
 	__u16 unit_bits;
 	__u16 limit;
 

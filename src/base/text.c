@@ -56,6 +56,14 @@ size_t text_character_length(const char *text, size_t size)
 	return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+/* U+202A to U+202E and U+2066 to U+2069, which make a terminal show text in another order. */
+static bool reorders(const u8 *three)
+{
+	return three[0] == 0xe2 &&
+	       (three[1] == 0x80 ? three[2] >= 0xaa && three[2] <= 0xae
+				 : three[1] == 0x81 && three[2] >= 0xa6 && three[2] <= 0xa9);
+}
+
 /* How many bytes at TEXT can be shown as they are. */
 static size_t plain_length(const char *text, size_t size, char quote)
 {
@@ -70,7 +78,7 @@ static size_t plain_length(const char *text, size_t size, char quote)
 		size_t length = byte < 0x80 ? 1 : text_character_length(text + at, size - at);
 		bool c1_control = length == 2 && byte == 0xc2 && (u8)text[at + 1] < 0xa0;
 
-		if (!length || c1_control)
+		if (!length || c1_control || (length == 3 && reorders((const u8 *)text + at)))
 			break;
 		at += length;
 	}

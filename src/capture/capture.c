@@ -46,10 +46,11 @@ static struct error *load_on(struct rig *rig, const char *tracepoint, const char
 	AUTO(program_free) struct program *program = program_new(rig->runtime, site);
 
 	emit_program(program);
-	return rig_load(rig, program, name, NULL, NULL);
+	TRY(rig_load(rig, program, name, NULL, NULL));
+	vector_last(&rig->attachments)->turn = TURN_SCOPE;
+	return NULL;
 }
 
-/* The scope's programs come first, so that a probe on the same tracepoint sees their work. */
 static struct error *load_programs(struct rig *rig)
 {
 	static struct error *(*const sources[])(struct rig *) = {
@@ -57,12 +58,13 @@ static struct error *load_programs(struct rig *rig)
 	};
 
 	TRY(task_ids_init(rig->runtime));
-	if (rig->plan->scope.kind != SCOPE_MACHINE)
+	if (rig->plan->scope.kind != SCOPE_MACHINE || scope_leaves_out_families(&rig->plan->scope))
 		TRY(load_on(rig, "task_newtask", "weir_birth", emit_birth_program));
 	if (rig->plan->program)
 		TRY(load_on(rig, "sched_process_exec", "weir_exec", emit_exec_program));
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
 		TRY(sources[i](rig));
+	rig_order(rig);
 	return switchboards_install(rig);
 }
 

@@ -24,17 +24,30 @@ static int probed_process(const struct rig *rig, const struct terms *terms, int 
 	return scope->ids.count == 1 ? (int)scope->ids.items[0] : -1;
 }
 
+static struct error *attach(link_vector *links, const struct rig *rig,
+			    const struct attachment *attachment, int command)
+{
+	int link;
+	struct error *error = site_attach(attachment->site, attachment->program,
+					  probed_process(rig, attachment->terms, command), &link);
+
+	if (error && attachment->file)
+		return error_prefix(error, "%s: %s()", attachment->file, attachment->function);
+	if (!error)
+		vector_push(links, {link, attachment});
+	return error;
+}
+
 struct error *links_attach(link_vector *links, const struct rig *rig, int command)
 {
-	vector_each(attachment, &rig->attachments) {
-		int link;
+	const struct attachment *all = rig->attachments.items;
 
-		if (attachment->sampler)
-			continue;
-		TRY(site_attach(attachment->site, attachment->program,
-				probed_process(rig, attachment->terms, command), &link));
-		vector_push(links, {link, attachment});
-	}
+	for (size_t i = 0; i < rig->attachments.count; i++)
+		if (!all[i].sampler && !site_runs_newest_first(all[i].site))
+			TRY(attach(links, rig, &all[i], command));
+	for (size_t i = rig->attachments.count; i--;)
+		if (site_runs_newest_first(all[i].site))
+			TRY(attach(links, rig, &all[i], command));
 	return NULL;
 }
 

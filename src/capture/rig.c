@@ -145,6 +145,19 @@ struct error *rig_load(struct rig *rig, struct program *program, const char *nam
 	return NULL;
 }
 
+void rig_order(struct rig *rig)
+{
+	size_t count = rig->attachments.count;
+	AUTO_FREE struct attachment *loaded =
+		xmemdup(rig->attachments.items, count * sizeof(*loaded));
+
+	rig->attachments.count = 0;
+	for (enum turn turn = TURN_SCOPE; turn <= TURN_WINDOW_END; turn++)
+		for (size_t i = 0; i < count; i++)
+			if (loaded[i].turn == turn)
+				rig_attach(rig, &loaded[i]);
+}
+
 void rig_add_stage(struct rig *rig, struct sink *stage)
 {
 	vector_push(&rig->stages, stage);

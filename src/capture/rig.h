@@ -9,6 +9,14 @@
 #include "event/sink.h"
 #include "plan/plan.h"
 
+/* The order of the programs on one site. What is recorded at a window's edge lies inside it. */
+enum turn {
+	TURN_SCOPE = -2,
+	TURN_WINDOW_BEGIN,
+	TURN_USUAL,
+	TURN_WINDOW_END,
+};
+
 /* A loaded program and where it goes. */
 struct attachment {
 	int program;
@@ -16,6 +24,8 @@ struct attachment {
 	const struct terms *terms;   /* for scope and rate; NULL for none */
 	const struct outlet *outlet; /* charged with the runs that the kernel skips; may be NULL */
 	const struct sampler *sampler; /* for a sampler's site */
+	enum turn turn;
+	const char *file, *function; /* of a scriptlet's program, for messages */
 };
 
 struct stream_count {
@@ -71,11 +81,14 @@ struct error *rig_btf_site(struct rig *rig, const char *tracepoint, const struct
 /* A map for the targets of tail calls. NAME is for messages. */
 struct error *rig_add_program_array(struct rig *rig, const char *name, u32 size, int *fd);
 
-/* Takes the program's descriptor. Programs on one site run in the order of these calls. */
+/* Takes the program's descriptor. Those of one site and turn run in the order of these calls. */
 void rig_attach(struct rig *rig, const struct attachment *attachment);
 /* Loads a generated program and attaches it, where TERMS and OUTLET are as above. */
 struct error *rig_load(struct rig *rig, struct program *program, const char *name,
 		       const struct terms *terms, const struct outlet *outlet);
+
+/* Follows the last of those: puts the attachments in the order in which they are to run. */
+void rig_order(struct rig *rig);
 
 /*
  * Events pass through the stages in the order of these calls, then through the unwinder. A stage

@@ -141,44 +141,18 @@ static struct error *only_load(struct rig *rig, struct running_scriptlet *script
 	return NULL;
 }
 
-/*
- * The verifier refuses an imitated context wherever it differs from the real one: as a helper's
- * argument, beyond its end, or where the stack has no room for it. So trying is the test.
- */
-static bool takes_shortcut(struct rig *rig, struct running_scriptlet *scriptlet, u32 index,
-			   const struct probe *probe, struct attachment *attachment)
-{
-	if (!probe->shortcuts.count ||
-	    scriptlet->linked.routines[index].operations & OPERATION_BIT(OPERATION_TAIL_CALL))
-		return false;
-
-	const struct probe *shortcut = probe->shortcuts.items[0];
-
-	attachment->site = &shortcut->sites.items[0];
-
-	AUTO(error_free) struct error *error = load_at(rig, scriptlet, index, shortcut, attachment);
-
-	if (error)
-		log_detail(
-			"%s needs the context of %s itself, which is slower than the raw tracepoint",
-			scriptlet->linked.routines[index].name, probe->name);
-	return !error;
-}
-
 static struct error *attach_to(struct rig *rig, struct running_scriptlet *scriptlet, u32 index,
 			       const struct probe *probe, const struct lane *lane)
 {
 	const struct scriptlet *planned = scriptlet->planned;
-	struct attachment attachment = {.terms = &planned->selector->terms};
+	struct attachment attachment = {.terms = &planned->selector->terms,
+					.file = planned->selector->spelling,
+					.function = scriptlet->linked.routines[index].name};
 	AUTO(format_free)
 	struct format *with_data = has_stash(scriptlet, index) ? stash_format(probe->format) : NULL;
 
 	TRY(rig_add_outlet(rig, lane, planned->programs[index].hit_name ?: probe->name,
 			   with_data ?: probe->format, attachment.terms, &attachment.outlet));
-	if (takes_shortcut(rig, scriptlet, index, probe, &attachment)) {
-		rig_attach(rig, &attachment);
-		return NULL;
-	}
 	vector_each(site, &probe->sites) {
 		attachment.site = site;
 		TRY(load_at(rig, scriptlet, index, probe, &attachment));
@@ -198,19 +172,61 @@ static struct error *add_lane_for_hits(struct rig *rig, const struct linked *lin
 	return rig_add_bounded_lane(rig, 0, lane);
 }
 
-struct error *scriptlet_load_programs(struct rig *rig, struct running_scriptlet *scriptlet)
+static struct error *load_all(struct rig *rig, struct running_scriptlet *scriptlet,
+			      const struct lane *lane, bool by_shortcuts)
 {
 	const struct scriptlet_object *object = scriptlet->planned->object;
-	const struct lane *lane;
 
-	TRY(add_lane_for_hits(rig, &scriptlet->linked, &lane));
 	for (u32 index = 0; index < object->programs.count; index++) {
 		const struct planned_program *program = &scriptlet->planned->programs[index];
 
 		if (program->is_load_only && !object->programs.items[index].is_tail_target)
 			TRY(only_load(rig, scriptlet, index));
-		vector_each(probe, &program->probes)
-			TRY(attach_to(rig, scriptlet, index, *probe, lane));
+		vector_each(probe, &program->probes) {
+			const probe_vector *shortcuts = &(*probe)->shortcuts;
+
+			TRY(attach_to(rig, scriptlet, index,
+				      by_shortcuts && shortcuts->count ? shortcuts->items[0]
+								       : *probe,
+				      lane));
+		}
 	}
 	return NULL;
+}
+
+static bool has_shortcuts(const struct scriptlet *planned)
+{
+	for (size_t index = 0; index < planned->object->programs.count; index++)
+		vector_each(probe, &planned->programs[index].probes)
+			if ((*probe)->shortcuts.count)
+				return true;
+	return false;
+}
+
+/*
+ * The verifier refuses an imitated context wherever it would differ from the real one: as a
+ * helper's argument, beyond its end, or where the stack has no room for it. So trying is the test.
+ * All of a scriptlet's programs go the same way, as only then do those of one call run in their
+ * order.
+ */
+struct error *scriptlet_load_programs(struct rig *rig, struct running_scriptlet *scriptlet)
+{
+	const struct scriptlet *planned = scriptlet->planned;
+	size_t earlier = rig->attachments.count;
+	const struct lane *lane;
+
+	TRY(add_lane_for_hits(rig, &scriptlet->linked, &lane));
+	if (!has_shortcuts(planned))
+		return load_all(rig, scriptlet, lane, false);
+	if (!scriptlet_uses(planned, OPERATION_TAIL_CALL)) {
+		AUTO(error_free) struct error *refusal = load_all(rig, scriptlet, lane, true);
+
+		if (!refusal)
+			return NULL;
+	}
+	log_detail("%s needs the system calls' own tracepoints, which are slower than the raw ones",
+		   planned->selector->spelling);
+	while (rig->attachments.count > earlier)
+		close(rig->attachments.items[--rig->attachments.count].program);
+	return load_all(rig, scriptlet, lane, false);
 }

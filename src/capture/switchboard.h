@@ -7,6 +7,5 @@
 
 #include "capture/rig.h"
 
-/* Follows the loading of all programs. Those of one call still run in the order of their loading.
- */
+/* Follows rig_order(). The programs of one call still run in that order. */
 struct error *switchboards_install(struct rig *rig);

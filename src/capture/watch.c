@@ -123,7 +123,7 @@ static struct error *enroll_family(struct watch *watch, bool *found_new)
 		u32 pid = family->items[i];
 
 		if (pid == watch->rig->runtime->own_pid ||
-		    (i >= scope->ids.count && ids_have(scope->spared, pid)))
+		    (i >= scope->ids.count && ids_have(&scope->spared->processes, pid)))
 			continue;
 		procfs_threads(pid, &threads);
 		vector_each(tid, &threads)
@@ -213,6 +213,9 @@ struct error *watch_init(struct watch *watch, const struct rig *rig, int command
 	enum scope_kind kind = rig->runtime->scope->kind;
 
 	*watch = (struct watch){rig, feeds, sideband_new(rig->runtime->cpu_count)};
+	if (scope_leaves_out_families(rig->runtime->scope))
+		vector_each(pid, &rig->runtime->scope->spared->stages)
+			task_set_add(&rig->runtime->state->left_out, *pid);
 	if (kind == SCOPE_COMMAND)
 		TRY(watch_thread(watch, command, true));
 	if (kind == SCOPE_PROCESSES)

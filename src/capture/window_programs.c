@@ -1,4 +1,5 @@
 /* The programs behind --window, --start, --stop and --trigger: scope, filter, key, action. */
+#include "base/text.h"
 #include "capture/window_run.h"
 #include "codegen/fetch.h"
 #include "codegen/guard.h"
@@ -23,6 +24,7 @@ struct job {
 	const struct windows *windows;
 	const struct watched_set *watched;
 	const struct window_edge *edge;
+	enum turn turn;
 	label done;
 };
 
@@ -222,7 +224,9 @@ static struct error *load_at(struct job job, const struct site *site, const char
 	emit_action(&job);
 	label_place(p, job.done);
 	emit_return(p);
-	return rig_load(rig, p, name, job.edge ? &job.edge->selector->terms : NULL, NULL);
+	TRY(rig_load(rig, p, name, job.edge ? &job.edge->selector->terms : NULL, NULL));
+	vector_last(&rig->attachments)->turn = job.turn;
+	return NULL;
 }
 
 static struct error *load_edges(struct job job, const edge_vector *edges, const char *name,
@@ -244,7 +248,15 @@ static struct error *load_thread_end(struct job job, const char *tracepoint)
 	return load_at(job, site, "weir_abandon", emit_thread_end);
 }
 
-/* Ends come first, so that a probe that is both ends one window before it begins the next. */
+static bool share_a_probe(const struct planned_window *planned)
+{
+	vector_each(begin, &planned->begins)
+		vector_each(end, &planned->ends)
+			if (text_is(begin->probe->spelling, end->probe->spelling))
+				return true;
+	return false;
+}
+
 struct error *window_programs_load(struct windows *windows, const struct watched_set *watched)
 {
 	static void (*const ends[])(const struct job *) = {
@@ -256,8 +268,13 @@ struct error *window_programs_load(struct windows *windows, const struct watched
 	const struct planned_window *planned = watched->planned;
 	struct job job = {.windows = windows, .watched = watched};
 
+	/* A probe that is both ends one window before it begins the next. */
+	job.turn = planned->source == SOURCE_PAIR && share_a_probe(planned) ? TURN_WINDOW_BEGIN
+									    : TURN_WINDOW_END;
 	TRY(load_edges(job, &planned->ends, "weir_end", ends[planned->source]));
+	job.turn = TURN_WINDOW_BEGIN;
 	TRY(load_edges(job, &planned->begins, "weir_begin", emit_begin));
+	job.turn = TURN_WINDOW_END;
 	if (planned->keying != KEYED_BY_THREAD)
 		return NULL;
 	if (planned->source == SOURCE_CALL &&

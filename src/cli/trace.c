@@ -17,7 +17,7 @@ struct settings {
 	bool json;
 	bool only_summary;
 	bool with_summary;
-	bool follows_forks;
+	bool is_redundant; /* an option of strace's that asks for what is done anyway */
 	u64 max_stack;
 };
 
@@ -36,7 +36,9 @@ static const struct option view_options[] = {
 	{0, "max-stack", "N", "print the innermost N frames of each call chain", set_positive,
 	 AT(max_stack)},
 	{'f', "follow-forks", NULL, "as in strace; children are followed anyway", set_flag,
-	 AT(follows_forks)},
+	 AT(is_redundant)},
+	{'T', "syscall-times", NULL, NULL, set_flag, AT(is_redundant)},
+	{'r', "relative-timestamps", NULL, NULL, set_flag, AT(is_redundant)},
 	{},
 };
 

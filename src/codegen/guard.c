@@ -63,9 +63,19 @@ static void guard_membership(struct program *p, bool no_inherit, label outside)
 /* R0 is a process id. Until its exec, the command's process is still weir. */
 static void guard_against_recorder(struct program *p, label outside)
 {
+	const struct scope *scope = p->runtime->scope;
+
 	emit_jump_if(p, R0, BPF_JEQ, (s32)p->runtime->own_pid, outside);
-	vector_each(pid, p->runtime->scope->spared)
+	vector_each(pid, &scope->spared->processes)
 		emit_jump_if(p, R0, BPF_JEQ, (s32)*pid, outside);
+	if (scope_leaves_out_families(scope)) {
+		label unrelated = label_new(p);
+
+		emit_bit_test(p, &p->runtime->shared, offsetof(struct state, left_out), TASK_IDS,
+			      unrelated);
+		emit_jump(p, outside);
+		label_place(p, unrelated);
+	}
 	emit_state(p, R1, command_tid);
 	emit_load(p, R1, R1, 0, sizeof(u32));
 	emit_jump_if_reg(p, R0, BPF_JEQ, R1, outside);

@@ -124,13 +124,15 @@ void emit_hit_fields(struct program *p, const struct probe *probe)
 		fetch_fields(p, probe);
 }
 
-/* The kernel too keeps a pointer to the registers in the prefix, where emit_ip() looks for it. */
 void emit_imitated_context(struct program *p, const struct probe *probe)
 {
 	s32 start = -(s32)p->above_slots;
 
-	emit_restore(p, R0, SLOT_CONTEXT);
-	emit_load(p, R0, R0, 0, sizeof(u64));
+	/* The prefix has a struct trace_entry's type and pid. */
+	emit_call(p, BPF_FUNC_get_current_task_btf);
+	emit_load(p, R0, R0, program_offset(p, "task_struct", "pid"), sizeof(u32));
+	emit_alu(p, R0, BPF_LSH, 32);
+	emit_alu(p, R0, BPF_OR, probe->imitated_id);
 	emit_store(p, FP, start, sizeof(u64), R0);
 	vector_each(field, &probe->format->fields) {
 		fetch_value(p, probe, field);

@@ -19,6 +19,7 @@ sources += files(
   'syscall_pieces.c',
   'task.c',
   'text.c',
+  'timed_loop.c',
   'window.c',
   'wrap.c',
 )

@@ -33,8 +33,9 @@ struct program {
 	bool unreachable; /* what is emitted now is dropped, as the verifier would refuse it */
 
 	u32 slot_count;
-	u32 above_slots;  /* bytes at the top of the current function's frame */
-	bool has_context; /* SLOT_CONTEXT is set; without it a record gets no ip and no stack */
+	u32 above_slots;      /* bytes at the top of the current function's frame */
+	bool has_context;     /* SLOT_CONTEXT is set; without it a record gets no ip and no stack */
+	bool may_be_imitated; /* SLOT_CONTEXT is what a scriptlet passed on */
 	struct error *fault;
 };
 

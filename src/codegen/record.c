@@ -93,7 +93,8 @@ static void emit_ip(struct program *p)
 	const struct site *site = p->site;
 	s32 ip = program_offset(p, "pt_regs", PT_REGS_IP);
 
-	if (site->is_syscall && site->hook == HOOK_TP_BTF && p->has_context) {
+	if (site->is_syscall && site->hook == HOOK_TP_BTF && p->has_context &&
+	    !p->may_be_imitated) {
 		/* The first argument is the registers, which saves a call. */
 		emit_restore(p, R0, SLOT_CONTEXT);
 		emit_load(p, R0, R0, 0, 8);

@@ -414,6 +414,7 @@ void emit_stub(struct program *p, const struct expansion *expansion)
 	u32 operation = expansion->call->operation;
 
 	p->has_context = has_saved_context(expansion);
+	p->may_be_imitated = !p->has_context;
 	if (!p->has_context && stubs[operation].takes_context) {
 		emit_save(p, SLOT_CONTEXT, R1);
 		p->has_context = true;

@@ -120,6 +120,7 @@ static void emit_open_call(struct program *p, const struct syscall_setup *setup,
 	label_place(p, found);
 	emit_store(p, IN_STATE(rule), R8);
 	emit_store_value(p, IN_STATE(is_open), true);
+	emit_store_value(p, IN_STATE(room), -1);
 	emit_store_value(p, IN_STATE(status), at_exit ? CALL_INCOMPLETE : 0);
 	emit_store_value(p, IN_STATE(call.flags), at_exit ? SYSCALL_UNDERWAY : 0);
 	emit_call_number(p);

@@ -1,5 +1,6 @@
 #include "codegen/syscall_pieces.h"
 
+#include "codegen/fetch.h"
 #include "codegen/record.h"
 #include "syscalls/copies.h"
 
@@ -194,13 +195,25 @@ static void emit_head(struct program *p, label done)
 	emit_set_bits(p, IN_STATE(status), CALL_INCOMPLETE);
 }
 
+/* Reads the u32 at R3 + R4 into the state's room, which is otherwise boundless. */
+static void emit_room(struct program *p, label done)
+{
+	emit_alu_reg(p, R3, BPF_ADD, R4);
+	emit_read(p, MEMORY_USER, sizeof(u32), done);
+	emit_store(p, IN_STATE(room), R0);
+}
+
 /* R2 = how many bytes the step is after, if its limit in R4 were no object. */
 static void emit_wanted_size(struct program *p)
 {
-	label fixed = label_new(p), sized = label_new(p);
+	label fixed = label_new(p), bounded = label_new(p), sized = label_new(p);
 
 	emit_load(p, R2, IN_STEP(count_at));
 	emit_from_state(p, R2, sizeof(u32), fixed);
+	emit_load(p, R5, IN_STEP(total_at));
+	emit_from_state(p, R5, sizeof(u64), bounded);
+	emit_minimum(p, R2, R5);
+	label_place(p, bounded);
 	emit_load(p, R5, IN_STEP(unit_bits));
 	emit_alu_reg(p, R2, BPF_MUL, R5);
 	emit_alu(p, R2, BPF_ADD, 7);
@@ -220,7 +233,7 @@ static void emit_current_step(struct program *p)
 static void emit_step(const struct piece_writer *writer, label next)
 {
 	struct program *p = writer->p;
-	label head = label_new(p), string = label_new(p);
+	label head = label_new(p), room = label_new(p), string = label_new(p);
 
 	emit_need_moment(p, STEP, offsetof(struct copy_step, moments), next);
 	emit_command_test(p, next);
@@ -232,6 +245,7 @@ static void emit_step(const struct piece_writer *writer, label next)
 	emit_load(p, R5, IN_STEP(kind));
 	emit_jump_if(p, R5, BPF_JEQ, COPY_HEAD, head);
 	emit_jump_if(p, R3, BPF_JEQ, 0, next);
+	emit_jump_if(p, R5, BPF_JEQ, COPY_ROOM, room);
 	emit_jump_if(p, R5, BPF_JNE, COPY_BYTES, string);
 	emit_wanted_size(p);
 	emit_bytes(writer, next);
@@ -239,6 +253,10 @@ static void emit_step(const struct piece_writer *writer, label next)
 
 	label_place(p, head);
 	emit_head(p, next);
+	emit_jump(p, next);
+
+	label_place(p, room);
+	emit_room(p, next);
 	emit_jump(p, next);
 
 	label_place(p, string);

@@ -4,6 +4,7 @@
 #include "codegen/hit.h"
 #include "codegen/predicate.h"
 #include "codegen/stash.h"
+#include "codegen/timed_loop.h"
 
 #include <bpf/bpf.h>
 
@@ -260,6 +261,7 @@ static void emit_epilogue(struct wrapper *wrapper)
 	label dropped = label_new(p);
 
 	p->has_context = true;
+	p->may_be_imitated = false;
 	label_place(p, wrapper->verdict);
 	emit_move(p, R6, R0);
 	emit_extend(p, R6, sizeof(int), false);
@@ -277,6 +279,20 @@ static void emit_epilogue(struct wrapper *wrapper)
 	label_place(p, wrapper->done);
 	emit_return(p);
 	ascribe(wrapper, wrapper->main_size - 1);
+}
+
+static struct error *refuse_timed_loop(const struct wrapper *wrapper, int *fd)
+{
+	struct bpf_line_info found = {};
+
+	if (!timed_loop_find(*fd, &found))
+		return NULL;
+	close(TAKE_FD(*fd));
+	wrapper->refusal->has_timed_loop = true;
+	vector_each(line, &wrapper->lines)
+		if (line->file_name_off == found.file_name_off && line->line_col == found.line_col)
+			wrapper->refusal->loop_position = line->insn_off;
+	return error_new("a loop may never end");
 }
 
 struct error *wrap_load(struct runtime *runtime, const struct site *site,
@@ -323,5 +339,6 @@ struct error *wrap_load(struct runtime *runtime, const struct site *site,
 		options.line_info_cnt = wrapper.lines.count;
 		options.line_info_rec_size = sizeof(struct bpf_line_info);
 	}
-	return program_load(wrapper.p, routine->name, &options, fd, &refusal->log);
+	TRY(program_load(wrapper.p, routine->name, &options, fd, &refusal->log));
+	return refuse_timed_loop(&wrapper, fd);
 }

@@ -39,6 +39,10 @@ struct wrapping {
 struct refusal {
 	char *log;
 	VECTOR(u32) origins; /* for each instruction of the wrapped program */
+
+	/* In place of a log: it would let a loop run until a time limit. */
+	bool has_timed_loop;
+	u32 loop_position;
 };
 
 void refusal_deinit(struct refusal *refusal);

@@ -59,19 +59,20 @@ static bool writes_to(u32 pid, const struct channel *channel)
 	       text_is(channel_of(pid, STDERR_FILENO, NULL).name, channel->name);
 }
 
-static void follow(u32 writer, int fd, id_vector *found);
+static void follow(u32 writer, int fd, struct downstream *found);
 
-static void add(u32 pid, id_vector *found)
+static void add(u32 pid, bool is_stage, struct downstream *found)
 {
-	vector_each(known, found)
-		if (*known == pid)
-			return;
-	vector_push(found, pid);
+	if (ids_have(&found->processes, pid))
+		return;
+	vector_push(&found->processes, pid);
+	if (is_stage)
+		vector_push(&found->stages, pid);
 	follow(pid, STDOUT_FILENO, found);
 }
 
 /* Whoever made the channel is the nearest ancestor that does not write to it itself. */
-static void follow(u32 writer, int fd, id_vector *found)
+static void follow(u32 writer, int fd, struct downstream *found)
 {
 	struct channel channel = channel_of(writer, fd, NULL);
 	bool is_pipe = text_after(channel.name, "pipe:");
@@ -88,15 +89,21 @@ static void follow(u32 writer, int fd, id_vector *found)
 			procfs_children(writer, &siblings);
 		vector_each(sibling, &siblings)
 			if (is_far_end(*sibling, STDIN_FILENO, &channel))
-				add(*sibling, found);
+				add(*sibling, true, found);
 		if (holds_far_end(writer, &channel))
-			add(writer, found);
+			add(writer, false, found);
 		if (!writes_to(writer, &channel))
 			return;
 	}
 }
 
-void downstream_find(int fd, id_vector *processes)
+void downstream_find(int fd, struct downstream *found)
 {
-	follow(getpid(), fd, processes);
+	follow(getpid(), fd, found);
+}
+
+void downstream_deinit(struct downstream *downstream)
+{
+	vector_deinit(&downstream->processes);
+	vector_deinit(&downstream->stages);
 }

@@ -6,5 +6,12 @@
 
 #include "kernel/procfs.h"
 
+struct downstream {
+	id_vector processes;
+	/* Those of them that are a pipeline's stages. What such a one starts carries it on too. */
+	id_vector stages;
+};
+
 /* Appends those for the output FD. They are sought among the ancestors and their children. */
-void downstream_find(int fd, id_vector *processes);
+void downstream_find(int fd, struct downstream *found);
+void downstream_deinit(struct downstream *downstream);

@@ -31,7 +31,7 @@ struct request {
 	bool all;
 	const char *pids, *tids, *cpus, *cgroup, *user;
 	bool no_inherit;
-	id_vector spared; /* processes that carry weir's output on */
+	struct downstream spared;
 
 	u64 frequency;
 	u64 period;

@@ -13,7 +13,11 @@ static struct error *add_task(struct scope *scope, const char *word)
 	struct task_status status;
 	u64 id;
 
-	TRY(parse_number(word, &id));
+	if (!is_process && !word[strspn(word, "t")])
+		return error_hint(
+			error_usage("-t takes the id of a thread"),
+			"unlike in strace, times are always shown; --json has the clock's");
+	TRY(error_prefix(parse_number(word, &id), "%s", is_process ? "-p" : "-t"));
 	if (id > INT32_MAX || !procfs_status(id, &status) ||
 	    (status.is_zombie && status.thread_count < 2))
 		return error_new("there is no %s %llu", is_process ? "process" : "thread", id);

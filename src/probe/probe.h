@@ -42,6 +42,7 @@ struct probe {
 	/* Of a section on one system call's tracepoint: the same probe on the raw one. At most one.
 	 */
 	probe_vector shortcuts;
+	u16 imitated_id; /* of a shortcut: the id of the tracepoint that it stands in for */
 
 	/* Where the names of types are looked up. */
 	struct resolver *resolver;

@@ -102,7 +102,7 @@ static struct error *attach_to_event(const struct site *site, int program, int p
 		return NULL;
 	if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
 		return errno == EACCES && site->hook == HOOK_TRACEPOINT
-			       ? error_hint(error_new("a program reads beyond the fields of %s",
+			       ? error_hint(error_new("it reads beyond the fields of %s",
 						      label_of(site)),
 					    "'weir list %s' shows them", label_of(site))
 			       : error_errno(errno, "cannot attach to %s", label_of(site));
@@ -119,6 +119,12 @@ struct error *site_attach(const struct site *site, int program, int pid, int *li
 	if (*link < 0)
 		return privilege_explain(error_errno(errno, "cannot attach to %s", label_of(site)));
 	return NULL;
+}
+
+bool site_runs_newest_first(const struct site *site)
+{
+	return site->hook == HOOK_UPROBE || site->hook == HOOK_FENTRY ||
+	       (site->hook == HOOK_KPROBE && site->is_return);
 }
 
 u64 site_missed(const struct site *site, int link)

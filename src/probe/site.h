@@ -43,5 +43,8 @@ enum bpf_attach_type site_attach_type(const struct site *site);
  */
 struct error *site_attach(const struct site *site, int program, int pid, int *link);
 
+/* Whether the kernel runs the programs of such a site against the order of their attaching. */
+bool site_runs_newest_first(const struct site *site);
+
 /* The hits that a kprobe missed, mostly returns without room; 0 if the kernel does not say. */
 u64 site_missed(const struct site *site, int link);

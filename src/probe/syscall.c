@@ -79,6 +79,23 @@ struct format *syscall_format(struct resolver *resolver, const struct syscall *c
 	return format;
 }
 
+/* The kernel declares most descriptors unsigned, but a decoded call shows -1 as -1. */
+static const struct type *argument_type(const struct probe *probe, const struct syscall *call,
+					size_t index, const struct field *field)
+{
+	if (!field)
+		return type_integer(sizeof(u64), false);
+
+	const struct syscall_type *shown =
+		index < call->argument_count && !strchr(probe->spelling, ':')
+			? call->arguments[index].type
+			: NULL;
+
+	if (shown && (shown->shape == SHAPE_DESCRIPTOR || shown->shape == SHAPE_SIGNED))
+		return tabled_type(shown);
+	return tracepoint_field_type(probe, field);
+}
+
 void syscall_set_arguments(struct probe *probe, const struct syscall *call,
 			   struct location registers)
 {
@@ -89,8 +106,7 @@ void syscall_set_arguments(struct probe *probe, const struct syscall *call,
 		const struct field *field = format && i + 1 < format->fields.count
 						    ? &format->fields.items[i + 1]
 						    : NULL;
-		const struct type *type = field ? tracepoint_field_type(probe, field)
-						: type_integer(sizeof(u64), false);
+		const struct type *type = argument_type(probe, call, i, field);
 		const char *numbered = argument_name(probe->resolver, i);
 		const char *name =
 			field ? pool_printf(&probe->resolver->pool, "%s", field->name) : numbered;

@@ -148,8 +148,11 @@ static struct error *add_tracepoint(struct resolver *resolver, const char *name,
 
 		probe_set_value(probe, field->name, type, field_location(field, type));
 	}
-	return call ? syscall_add_probe(resolver, call, is_exit, xstrdup(name), &probe->shortcuts)
-		    : NULL;
+	if (!call)
+		return NULL;
+	TRY(syscall_add_probe(resolver, call, is_exit, xstrdup(name), &probe->shortcuts));
+	probe->shortcuts.items[0]->imitated_id = site.id;
+	return NULL;
 }
 
 static bool is_tracepoint(struct resolver *resolver, const char *name)

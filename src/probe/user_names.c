@@ -54,12 +54,21 @@ static char *bare_name(const char *name)
 	return text;
 }
 
+/* The parentheses in `operator()` are part of its name. */
+static bool has_parameters(const char *pattern)
+{
+	const char *open = strrchr(pattern, '(');
+	const char *call = strstr(pattern, "operator()");
+
+	return open && !(call && open == call + strlen("operator"));
+}
+
 /* Parameters have stars and brackets of their own, so a name is first taken literally. */
 static bool readable_matches(const char *readable, const char *pattern)
 {
 	if (equal_but_for_spaces(readable, pattern))
 		return true;
-	if (strchr(pattern, '(') && !text_ends_with(pattern, "*") &&
+	if (has_parameters(pattern) && !text_ends_with(pattern, "*") &&
 	    !text_ends_with(pattern, "(*)"))
 		return false;
 	return text_matches(readable, pattern);
@@ -85,7 +94,7 @@ bool function_name_matches(const char *name, const char *pattern)
 	if (!may_match(name, pattern))
 		return false;
 
-	AUTO_FREE char *readable = demangle(name, strchr(pattern, '('));
+	AUTO_FREE char *readable = demangle(name, has_parameters(pattern));
 
 	if (!readable)
 		return text_matches(name, pattern);

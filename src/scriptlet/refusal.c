@@ -11,6 +11,7 @@
 
 #define LOG_SHOWN_MAX MIB
 #define REASON_LINES_MAX 3
+#define LOOP_REMEDY "give it a small constant bound, or use bpf_loop()"
 
 /* The first whose pattern matches the verifier's last words. */
 static const struct explanation {
@@ -20,8 +21,7 @@ static const struct explanation {
 	 "test the pointer before using it"},
 	{"*_or_null*", "a pointer may be NULL", "test it before using it"},
 	{"*@(infinite loop|never exits|back-edge|jumps is too complex|program is too large)*",
-	 "a loop may never end, or takes too long to check",
-	 "give it a small constant bound, or use bpf_loop()"},
+	 "a loop may never end, or takes too long to check", LOOP_REMEDY},
 	{"*@(stack size|stack off=-5|stack R+([0-9]) off=-5|stack*off=-5[1-9][0-9])*",
 	 "it needs too much stack", STACK_REMEDY},
 	{"*unknown#195896080*", "it uses a type or a member that this kernel does not have",
@@ -77,6 +77,9 @@ static void read_log(const char *log, u64 *position, struct buffer *reason)
 		if (*line && !shows_state(line) && !text_after(line, "processed ") &&
 		    !text_after(line, "verification time"))
 			buffer_printf(reason, "%s%s", count++ ? "; " : "", line);
+	/* Some kernels leave out the newline between the instruction and their words. */
+	if (!count)
+		buffer_add_text(reason, lines);
 
 	const char *named = strstr(buffer_text(reason), "at insn ")
 				    ?: strstr(buffer_text(reason), "alloc_insn=");
@@ -117,6 +120,29 @@ static void show_log(const char *name, const char *log)
 		log_detail("the verifier's log for %s:\n%s", name, log);
 }
 
+/* Where the instruction at POSITION comes from, then TEXT, then the source of that line. */
+static void add_message(struct buffer *message, const struct refusal *refusal,
+			const struct routine *routine, const struct btf *btf, const char *path,
+			u64 position, const char *text)
+{
+	const struct bpf_line_info *line =
+		position < refusal->origins.count
+			? line_of(routine, btf, refusal->origins.items[position])
+			: NULL;
+	const char *file = line ? btf__name_by_offset(btf, line->file_name_off) : path;
+	const char *source = line ? btf__name_by_offset(btf, line->line_off) : NULL;
+
+	buffer_add_text(message, text_after(file, "./") ?: file);
+	if (line)
+		buffer_printf(message, ":%u", BPF_LINE_INFO_LINE_NUM(line->line_col));
+	buffer_printf(message, ": %s refuses %s(): %s", refusal->log ? "the verifier" : "weir",
+		      routine->name, text);
+	if (source && *source) {
+		source += strspn(source, " \t");
+		buffer_printf(message, "\n    %.*s", (int)strcspn(source, "\r"), source);
+	}
+}
+
 struct error *refusal_explain(struct error *error, const struct refusal *refusal,
 			      const struct routine *routine, const struct btf *btf,
 			      const char *path)
@@ -124,6 +150,12 @@ struct error *refusal_explain(struct error *error, const struct refusal *refusal
 	SCOPED(buffer_deinit) struct buffer reason = {}, message = {};
 	u64 position;
 
+	if (refusal->has_timed_loop) {
+		error_free(error);
+		add_message(&message, refusal, routine, btf, path, refusal->loop_position,
+			    "a loop may never end, and would stall the traced program");
+		return error_hint(error_new("%s", buffer_text(&message)), LOOP_REMEDY);
+	}
 	if (!refusal->log || !text_after(error->message, "the verifier"))
 		return error_prefix(error, "%s: %s()", path, routine->name);
 	error_free(error);
@@ -131,25 +163,9 @@ struct error *refusal_explain(struct error *error, const struct refusal *refusal
 	read_log(refusal->log, &position, &reason);
 
 	const struct explanation *cause = cause_of(buffer_text(&reason));
-	const struct bpf_line_info *line =
-		position < refusal->origins.count
-			? line_of(routine, btf, refusal->origins.items[position])
-			: NULL;
 
-	const char *file = line ? btf__name_by_offset(btf, line->file_name_off) : path;
-
-	buffer_add_text(&message, text_after(file, "./") ?: file);
-	if (line)
-		buffer_printf(&message, ":%u", BPF_LINE_INFO_LINE_NUM(line->line_col));
-	buffer_printf(&message, ": the verifier refuses %s(): %s", routine->name,
-		      cause ? cause->text : buffer_text(&reason));
-
-	const char *source = line ? btf__name_by_offset(btf, line->line_off) : NULL;
-
-	if (source && *source) {
-		source += strspn(source, " \t");
-		buffer_printf(&message, "\n    %.*s", (int)strcspn(source, "\r"), source);
-	}
+	add_message(&message, refusal, routine, btf, path, position,
+		    cause ? cause->text : buffer_text(&reason));
 	if (cause)
 		buffer_printf(&message, "\nin its words: %s", buffer_text(&reason));
 	error = error_new("%s", buffer_text(&message));

@@ -43,6 +43,17 @@ static void add_head(struct planner *planner, u8 moments, u8 address_at, u16 siz
 	add_step(planner, (struct copy_step){moments, COPY_HEAD, 0, address_at, .limit = size});
 }
 
+/* A call reports the whole length of what it has cut to fit. This keeps the length that it was
+ * given. */
+static u8 add_room(struct planner *planner, struct copy_step step, u8 address_at, u16 offset)
+{
+	if (step.moments & MOMENT_ENTRY)
+		return 0;
+	add_step(planner,
+		 (struct copy_step){MOMENT_ENTRY, COPY_ROOM, 0, address_at, .limit = offset});
+	return STATE_AT(room);
+}
+
 static u8 head_word_at(const struct planner *planner, size_t index)
 {
 	return STATE_AT(head) + index * planner->word_size;
@@ -86,12 +97,16 @@ static void add_vectors(struct planner *planner, struct copy_step step, u8 total
 static void add_message(struct planner *planner, struct copy_step step, u16 size)
 {
 	bool has_length = size > MESSAGE_LENGTH * planner->word_size;
+	struct copy_step name =
+		inner_step(planner, step, PART_INNER, MESSAGE_NAME, SOCKADDR_SIZE_MAX);
 
+	name.total_at =
+		add_room(planner, step, step.address_at, (MESSAGE_NAME + 1) * planner->word_size);
 	step.count_at = 0;
 	step.limit = size;
 	add_step(planner, step);
 	add_head(planner, step.moments, step.address_at, size);
-	add_step(planner, inner_step(planner, step, PART_INNER, MESSAGE_NAME, SOCKADDR_SIZE_MAX));
+	add_step(planner, name);
 	add_step(planner,
 		 inner_step(planner, step, PART_CONTROL, MESSAGE_CONTROL, CONTROL_SIZE_MAX));
 	add_vectors(planner, inner_step(planner, step, PART_VECTORS, MESSAGE_VECTORS, 0),
@@ -140,6 +155,7 @@ static void add_pointer(struct planner *planner, u8 argument, const struct sysca
 	} else if (pointer->length == LENGTH_RESULT) {
 		step.count_at = STATE_AT(call.result);
 	} else if (pointer->length == LENGTH_POINTED) {
+		step.total_at = add_room(planner, step, ARGUMENT_AT(pointer->argument), 0);
 		add_head(planner, step.moments, ARGUMENT_AT(pointer->argument), sizeof(int));
 		step.count_at = STATE_AT(head);
 	}
@@ -195,6 +211,16 @@ static void add_descriptor(struct planner *planner, size_t index, u8 moments, u8
 		sizeof(struct piece_header) + sizeof(struct descriptor_file) + PATH_SIZE_MAX;
 }
 
+/* A result may count more than fitted. The buffer's size is then the argument after it. */
+static u8 result_bound_at(const struct syscall *call, u8 argument)
+{
+	bool is_sized = call->arguments[argument].type->length == LENGTH_RESULT &&
+			argument + 1 < call->argument_count &&
+			call->arguments[argument + 1].type->shape == SHAPE_UNSIGNED;
+
+	return is_sized ? ARGUMENT_AT(argument + 1) : 0;
+}
+
 u64 copies_plan(const struct syscall *call, u32 word_size, const struct copy_options *options,
 		struct syscall_rule *rule)
 {
@@ -205,7 +231,8 @@ u64 copies_plan(const struct syscall *call, u32 word_size, const struct copy_opt
 		const struct syscall_type *type = call->arguments[i].type;
 
 		if (type->shape == SHAPE_POINTER)
-			add_pointer(&planner, i, type, (struct copy_step){});
+			add_pointer(&planner, i, type,
+				    (struct copy_step){.total_at = result_bound_at(call, i)});
 		else if (type->shape == SHAPE_CHOICE)
 			add_choice(&planner, i, type);
 		else if (type->shape == SHAPE_DESCRIPTOR)

@@ -123,9 +123,27 @@ static bool skip_prefix(const char **text, const char *prefix)
 	return rest;
 }
 
+static struct error *refuse_other_qualifiers(const char *text)
+{
+	static const char *const qualifiers[] = {
+		"signal=", "status=",  "read=",	  "write=", "raw=",
+		"abbrev=", "verbose=", "inject=", "fault=",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(qualifiers); i++)
+		if (text_after(text, qualifiers[i]))
+			return error_hint(
+				error_usage("weir has no -e %s", qualifiers[i]),
+				"of strace's qualifiers it takes only trace=; see --success, "
+				"--failure and -s");
+	return NULL;
+}
+
 struct error *syscall_pattern_parse(const char *text, bool follows_comma, enum call_origin origin,
 				    struct syscall_pattern *pattern)
 {
+	TRY(refuse_other_qualifiers(text));
+
 	const char *name = text;
 	bool starts_list = skip_prefix(&name, "trace="), negates = skip_prefix(&name, "!");
 	bool is_optional = skip_prefix(&name, "?"), is_spelled_out = skip_prefix(&name, "syscall:");
@@ -139,7 +157,8 @@ struct error *syscall_pattern_parse(const char *text, bool follows_comma, enum c
 		skip_prefix(&name, "%"); /* strace's widest set of stat calls has two */
 		return add_class(&pattern->set, name) ? NULL : unknown_class(text);
 	}
-	if (pattern->is_strace_list && (text_is(name, "none") || add_class(&pattern->set, name)))
+	if (pattern->is_strace_list && !syscall_find(ABI_NATIVE, name) &&
+	    (text_is(name, "none") || add_class(&pattern->set, name)))
 		return NULL;
 
 	bool is_probe = strpbrk(name, ":/%");

@@ -39,7 +39,7 @@ def test_a_scriptlet_sees_the_same_on_either_tracepoint(real):
     said = weir("record", "-v", *scriptlet, "--", NUMBERED, 4).stderr
     recorded = events()
 
-    assert said.count("needs the context") == 2 * real
+    assert ("needs the system calls' own tracepoints" in said) == real
     assert fields(recorded, "bpf:contexts") == [
         {"number": LSEEK_NUMBER, "values": values}
         for offset in range(4)
@@ -66,7 +66,27 @@ def test_a_verdict_on_the_kernels_own_tracepoint_hides_nothing_from_perf():
 def test_reading_beyond_the_calls_arguments_is_refused():
     said = refusal("-e", saved(on_lseek("return ctx->args[3];")))
 
-    assert "reads beyond the fields of syscalls:sys_enter_lseek" in said
+    assert f"scriptlet.c: on_lseek(): it reads beyond the fields of {LSEEK}" in said
+
+
+@pytest.mark.host
+def test_the_common_fields_of_an_imitated_context_are_true():
+    weir("record", "-e", saved(on_lseek("return !bpf_printk(\"%d\", ctx->ent.pid);")), NUMBERED, 1)
+    (text,) = events("bpf:printk")
+
+    assert text["fields"]["text"] == str(text["tid"])
+
+
+@pytest.mark.host
+def test_a_scriptlets_programs_keep_their_order_if_one_needs_the_real_context():
+    program = 'SEC("tp/syscalls/sys_enter_{}") int {}(void *ctx) {{ u64 frame; {}; return 0; }}\n'
+    real = "bpf_get_stack(ctx, &frame, 8, 0)"
+    source = "#include <weir.h>\n" + program.format("close", "unrelated", real)
+    source += program.format("lseek", "first", 'weir_printf(ctx, "first")')
+    source += program.format("lseek", "second", f'{real}; weir_printf(ctx, "second")')
+    weir("record", "-e", saved(source), NUMBERED, 1)
+
+    assert fields(events(), "bpf:__bpf_stdout__", "text") == ["first", "second"]
 
 
 def test_a_glob_of_calls_puts_one_program_on_each_tracepoint():

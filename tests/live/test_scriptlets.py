@@ -248,6 +248,8 @@ WEIR_CHANNEL(numbers, long); long table[4];"""
     [
         ("return *(long *)bpf_map_lookup_elem(&counts, &number);", "lookup may be NULL"),
         ("for (;;) bpf_ktime_get_ns();", "a loop may never end"),
+        ("while (bpf_ktime_get_ns()); return 1;", "a loop may never end"),
+        ("for (long i = 0; i < number; i++) bpf_ktime_get_ns(); return 1;", "a loop may never end"),
         ("char big[600]; return bpf_get_current_comm(big, 600);", "480 bytes of stack"),
         ("return number % 3;", "to an unsigned type"),
         ("return numbr;", "did you mean 'number'"),
@@ -270,7 +272,12 @@ def test_a_fault_is_named_with_its_file_and_line(line, cause):
 @pytest.mark.guest
 @pytest.mark.parametrize(
     "fault, line, cause",
-    [(1, 19, "lookup may be NULL"), (2, 21, "a loop may never end"), (3, 23, "480 bytes of stack")],
+    [
+        (1, 19, "lookup may be NULL"),
+        (2, 21, "a loop may never end"),
+        (4, 23, "a loop may never end"),
+        (3, 25, "480 bytes of stack"),
+    ],
 )
 def test_faults_in_the_words_of_other_verifiers(fault, line, cause):
     said = refusal("-e", FAULTY, "--set", f"fault={fault}")

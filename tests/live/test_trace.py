@@ -148,6 +148,8 @@ def test_an_exec_by_another_thread_returns_under_the_process_id():
         (["-e", "!%memory,%file,%desc,%process,set*,rseq,arch*,prlimit64,getrandom"], set()),
         (["-e", "%file", "--failure"], {"access"}),
         (["-e", "%desc", "--filter", "fd == 3 && retval == 1"], {"write"}),
+        (["-e", "mmap", "--filter", "fd < 0"], {"mmap"}),
+        (["-e", "trace=stat,fsync"], {"fsync"}),
         (["-e", "chdir", "--filter", "pid == 0", "-e", "fsync"], {"fsync"}),
     ],
 )
@@ -387,10 +389,11 @@ def test_a_classic_scriptlet_inside_a_sleep_has_stacks_down_to_main():
 
 @pytest.mark.guest
 def test_every_write_on_the_machine_through_a_pipeline_does_not_feed_back():
-    command = "sh -c 'echo marker >/dev/null; sleep 1'"
-    lines = parse(run("sh", "-c", f"{WEIR} trace -a -e write -o - {command} | cat | tee").stdout)
+    command = "sh -c 'echo marker >/dev/null; sleep 3'"
+    rest = r"cat | xargs -d '\n' -n1 /bin/echo | tee"
+    lines = parse(run("sh", "-c", f"{WEIR} trace -a -e write -o - {command} | {rest}").stdout)
     assert any('"marker\\n"' in line.text for line in lines)
-    assert not [line for line in lines if line.comm in ("cat", "tee", "weir")]
+    assert not [line for line in lines if line.comm in ("cat", "echo", "tee", "weir")]
 
 
 @pytest.mark.guest
@@ -422,6 +425,8 @@ def test_a_call_that_never_came_is_said_with_those_that_did():
         (["-e", "trace=raed"], "did you mean 'read'?"),
         (["-e", "%files"], "the classes are %syscalls"),
         (["-e", "zz*"], "no system call matches 'zz*'"),
+        (["-e", "signal=none"], "takes only trace="),
+        (["-tt"], "times are always shown"),
         (["-z", "-Z"], "exclude each other"),
         (["--duration", "5"], "unit"),
         (["-e", "read", "--filter", "cuont > 1"], "cuont"),

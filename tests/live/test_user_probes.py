@@ -146,6 +146,8 @@ def test_readable_names_and_overloads_of_c_plus_plus():
     one = f"{CARTS}:shop::Cart::add(char const *,long)"
     weir("record", "-e", one, "--filter", 'this->count > 10 && name == "pear"', CARTS)
     assert len(hits()) == 3
+    weir("record", "-e", f"{CARTS}:shop::Cart::operator()", CARTS)
+    assert column(None, "scale") == list(range(9))
     assert "shop::pay(int)" in weir("record", "-e", f"{CARTS}:pay", CARTS, status=125).stderr
 
 

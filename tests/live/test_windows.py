@@ -150,6 +150,23 @@ def test_a_filter_chooses_among_the_calls():
     assert sorted(each["label"] for each in windows) == [10, 30]
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        "./requests:nap",
+        "clock_nanosleep",
+        pytest.param("fentry:hrtimer_nanosleep", marks=pytest.mark.guest),
+        pytest.param("kprobe:hrtimer_nanosleep", marks=pytest.mark.guest),
+    ],
+)
+def test_the_hits_at_a_windows_own_edges_lie_inside_it(function):
+    edges = f"{function},{function}%return" if ":" in function else f"syscalls:sys_*_{function}"
+    chosen = ("--window", function, "--slower-than", "1us", "--baseline", 0)
+    _, windows = record("-e", edges, *chosen, REQUESTS, "budget", 1)
+    names = [event["event"] for event in events() if function.split(":")[-1] in event["event"]]
+    assert len(windows) == 4 and names == names[:2] * 4 and len(set(names)) == 2
+
+
 def test_a_loop_turn_runs_from_one_wait_to_the_next():
     result, windows = record("--window", "%loop", REQUESTS, "loop", 10)
     calls = [json.loads(line) for line in result.stdout.splitlines()]

@@ -20,5 +20,7 @@ int on_lseek(void *ctx)
 
 	while (fault == 2)
 		;
+	while (fault == 4 && ((volatile long *)ctx)[2])
+		;
 	return bpf_get_current_comm(big, sizeof(big));
 }

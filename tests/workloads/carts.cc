@@ -15,6 +15,10 @@ struct Cart : Counted {
 	{
 		count += items;
 	}
+	PROBED int operator()(int scale)
+	{
+		return count * scale;
+	}
 	PROBED void add(const char *name, long items)
 	{
 		count += items;
@@ -55,6 +59,7 @@ int main()
 		cart.add(i);
 		if (i < 4)
 			cart.add("pear", 10);
+		cart(i);
 		shop::twice<long>(i);
 		shop::forward(i);
 		try {

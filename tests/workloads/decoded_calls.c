@@ -40,6 +40,8 @@ static void files(void)
 	EXPECT("openat2(dfd: 3, filename: \"x\", how: {flags: O_RDONLY|O_PATH, mode: 0000, resolve: RESOLVE_BENEATH}, usize: 24) = -1 ENOTDIR (Not a directory)");
 	CALL(write, 3, "0123456789abcdefghijklmnopqrstuvwxyz", 36L);
 	EXPECT("write(fd: 3, buf: \"0123456789abcdefghijklmnopqrstuv\"..., count: 36) = 36");
+	CALL(write, -1, "a\342\200\256b\342\200\246", 8L);
+	EXPECT("write(fd: -1, buf: \"a\\xe2\\x80\\xaeb…\", count: 8) = -1 EBADF (Bad file descriptor)");
 	CALL(lseek, 3, -4L, SEEK_END);
 	EXPECT("lseek(fd: 3, offset: -4, whence: SEEK_END) = 32");
 	CALL(read, 3, buffer, sizeof(buffer));
@@ -143,6 +145,16 @@ static void messages(void)
 	EXPECT("sendmmsg(fd: 4, mmsg: [{msg_name: {sa_family: AF_UNIX, sun_path: \"socket\"}, msg_iov: [{iov_base: \"hello\", iov_len: 5}], msg_flags: 0}, ...], vlen: 2, flags: 0) = 2");
 	CALL(recvmmsg, 4, &(struct mmsghdr){{NULL, 0, &received, 1}}, 1, 0, NULL);
 	EXPECT("recvmmsg(fd: 4, mmsg: [{msg_name: NULL, msg_iov: [{iov_base: \"hello\", iov_len: 16}], msg_flags: 0}], vlen: 1, flags: 0, timeout: NULL) = 1");
+
+	/* These report more than they had room for, and what lies behind that room is not theirs.
+	 */
+	struct sockaddr_un sender = {AF_UNIX, "SECRET"};
+
+	strcpy(buffer, "SECRET");
+	CALL(recvfrom, 4, buffer, 2L, MSG_PEEK | MSG_TRUNC, &sender, &(int){4});
+	EXPECT("recvfrom(fd: 4, ubuf: \"he\", size: 2, flags: MSG_PEEK|MSG_TRUNC, addr: {sa_family: AF_UNIX, sun_path: \"so\"}, addr_len: 4 => 9) = 5");
+	CALL(recvmsg, 4, &(struct msghdr){&sender, 5, &received, 1}, 0);
+	EXPECT("recvmsg(fd: 4, msg: {msg_name: {sa_family: AF_UNIX, sun_path: \"soc\"}, {*}, flags: 0) = 5");
 }
 
 static void waiting(void)
