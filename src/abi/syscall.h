@@ -8,6 +8,8 @@
 
 /* The records. Their layout is part of the file format. */
 
+#define SYSCALL_ENTRY_STREAM "weir:syscall_entry"
+
 enum syscall_record_flag {
 	SYSCALL_TENTATIVE = 1 << 0, /* an entry that counts only if its exit is recorded too */
 	SYSCALL_WHOLE = 1 << 1,	    /* an exit whose entry was not meant to be shown */

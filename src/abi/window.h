@@ -22,6 +22,7 @@ struct window_facts {
 	__u32 thread; /* the index of its thread's mark */
 	__u16 set;
 	__u16 ending;
+	__u64 end_tid;
 	__u64 label[];
 };
 

@@ -54,6 +54,7 @@ static void add_window(struct analysis *analysis, struct track *track, const str
 		.label = add_label(&analysis->lexicon, &window),
 		.thread = track->thread,
 		.track = track,
+		.end_tid = window.end_tid,
 		.group = group,
 		.keying = window.keying,
 		.ending = window.ending,
@@ -148,6 +149,28 @@ static struct error *analysis_event(struct sink *sink, const struct event *event
 	return NULL;
 }
 
+/* A window with a key of its own is not bound to the thread that began it. */
+static void find_who_did_the_work(struct analysis *analysis)
+{
+	bool is_go = lexicon_has_function(&analysis->lexicon, "runtime.goexit") ||
+		     lexicon_has_function(&analysis->lexicon, "runtime.mcall");
+
+	vector_each(track, &analysis->timeline.tracks) {
+		vector_each(window, &(*track)->windows) {
+			const struct track *ender =
+				timeline_find(&analysis->timeline, window->end_tid);
+			const char *colon = strrchr(window->name, ':');
+
+			if (window->keying != KEYED_BY_VALUE)
+				continue;
+			if (is_go && colon && strchr(colon, '.'))
+				window->goroutine_in = colon + 1;
+			else if (window->end_tid && ender != *track)
+				window->taker = ender;
+		}
+	}
+}
+
 static struct error *analysis_end(struct sink *sink)
 {
 	struct analysis *analysis = analysis_of(sink);
@@ -155,6 +178,7 @@ static struct error *analysis_end(struct sink *sink)
 	vector_each(profile, &analysis->profiles)
 		profile_finish(profile);
 	timeline_finish(&analysis->timeline);
+	find_who_did_the_work(analysis);
 	return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "analysis/evidence.h"
 
+#include "base/text.h"
+
 #include <math.h>
 
 /* Bounds on the test's work. More windows than this would add nothing to its power. */
@@ -8,22 +10,42 @@
 
 #define UNTESTED ((size_t)-1)
 
+static bool is_foreign(const struct lexicon *lexicon, const struct kept_window *window, u32 stack)
+{
+	struct chain chain = lexicon_stack(lexicon, stack);
+
+	for (size_t place = 0; window->goroutine_in && place < chain.count; place++)
+		if (text_is(lexicon_function(lexicon, chain.functions[place])->name,
+			    window->goroutine_in))
+			return false;
+	return window->goroutine_in;
+}
+
+static void add_piece(struct evidence *evidence, const struct piece *piece,
+		      const struct kept_window *window)
+{
+	if (is_foreign(&evidence->analysis->lexicon, window, piece->stack))
+		evidence->foreign[piece->group] += piece->time;
+	else if (piece->time)
+		vector_push(&evidence->pieces, *piece);
+}
+
 /* Returns the time on a CPU that the window had to itself. */
 static u64 add_waits(struct evidence *evidence, struct piece piece,
 		     const struct kept_window *window)
 {
-	u64 rest = range_length(window->range) - track_shared_time(window->track, window->range);
+	const struct track *track = window->taker ?: window->track;
+	u64 rest = range_length(window->range) - track_shared_time(track, window->range);
 
-	waits_each(wait, window->track, window->range) {
+	waits_each(wait, track, window->range) {
 		struct range part = range_overlap(wait->range, window->range);
 
-		piece.time = range_length(part) - track_shared_time(window->track, part);
+		piece.time = range_length(part) - track_shared_time(track, part);
 		piece.wait = wait;
 		piece.stack = wait->stack;
 		piece.state = wait->state;
 		rest -= MIN(piece.time, rest);
-		if (piece.time)
-			vector_push(&evidence->pieces, piece);
+		add_piece(evidence, &piece, window);
 	}
 	return rest;
 }
@@ -32,17 +54,18 @@ static u64 add_waits(struct evidence *evidence, struct piece piece,
 static u64 add_ticks(struct evidence *evidence, struct piece piece,
 		     const struct kept_window *window)
 {
+	const struct track *track = window->taker ?: window->track;
 	u64 sampled = 0;
 
-	ticks_each(tick, window->track, window->range) {
+	ticks_each(tick, track, window->range) {
 		struct range moment = {.start = tick->time - 1, .end = tick->time};
 
-		if (track_shared_time(window->track, moment))
+		if (track_shared_time(track, moment))
 			continue;
 		piece.time = tick_time(evidence->analysis, tick) ?: tick->period;
 		piece.stack = tick->stack;
 		sampled += piece.time;
-		vector_push(&evidence->pieces, piece);
+		add_piece(evidence, &piece, window);
 	}
 	return sampled;
 }

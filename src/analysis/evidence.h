@@ -1,4 +1,7 @@
-/* The time of slow and baseline windows, in pieces that each have a state and a stack. */
+/*
+ * The time of slow and baseline windows, in pieces that each have a state and a stack. Of a window
+ * that another thread took over, it is that thread's time.
+ */
 #pragma once
 
 #include "analysis/budget.h"
@@ -22,6 +25,7 @@ struct evidence {
 	 * of each sample was multiplied by this, for the set's samples to add up.
 	 */
 	double scale[GROUP_COUNT];
+	u64 foreign[GROUP_COUNT]; /* in no piece: time when the thread ran no window's goroutine */
 };
 
 /* The sets must outlast it. */

@@ -35,8 +35,8 @@ static enum layer layer_of(const struct frame *frame)
 	};
 	/* What is linked into the program itself is known by its name. */
 	static const char *const system_names[] = {
-		"__*",	   "_start",	"pthread_*", "*@plt", "std::*",
-		"core::*", "runtime.*", "sync.*",    NULL,
+		"__*",	   "_start",   "pthread_*", "*@plt",	 "std::*", "core::*", "alloc::*",
+		"<std::*", "<core::*", "<alloc::*", "runtime.*", "sync.*", NULL,
 	};
 
 	if (frame->in_kernel)
@@ -115,6 +115,14 @@ struct chain lexicon_stack(const struct lexicon *lexicon, u32 stack)
 const struct thread *lexicon_thread(const struct lexicon *lexicon, u32 thread)
 {
 	return (const struct thread *)interned(&lexicon->threads, thread).data;
+}
+
+bool lexicon_has_function(const struct lexicon *lexicon, const char *name)
+{
+	for (u32 function = 0; function < lexicon_function_count(lexicon); function++)
+		if (text_is(lexicon_function(lexicon, function)->name, name))
+			return true;
+	return false;
 }
 
 size_t chain_find(struct chain chain, u32 function)

@@ -61,8 +61,7 @@ bool stream_counts_time(const struct stream *stream)
 	if (stream_is_of_intervals(stream))
 		return true;
 	return !stream->format && stream->type == PERF_TYPE_SOFTWARE &&
-	       (stream->config == PERF_COUNT_SW_CPU_CLOCK ||
-		stream->config == PERF_COUNT_SW_TASK_CLOCK);
+	       stream_follows_cpu_time(stream);
 }
 
 static struct tallies regroup(const struct profile *profile, u32 (*part)(u64 key))

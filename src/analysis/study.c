@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <limits.h>
 #include <math.h>
 
 #define SMALLEST_TIER 3
@@ -15,6 +16,10 @@
 #define SAMPLING_DELAY (50 * MICROSECOND)
 /* On any machine, the slowest windows include those that some daemon held up for this long. */
 #define JITTER (2 * MILLISECOND)
+/* What is too rare to test is still told if it is this much of the excess, and where it occurs this
+ * many times the median's. */
+#define OUTLIER_SHARE 0.25
+#define OUTLIER_FACTOR 5
 
 static struct study *study_named(study_vector *studies, const struct recording *recording,
 				 const char *name)
@@ -72,17 +77,28 @@ static void count_windows(struct study *study)
 	study->count = histogram_count(&study->durations.counts) + study->incomplete;
 }
 
+/*
+ * The windows of the lowest rank are compared. A file that was not thinned has some that only
+ * seemed slow at the time, and a replaced window's time runs on past its unknown end.
+ */
+static int rank_of(const struct study *study, const struct kept_window *window)
+{
+	if (window->ending == ENDED_COMPLETE)
+		return range_length(window->range) < study->threshold;
+	return window->ending == ENDED_REPLACED ? 3 : 2;
+}
+
 static void form_sets(struct study *study, const struct analysis *analysis)
 {
 	const struct window_set *baseline = &study->baseline;
+	int lowest = INT_MAX;
 
 	window_set_rank(&study->kept);
 	window_set_rank(&study->baseline);
 	vector_each(window, &study->kept.windows)
-		if ((*window)->ending == ENDED_COMPLETE)
-			window_set_add(&study->slow, analysis, *window);
-	if (!study->slow.windows.count)
-		vector_each(window, &study->kept.windows)
+		lowest = MIN(lowest, rank_of(study, *window));
+	vector_each(window, &study->kept.windows)
+		if (rank_of(study, *window) == lowest)
 			window_set_add(&study->slow, analysis, *window);
 
 	study->typical = histogram_percentile(&study->durations.counts, 50);
@@ -190,6 +206,22 @@ static void test_leads(struct study *study, double least)
 			vector_push(&study->suspects, *lead);
 }
 
+static void keep_outliers(struct study *study, double excess, double median_excess, double least)
+{
+	size_t kept = 0;
+
+	vector_each(lead, &study->leads) {
+		double each = (double)(lead->excess * study->slow.windows.count) /
+			      (double)MAX(lead->windows, 1);
+
+		if (lead->p_value >= SIGNIFICANCE && is_well_sampled(study, lead, least) &&
+		    (double)lead->excess >= OUTLIER_SHARE * excess &&
+		    each >= MAX(OUTLIER_FACTOR * median_excess, JITTER))
+			study->leads.items[kept++] = *lead;
+	}
+	study->leads.count = kept;
+}
+
 static bool is_only_jitter(const suspect_vector *suspects)
 {
 	const struct suspect *first = suspects->items;
@@ -208,7 +240,9 @@ static enum verdict why_none_stands(const struct study *study, double excess)
 	vector_each(piece, &study->evidence.pieces)
 		samples += piece->group == GROUP_SLOW && !piece->wait;
 
-	if (slow->budget.shared > slow->budget.total / 2)
+	if (mean_of(slow, study->evidence.foreign[GROUP_SLOW]) > excess / 2)
+		return VERDICT_PARKED;
+	if (slow->budget.shared > slow->budget.total / 2 && !study->taker)
 		return VERDICT_SHARED;
 	if (running < excess / 2)
 		return analysis_has_waits(study->evidence.analysis) ? VERDICT_NO_CAUSE
@@ -220,10 +254,18 @@ static enum verdict judge(struct study *study)
 {
 	double usual = mean_of(&study->baseline, study->baseline.budget.total);
 	double excess = mean_of(&study->slow, study->slow.budget.total) - usual;
-	double least = MAX(LEAST_SHARE_OF_EXCESS * excess, LEAST_SHARE_OF_USUAL * usual);
 
 	if (!study->slow.windows.count)
 		return VERDICT_NONE_KEPT;
+	if (study->slow.windows.items[0]->ending == ENDED_REPLACED)
+		return VERDICT_ABANDONED;
+
+	/* One enormous window must not make a trifle of what slows all the others. */
+	const struct kept_window *median = study->slow.windows.items[study->slow.windows.count / 2];
+	double median_excess = (double)range_length(median->range) - usual;
+	double least = MAX(LEAST_SHARE_OF_EXCESS * MIN(excess, median_excess),
+			   LEAST_SHARE_OF_USUAL * usual);
+
 	if (excess < least)
 		return VERDICT_NOT_SLOWER;
 
@@ -235,12 +277,24 @@ static enum verdict judge(struct study *study)
 		return VERDICT_TOO_FEW_WINDOWS;
 
 	test_leads(study, least);
-	study->leads.count = 0;
+	keep_outliers(study, excess, median_excess, least);
 	if (is_only_jitter(&study->suspects)) {
 		vector_push(&study->leads, study->suspects.items[--study->suspects.count]);
 		return VERDICT_JITTER;
 	}
 	return study->suspects.count ? VERDICT_FOUND : why_none_stands(study, excess);
+}
+
+static const struct track *usual_taker(const struct window_set *set)
+{
+	const struct track *taker = NULL;
+	size_t count = 0;
+
+	vector_each(window, &set->windows) {
+		taker = taker ?: (*window)->taker;
+		count += (*window)->taker != NULL;
+	}
+	return count > set->windows.count / 2 ? taker : NULL;
 }
 
 static void complete(struct study *study, const struct analysis *analysis,
@@ -251,7 +305,9 @@ static void complete(struct study *study, const struct analysis *analysis,
 		apply_choice(study, analysis, choice);
 	form_sets(study, analysis);
 	group_by_label(study);
-	if (study->slow.windows.count && study->slow.windows.items[0]->keying == KEYED_GLOBALLY)
+	study->taker = usual_taker(&study->slow);
+	if (study->taker ||
+	    (study->slow.windows.count && study->slow.windows.items[0]->keying == KEYED_GLOBALLY))
 		study->threads = threads_during(analysis, &study->slow);
 	evidence_init(&study->evidence, analysis, &study->slow, &study->baseline);
 	study->verdict = judge(study);

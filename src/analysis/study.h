@@ -16,6 +16,8 @@ enum verdict {
 	VERDICT_SHARED,
 	VERDICT_WAITS_UNKNOWN,
 	VERDICT_JITTER,
+	VERDICT_ABANDONED,
+	VERDICT_PARKED,
 	VERDICT_NO_CAUSE,
 };
 
@@ -40,16 +42,18 @@ struct study {
 	bool is_chosen; /* by label, so that the slow ones need not be slow */
 
 	struct window_set kept;
-	struct window_set slow; /* those of them that are complete, or all if none is */
+	struct window_set slow; /* those of them that are compared */
 	struct window_set baseline;
 	u64 typical; /* the median of the baseline, or without one, of all */
 
 	struct evidence evidence;
 	enum verdict verdict;
 	suspect_vector suspects;
-	suspect_vector leads; /* where the time went, if it could not be tested or was jitter */
+	suspect_vector leads; /* where the time went, if it is untested, jitter or too rare */
 	VECTOR(struct label_group) labels; /* by total time; empty without labels */
-	thread_uses threads;		   /* of global windows only */
+	const struct track
+		*taker;	     /* one that ended a slow window, if most ended on another thread */
+	thread_uses threads; /* of such windows and of global ones */
 };
 
 typedef VECTOR(struct study *) study_vector;

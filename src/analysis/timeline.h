@@ -70,6 +70,10 @@ struct kept_window {
 	const char *label; /* "" if it has none */
 	u32 thread;
 	const struct track *track;
+	u32 end_tid;
+	/* Where the time of its own thread is not all its own, one of these two is set. */
+	const struct track *taker; /* another thread, which ended it */
+	const char *goroutine_in;  /* the function that it is a call of, in a Go program */
 	enum window_group group;
 	enum window_keying keying;
 	enum window_ending ending;

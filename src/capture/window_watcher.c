@@ -93,6 +93,7 @@ static struct window window_from(struct watcher *watcher, const struct window_fa
 		.duration = facts->duration,
 		.keying = watched->keying,
 		.ending = facts->ending,
+		.end_tid = facts->ending == ENDED_COMPLETE ? facts->end_tid : 0,
 		.name = {(const u8 *)name, strlen(name)},
 		.label_type = watcher->windows->plan->label_type,
 	};

@@ -141,12 +141,16 @@ void emit_mark_address(struct program *p, const struct thread_marks *marks)
 	emit_alu_reg(p, R1, BPF_ADD, R0);
 }
 
-/* Opens a record, in R0, of the thread that began the window whose slot is left in R1. */
+/*
+ * Opens a record, in R0, of the thread that began the window whose slot is left in R1. R3 gets the
+ * current thread's id.
+ */
 static void emit_open_for_thread(struct program *p, const struct window_table *table,
 				 const struct outlet *outlet, u32 size, label lost)
 {
 	emit_record_open(p, outlet, size, lost);
 	emit_slot_of(p, table, R1);
+	emit_load(p, R3, R0, MEMBER(struct record, tid));
 	emit_load(p, R2, R1, SLOT(ids));
 	emit_store(p, R0, RECORD_IDS, R2);
 	emit_store_value(p, R0, MEMBER(struct record, ip), 0);
@@ -256,6 +260,7 @@ static void emit_report(struct program *p, const struct window_table *table,
 	u32 size = window_facts_size(table);
 
 	emit_open_for_thread(p, table, table->ended, size, lost);
+	emit_store(p, R1, FACT(end_tid), R3);
 	emit_store_value(p, R1, FACT(ending), ending);
 	emit_load(p, R2, R0, MEMBER(struct record, time));
 	emit_duration(p);

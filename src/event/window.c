@@ -29,6 +29,7 @@ struct raw_window {
 	u8 ended_by;
 	u8 keyed_by;
 	u64 label; /* a number, or in its first half a locator */
+	u32 end_tid;
 };
 
 struct raw_wakeup {
@@ -80,6 +81,7 @@ static void add_window_fields(struct format *format, enum label_type label_type)
 	format_add(format, FIELD(struct raw_window, complete, .kind = FIELD_BOOL));
 	add_enum(format, FIELD(struct raw_window, ended_by), endings);
 	add_enum(format, FIELD(struct raw_window, keyed_by), keyings);
+	format_add(format, FIELD(struct raw_window, end_tid));
 }
 
 struct format *window_stream_format(enum window_stream which, enum label_type label_type)
@@ -112,24 +114,38 @@ const char *window_stream_name(enum window_stream which, enum window_group group
 	return stream_names[which][group];
 }
 
-/* The first stream that is neither a tracepoint nor one of weir's own. */
-static const struct stream *first_sampler(const struct recording *recording)
+bool stream_follows_cpu_time(const struct stream *stream)
 {
+	if (stream->type == PERF_TYPE_HARDWARE)
+		return (u32)stream->config == PERF_COUNT_HW_CPU_CYCLES;
+	return stream->type == PERF_TYPE_SOFTWARE && (stream->config == PERF_COUNT_SW_CPU_CLOCK ||
+						      stream->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* Of the streams that are neither tracepoints nor weir's own, the first of time, or else the first.
+ */
+static const struct stream *main_sampler(const struct recording *recording)
+{
+	const struct stream *first = NULL;
+
 	vector_each(each, &recording->streams) {
 		const struct stream *stream = *each;
 
-		if (!stream->format && !stream->is_internal &&
-		    (stream->type != PERF_TYPE_SOFTWARE ||
-		     stream->config != PERF_COUNT_SW_BPF_OUTPUT))
+		if (stream->format || stream->is_internal ||
+		    (stream->type == PERF_TYPE_SOFTWARE &&
+		     stream->config == PERF_COUNT_SW_BPF_OUTPUT))
+			continue;
+		if (stream_follows_cpu_time(stream))
 			return stream;
+		first = first ?: stream;
 	}
-	return NULL;
+	return first;
 }
 
 struct stream *window_stream_declare(struct recording *recording, enum window_stream which,
 				     enum window_group group, enum label_type label_type)
 {
-	const struct stream *sampler = first_sampler(recording);
+	const struct stream *sampler = main_sampler(recording);
 	struct stream *stream = recording_add_stream(recording, stream_names[which][group],
 						     window_stream_format(which, label_type));
 
@@ -155,7 +171,7 @@ void window_streams_find(struct window_streams *streams, const struct recording 
 			streams->of[which][group] =
 				name ? recording_find_stream(recording, name) : NULL;
 		}
-	streams->of[STREAM_SAMPLES][GROUP_SLOW] = first_sampler(recording);
+	streams->of[STREAM_SAMPLES][GROUP_SLOW] = main_sampler(recording);
 }
 
 enum window_stream window_streams_identify(const struct window_streams *streams,
@@ -195,6 +211,7 @@ struct bytes window_encode(const struct window *window, struct buffer *scratch)
 	raw->complete = window->ending == ENDED_COMPLETE;
 	raw->ended_by = window->ending;
 	raw->keyed_by = window->keying;
+	raw->end_tid = window->end_tid;
 	raw->label = window->label_type == LABEL_STRING
 			     ? (window->label.size + 1) << 16 | (sizeof(*raw) + name_size)
 			     : window->label_number;
@@ -271,6 +288,7 @@ struct window window_decode(const struct event *event)
 	struct window window = {
 		.id = raw.id,
 		.key = raw.key,
+		.end_tid = raw.end_tid,
 		.start = raw.start_ns,
 		.duration = MIN(raw.duration_ns, ~raw.start_ns),
 		.keying = MIN(raw.keyed_by, KEYED_BY_VALUE),

@@ -16,7 +16,7 @@
 
 enum window_stream {
 	STREAM_WINDOW,	 /* weir:window: struct window */
-	STREAM_SAMPLES,	 /* the first sampler; its twin is weir:baseline */
+	STREAM_SAMPLES,	 /* the main sampler; its twin is weir:baseline */
 	STREAM_BLOCKED,	 /* offcpu-time: an interval with the sleeper's stack */
 	STREAM_WAKEUP,	 /* weir:wakeup: struct wakeup, just before the interval that it ends */
 	STREAM_RUNNABLE, /* weir:runnable: an interval with its thread's stack, and struct cause */
@@ -35,6 +35,10 @@ enum window_group {
 struct window_streams {
 	const struct stream *of[STREAM_OTHER][GROUP_COUNT];
 };
+
+/* Whether a sampler's samples fall evenly over the time on a CPU, as those of page faults do not.
+ */
+bool stream_follows_cpu_time(const struct stream *stream);
 
 void window_streams_find(struct window_streams *streams, const struct recording *recording);
 /* What STREAM is, and in *GROUP whether it is a baseline twin. */
@@ -77,6 +81,7 @@ struct window {
 	u64 duration;
 	enum window_keying keying;
 	enum window_ending ending;
+	u32 end_tid; /* the thread that ended it; 0 if it is incomplete */
 	struct bytes name;
 	enum label_type label_type;
 	struct bytes label; /* if it is a string; empty if there is none */

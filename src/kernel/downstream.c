@@ -101,9 +101,3 @@ void downstream_find(int fd, struct downstream *found)
 {
 	follow(getpid(), fd, found);
 }
-
-void downstream_deinit(struct downstream *downstream)
-{
-	vector_deinit(&downstream->processes);
-	vector_deinit(&downstream->stages);
-}

@@ -14,4 +14,3 @@ struct downstream {
 
 /* Appends those for the output FD. They are sought among the ancestors and their children. */
 void downstream_find(int fd, struct downstream *found);
-void downstream_deinit(struct downstream *downstream);

@@ -1,5 +1,6 @@
 #include "output/finding.h"
 
+#include "abi/syscall.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -73,7 +74,9 @@ static void add_culprit(struct buffer *out, const struct lexicon *lexicon,
 						    : ",");
 	buffer_add_text(out, suspect->state == STATE_RUNNABLE ? " behind " : " for ");
 	finding_add_holder(out, lexicon, &culprit->holder);
-	if (culprit->function == NO_FUNCTION)
+	if (culprit->function == NO_FUNCTION ||
+	    (!culprit->was_seen &&
+	     lexicon_function(lexicon, culprit->function)->layer == LAYER_KERNEL))
 		return;
 	if (culprit->was_seen && culprit->state == STATE_BLOCKED) {
 		buffer_add_text(out, ", which was itself ");
@@ -106,14 +109,14 @@ void finding_add_suspect(struct buffer *out, const struct lexicon *lexicon,
 	}
 }
 
-/* The first sentence says that the time is part OF_WHAT. */
+/* The first sentence says that the time is part OF_WHAT; with NULL, it follows others. */
 static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
 			 const suspect_vector *suspects, const char *of_what, size_t windows)
 {
 	for (size_t i = 0; i < MIN(suspects->count, MOST_TOLD); i++) {
 		const struct suspect *suspect = &suspects->items[i];
 
-		if (i)
+		if (i || !of_what)
 			buffer_printf(out, " Another %s was ", show_duration(suspect->excess).text);
 		else
 			buffer_printf(out, " %s of %s was ", show_duration(suspect->excess).text,
@@ -176,7 +179,11 @@ static void add_durations(struct buffer *out, const struct study *study)
 
 static const char *explain(const struct study *study)
 {
+	const struct stream *sampler = study->evidence.analysis->sampler;
+
 	switch (study->verdict) {
+	case VERDICT_FOUND:
+		return study->leads.count ? " That last is too rare to rule out chance." : "";
 	case VERDICT_NO_BASELINE:
 		if (are_all_kept(study))
 			return " Every window was kept, so none is compared with another; to ask about "
@@ -186,13 +193,23 @@ static const char *explain(const struct study *study)
 	case VERDICT_TOO_FEW_WINDOWS:
 		return " There are too few windows to tell a cause from chance: record for longer.";
 	case VERDICT_TOO_FEW_SAMPLES:
+		if (!sampler || !stream_follows_cpu_time(sampler))
+			return " The extra time was on a CPU, and no sampler of time says where: record "
+			       "again with -e cpu-clock.";
 		return " The extra time was on a CPU, but there are too few samples to name a cause: "
 		       "record for longer, or with a higher -F.";
 	case VERDICT_NOT_SLOWER:
 		return " That is too small a difference to have a cause worth naming.";
 	case VERDICT_SHARED:
 		return " For most of that time other windows were open on the same thread, so no cause "
-		       "can be told from theirs.";
+		       "can be told from theirs; kinds of window that enclose each other are best "
+		       "recorded apart.";
+	case VERDICT_ABANDONED:
+		return " Each was left by a throw or a jump, or begun again, so its real end is unknown "
+		       "and no cause is claimed.";
+	case VERDICT_PARKED:
+		return " For most of the extra time the goroutine was parked, and its thread did other "
+		       "things. weir sees only threads; Go's block profile says what a goroutine waits for.";
 	case VERDICT_WAITS_UNKNOWN:
 		return " No cause stands out on a CPU, and the waits were not recorded: record again "
 		       "without --no-off-cpu.";
@@ -206,6 +223,38 @@ static const char *explain(const struct study *study)
 	}
 }
 
+static void add_taker(struct buffer *out, const struct lexicon *lexicon, const struct track *taker,
+		      const char *subject)
+{
+	if (!taker)
+		return;
+	buffer_printf(out, " %s ended on another thread, ", subject);
+	prose_add_name(out, lexicon_thread(lexicon, taker->thread)->comm);
+	buffer_add_text(out, ", where the cause is sought.");
+}
+
+/* Threads without a window are followed off the CPU only if all threads are kept. */
+static void add_unseen_culprit(struct buffer *out, const struct study *study)
+{
+	const struct suspect *first = study->suspects.items;
+
+	if (study->suspects.count && first->state == STATE_BLOCKED &&
+	    first->culprit.holder.is_known && first->culprit.holder.kind == CAUSE_TASK &&
+	    !first->culprit.was_seen)
+		buffer_add_text(out, " The thread that it waited for hardly ran meanwhile; with "
+				     "--window-scope all, its own waits are recorded.");
+}
+
+/* An incomplete window is not compared, but a hang must not go unmentioned. */
+static void add_hang(struct buffer *out, const struct study *study)
+{
+	const struct kept_window *longest = study->kept.windows.items[0];
+
+	if (longest != study->slow.windows.items[0] && longest->ending != ENDED_REPLACED)
+		buffer_printf(out, " One more took %s and never ended; --window-id %llu shows it.",
+			      show_duration(range_length(longest->range)).text, longest->id);
+}
+
 void finding_add_study(struct buffer *out, const struct study *study)
 {
 	const struct lexicon *lexicon = &study->evidence.analysis->lexicon;
@@ -216,10 +265,16 @@ void finding_add_study(struct buffer *out, const struct study *study)
 		return;
 	}
 	add_durations(out, study);
+	add_taker(out, lexicon, study->taker, windows == 1 ? "It" : "They");
 	add_suspects(out, lexicon, &study->suspects, "the difference", windows);
+	add_unseen_culprit(out, study);
 	add_suspects(out, lexicon, &study->leads,
-		     study->baseline.windows.count ? "the difference" : "that", windows);
+		     study->suspects.count	     ? NULL
+		     : study->baseline.windows.count ? "the difference"
+						     : "that",
+		     windows);
 	buffer_add_text(out, explain(study));
+	add_hang(out, study);
 }
 
 void finding_add_window(struct buffer *out, const struct analysis *analysis,
@@ -242,6 +297,7 @@ void finding_add_window(struct buffer *out, const struct analysis *analysis,
 	buffer_printf(out, " took %s on thread ", show_duration(range_length(window->range)).text);
 	prose_add_name(out, lexicon_thread(&analysis->lexicon, window->thread)->comm);
 	buffer_printf(out, "%s.", endings[window->ending]);
+	add_taker(out, &analysis->lexicon, window->taker, "It");
 	add_suspects(out, &analysis->lexicon, parts, "that", 1);
 }
 
@@ -300,6 +356,10 @@ void finding_add_recording(struct buffer *out, const struct analysis *analysis)
 			add_top_functions(out, analysis, profile);
 		buffer_add_char(out, '.');
 	}
+	if (analysis->samples && recording_find_stream(analysis->recording, SYSCALL_ENTRY_STREAM))
+		buffer_add_text(
+			out,
+			" 'weir trace -i FILE' prints the system calls, and with -c sums them up.");
 }
 
 void finding_list_caveats(string_vector *caveats, const struct analysis *analysis)

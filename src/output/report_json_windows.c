@@ -273,6 +273,8 @@ void json_report_add_study(struct json_report *writer, const struct study *study
 		[VERDICT_SHARED] = "shared",
 		[VERDICT_WAITS_UNKNOWN] = "waits-unknown",
 		[VERDICT_JITTER] = "jitter",
+		[VERDICT_ABANDONED] = "abandoned",
+		[VERDICT_PARKED] = "parked",
 		[VERDICT_NO_CAUSE] = "no-cause",
 	};
 	struct json *json = &writer->json;

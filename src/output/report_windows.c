@@ -115,9 +115,12 @@ static void add_budget_row(struct sheet *sheet, const struct study *study, const
 static void add_budget(struct sheet *sheet, const struct study *study)
 {
 	const struct budget *slow = &study->slow.budget, *usual = &study->baseline.budget;
+	const char *title = study->taker ? "The beginning thread" : "Time in a window";
 
-	sheet_heading(sheet, "Time in a window%s",
-		      study->baseline.windows.count ? "           slow   baseline     excess" : "");
+	if (study->baseline.windows.count)
+		sheet_heading(sheet, "%-20s %10s %10s %10s", title, "slow", "baseline", "excess");
+	else
+		sheet_heading(sheet, "%s", title);
 	if (analysis_has_waits(sheet->report->analysis))
 		for (enum state state = 0; state < STATE_COUNT; state++)
 			add_budget_row(sheet, study, state_titles[state], slow->in[state],
@@ -217,7 +220,12 @@ void sheet_add_study(struct sheet *sheet, const struct study *study)
 	sheet_title(sheet, study->name);
 	prose_add_count(sheet->out, study->count, "window");
 	buffer_printf(sheet->out, ", %s kept", show_count(study->kept.windows.count).text);
-	if (study->threshold)
+	if (study->threshold && study->kept.windows.count &&
+	    range_length((*vector_last(&study->kept.windows))->range) < study->threshold)
+		buffer_printf(sheet->out, " (%s from %s up)",
+			      show_count(study->slow.windows.count).text,
+			      show_duration(study->threshold).text);
+	else if (study->threshold)
 		buffer_printf(sheet->out, " from %s up", show_duration(study->threshold).text);
 	if (study->baseline.windows.count)
 		buffer_printf(sheet->out, ", %s as the baseline",

@@ -123,8 +123,7 @@ struct error *site_attach(const struct site *site, int program, int pid, int *li
 
 bool site_runs_newest_first(const struct site *site)
 {
-	return site->hook == HOOK_UPROBE || site->hook == HOOK_FENTRY ||
-	       (site->hook == HOOK_KPROBE && site->is_return);
+	return site->hook == HOOK_UPROBE || site->hook == HOOK_KPROBE || site->hook == HOOK_FENTRY;
 }
 
 u64 site_missed(const struct site *site, int link)

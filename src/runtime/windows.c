@@ -115,6 +115,7 @@ bool window_table_end(const struct window_table *table, const struct window_sigh
 		return false;
 	memcpy(facts, facts_of(slot), window_facts_size(table));
 	facts->ending = ending;
+	facts->end_tid = 0;
 	*windows_left = 0;
 	if (table->marks) {
 		u32 *mark = (u32 *)table->marks->area.memory + facts->thread;

@@ -34,7 +34,7 @@ static const struct {
 	const struct field *fields;
 	size_t field_count;
 } declarations[] = {
-	[SYSCALL_STREAM_ENTRY] = {"weir:syscall_entry", call_fields, ARRAY_SIZE(call_fields) - 2},
+	[SYSCALL_STREAM_ENTRY] = {SYSCALL_ENTRY_STREAM, call_fields, ARRAY_SIZE(call_fields) - 2},
 	[SYSCALL_STREAM_EXIT] = {"weir:syscall_exit", call_fields, ARRAY_SIZE(call_fields)},
 	[SYSCALL_STREAM_SIGNAL] = {"weir:signal", signal_fields, ARRAY_SIZE(signal_fields)},
 	[SYSCALL_STREAM_THREAD_END] = {"weir:exit", thread_end_fields,

@@ -72,6 +72,14 @@ def test_windows_chosen_at_random_have_no_suspect():
     assert "No window was slower than 60.0 s" in text("--slower-than", "1min")
 
 
+def test_a_sampler_of_time_says_where_whatever_comes_before_it():
+    record("function", *WINDOW, *SLOW, "-e", "page-faults/period=1/,cpu-clock")
+    assert report()["windows"][0]["suspects"][0]["function"] == "recompress"
+
+    record("function", *WINDOW, *SLOW, "-e", "page-faults/period=1/")
+    assert "record again with -e cpu-clock" in text()
+
+
 def test_a_threshold_can_be_chosen_after_recording():
     record("sleep", *WINDOW)
     assert report(*SLOW)["windows"][0]["suspects"][0]["function"] == "back_off"

@@ -275,14 +275,14 @@ def test_a_fault_is_named_with_its_file_and_line(line, cause):
     [
         (1, 19, "lookup may be NULL"),
         (2, 21, "a loop may never end"),
-        (4, 23, "a loop may never end"),
-        (3, 25, "480 bytes of stack"),
+        (4, "2[34]", "a loop may never end"),
+        (3, 26, "480 bytes of stack"),
     ],
 )
 def test_faults_in_the_words_of_other_verifiers(fault, line, cause):
     said = refusal("-e", FAULTY, "--set", f"fault={fault}")
 
-    assert f"faulty.c:{line}:" in said and cause in said, said
+    assert re.search(f"faulty.c:{line}:", said) and cause in said, said
 
 
 @pytest.mark.host

@@ -326,6 +326,7 @@ def test_a_recording_replays_as_the_live_view_and_opens_in_other_tools():
 
     assert [each["fields"]["name"] for each in events("syscall")] == names(live)[:-1]
     assert "close(fd: 1000) = -1 EBADF" in weir("script").stdout
+    assert "'weir trace -i FILE'" in " ".join(weir("report").stdout.split())
     assert perf("script").count("weir:syscall_entry:") == len(live) - 1
     assert "weir:syscall_exit" in perf("report", "--stdio")
 

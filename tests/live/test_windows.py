@@ -88,6 +88,8 @@ def test_keyed_windows_overlap_and_end_on_another_thread(place, key):
     assert all(each["complete"] and each["name"] == pair[1] for each in windows)
     assert len({each["key"] for each in windows}) == 50
     assert {event["tid"] for event in events("weir:window")} == {int(result.stdout)}
+    (ender,) = {each["end_tid"] for each in windows}
+    assert ender not in (0, int(result.stdout))
     assert "1 unmatched" in result.stderr
 
     first, second, *_, before_last, last = windows

@@ -20,7 +20,8 @@ int on_lseek(void *ctx)
 
 	while (fault == 2)
 		;
-	while (fault == 4 && ((volatile long *)ctx)[2])
-		;
+	while (fault == 4)
+		if (!((volatile long *)ctx)[2])
+			return 0;
 	return bpf_get_current_comm(big, sizeof(big));
 }

@@ -144,6 +144,121 @@ static void rarely_scan_keys(struct scene *scene, int index)
 		  index < 6 ? 50 * MS : TICK);
 }
 
+static void nap_or_hang(struct scene *scene, int index)
+{
+	scene_wait(scene, STATE_BLOCKED,
+		   index ? "main>handle>c:usleep" : "main>handle>hang>c:sleep",
+		   index ? 15 * MS : 3 * SECOND, timer);
+}
+
+TEST(an_outlier_with_a_cause_of_its_own_is_told_beside_the_usual_one)
+{
+	SCENE scene = scene_start(true);
+
+	assert_finding(
+		study_stalls(&scene, 8, nap_or_hang), 1,
+		"13.1 ms of the difference was waiting in usleep under handle, for a timer. "
+		"Another 375 ms was waiting in sleep under hang, for a timer (3.00 s in 1 of "
+		"them). That last is too rare");
+}
+
+/* Ten slow windows in resize(), which EDIT may change, and the baseline. */
+static const struct study *study_edited(struct scene *scene,
+					void (*edit)(struct kept_window *window, int index))
+{
+	add_baseline(scene);
+	for (int i = 0; i < 10; i++) {
+		scene_run(scene, "main>handle>resize", (20 + i) * MS);
+		edit(scene_window(scene, GROUP_SLOW), i);
+	}
+	return scene_study(scene);
+}
+
+static void replace_all(struct kept_window *window, int index)
+{
+	window->ending = ENDED_REPLACED;
+}
+
+static void hang_last(struct kept_window *window, int index)
+{
+	window->ending = index == 9 ? ENDED_AT_LIMIT : ENDED_COMPLETE;
+}
+
+static void leave_alone(struct kept_window *window, int index)
+{
+}
+
+TEST(a_replaced_window_blames_nobody_and_a_hang_is_mentioned)
+{
+	SCENE replaced = scene_start(true);
+	SCENE hung = scene_start(true);
+
+	assert_finding(study_edited(&replaced, replace_all), 0, "its real end is unknown");
+	assert_finding(study_edited(&hung, hang_last), 1,
+		       "running resize. One more took 29.0 ms and never ended; --window-id 110 ");
+}
+
+TEST(windows_below_the_final_threshold_are_not_compared)
+{
+	SCENE scene = scene_start(true);
+
+	window_set_total(scene.recording, "handle", WINDOW_THRESHOLD, 25 * MS);
+	assert_finding(study_edited(&scene, leave_alone), 1, "The 5 slow windows took 27.0 ms");
+}
+
+TEST(a_window_that_another_thread_ends_is_explained_by_that_thread)
+{
+	SCENE scene = scene_start(true);
+	struct track *taker = scene_thread(&scene, WORKER + 1, "taker");
+
+	for (int i = 0; i < 110; i++) {
+		u64 time = i < 100 ? MS : 20 * MS;
+
+		scene_sample(&scene, taker, i < 100 ? "pool>cheap" : "pool>dear", time);
+		scene_wait(&scene, STATE_BLOCKED, "main>await_client>c:read", time, timer);
+
+		struct kept_window *window =
+			scene_window(&scene, i < 100 ? GROUP_BASELINE : GROUP_SLOW);
+
+		window->keying = KEYED_BY_VALUE;
+		window->end_tid = WORKER + 1;
+	}
+	assert_finding(scene_study(&scene), 1,
+		       "ended on another thread, taker, where the cause is sought. 20.0 ms of the "
+		       "difference was running dear.");
+}
+
+TEST(what_a_thread_does_while_the_goroutine_is_parked_is_no_cause)
+{
+	SCENE scene = scene_start(true);
+
+	for (int i = 0; i < 110; i++) {
+		scene_run(&scene, "runtime.goexit>main.handle", MS);
+		if (i >= 100)
+			scene_run(&scene, "runtime.goexit>main.other", 20 * MS);
+
+		struct kept_window *window =
+			scene_window(&scene, i < 100 ? GROUP_BASELINE : GROUP_SLOW);
+
+		window->name = "./app:main.handle";
+		window->keying = KEYED_BY_VALUE;
+	}
+	assert_finding(scene_study(&scene), 0, "the goroutine was parked");
+}
+
+static void lock_in_rust(struct scene *scene, int index)
+{
+	scene_wait(scene, STATE_BLOCKED, "main>lookup><std::sync::Mutex as Lock>c:syscall", 20 * MS,
+		   timer);
+}
+
+TEST(a_method_of_rusts_library_is_put_down_to_its_caller)
+{
+	SCENE scene = scene_start(true);
+
+	assert_finding(study_stalls(&scene, 10, lock_in_rust), 1, " under lookup, for a timer");
+}
+
 TEST(a_few_terrible_windows_stand_out_of_many_that_are_barely_slow)
 {
 	SCENE scene = scene_start(true);
@@ -333,6 +448,12 @@ RUN_TESTS(cmocka_unit_test(a_function_is_named_whole_and_not_by_its_callees),
 	  cmocka_unit_test(causes_in_different_windows_stay_apart),
 	  cmocka_unit_test(two_causes_in_the_same_windows_are_not_put_down_to_their_caller),
 	  cmocka_unit_test(one_enormous_window_does_not_hide_the_cause),
+	  cmocka_unit_test(an_outlier_with_a_cause_of_its_own_is_told_beside_the_usual_one),
+	  cmocka_unit_test(a_replaced_window_blames_nobody_and_a_hang_is_mentioned),
+	  cmocka_unit_test(windows_below_the_final_threshold_are_not_compared),
+	  cmocka_unit_test(a_window_that_another_thread_ends_is_explained_by_that_thread),
+	  cmocka_unit_test(what_a_thread_does_while_the_goroutine_is_parked_is_no_cause),
+	  cmocka_unit_test(a_method_of_rusts_library_is_put_down_to_its_caller),
 	  cmocka_unit_test(a_few_terrible_windows_stand_out_of_many_that_are_barely_slow),
 	  cmocka_unit_test(a_queue_for_a_lock_leads_to_its_holder),
 	  cmocka_unit_test(a_waker_without_samples_is_known_by_its_wakeup),

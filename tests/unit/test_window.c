@@ -28,14 +28,17 @@ TEST(a_window_reads_the_same_by_its_format_and_by_decoding)
 {
 	AUTO(recording_free) struct recording *recording = recording_new();
 	SCOPED(buffer_deinit) struct buffer raw = {};
-	struct window window = {7,
-				42,
-				1000,
-				250,
-				KEYED_BY_VALUE,
-				ENDED_AT_LIMIT,
-				text("app:f"),
-				.label = text("GET /")};
+	struct window window = {
+		7,
+		42,
+		1000,
+		250,
+		KEYED_BY_VALUE,
+		ENDED_AT_LIMIT,
+		99,
+		text("app:f"),
+		.label = text("GET /"),
+	};
 	struct event event = event_with(recording, &window, &raw);
 	struct window decoded = window_decode(&event);
 
@@ -47,7 +50,9 @@ TEST(a_window_reads_the_same_by_its_format_and_by_decoding)
 	assert_string_equal(
 		field_string(format_find(event.stream->format, "label"), event.sample.raw).data,
 		"GET /");
-	assert_memory_equal(&decoded, &window, offsetof(struct window, name));
+	assert_memory_equal(&decoded, &window, offsetof(struct window, end_tid));
+	assert_int_equal(decoded.end_tid, 99);
+	assert_int_equal(number_of(&event, "end_tid"), 99);
 	assert_string_equal(decoded.name.data, "app:f");
 
 	window.label_type = LABEL_SIGNED;
