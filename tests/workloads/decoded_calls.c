@@ -40,7 +40,7 @@ static void files(void)
 	EXPECT("openat2(dfd: 3, filename: \"x\", how: {flags: O_RDONLY|O_PATH, mode: 0000, resolve: RESOLVE_BENEATH}, usize: 24) = -1 ENOTDIR (Not a directory)");
 	CALL(write, 3, "0123456789abcdefghijklmnopqrstuvwxyz", 36L);
 	EXPECT("write(fd: 3, buf: \"0123456789abcdefghijklmnopqrstuv\"..., count: 36) = 36");
-	CALL(write, -1, "a\342\200\256b\342\200\246", 8L);
+	CALL(write, -1, (unsigned char[]){'a', 0xe2, 0x80, 0xae, 'b', 0xe2, 0x80, 0xa6}, 8L);
 	EXPECT("write(fd: -1, buf: \"a\\xe2\\x80\\xaeb…\", count: 8) = -1 EBADF (Bad file descriptor)");
 	CALL(lseek, 3, -4L, SEEK_END);
 	EXPECT("lseek(fd: 3, offset: -4, whence: SEEK_END) = 32");
