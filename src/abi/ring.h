@@ -20,6 +20,12 @@ struct ring {
 	_Alignas(64) __u8 data[]; /* a power of two, and RING_SLACK */
 };
 
+/* The records of one stream and CPU that went in no ring. */
+struct tally_entry {
+	__u64 count;
+	__u64 since; /* when the first that is not yet reported was lost; user space clears it */
+};
+
 #define STREAM_CANCELLED 0xffff
 
 struct record {

@@ -172,11 +172,11 @@ static bool is_over(struct capture *capture, u64 deadline)
 	return !capture->child.pid && watch_is_deserted(&capture->watch);
 }
 
-static struct error *pass_poke(struct capture *capture)
+static struct error *pass_pokes(struct capture *capture)
 {
-	u64 time = signals_take_poke();
-
-	return time ? sink_poke(capture->pipeline.first, time) : NULL;
+	for (u64 time; (time = signals_take_poke());)
+		TRY(sink_poke(capture->pipeline.first, time));
+	return NULL;
 }
 
 static struct error *deliver_while_running(struct capture *capture)
@@ -190,11 +190,11 @@ static struct error *deliver_while_running(struct capture *capture)
 	inventory_deinit(&capture->inventory);
 	while (!is_over(capture, deadline)) {
 		await(drain_descriptor(capture->drain), deadline);
-		TRY(pass_poke(capture));
+		TRY(pass_pokes(capture));
 		TRY(drain_step(capture->drain, &pipeline->receiver, &reached));
 		TRY(pipeline_advance(pipeline, reached));
 	}
-	return pass_poke(capture);
+	return pass_pokes(capture);
 }
 
 /* A program that has passed its guard goes on to write its records, as one that stops the run may.

@@ -71,22 +71,32 @@ struct loss_feed {
 	u64 reported[];
 };
 
+/*
+ * A loss stands where the gap began, so that no stage trusts what it knew across it. All of a batch
+ * have the time of the first.
+ */
 static enum feed_state take_losses(struct feed *feed, struct batch **batch, u64 *newest)
 {
 	struct loss_feed *self = container_of(feed, struct loss_feed, feed);
+	SCOPED(vector_deinit) VECTOR(struct loss) losses = {};
+	u64 time = clock_now();
 
 	vector_each(stream, &self->recording->streams) {
 		u64 *reported = &self->reported[(*stream)->index];
-		struct loss loss = {*stream, runtime_cpu_tally(self->runtime, *stream, feed->cpu) -
-						     *reported};
+		u64 count = runtime_cpu_tally(self->runtime, *stream, feed->cpu) - *reported;
 
-		if (!loss.count)
+		if (!count)
 			continue;
-		*reported += loss.count;
-		*newest = clock_now();
-		memcpy(batch_add(batch, STREAM_LOSS, *newest, sizeof(loss))->payload, &loss,
-		       sizeof(loss));
+
+		u64 since = runtime_take_loss_time(self->runtime, *stream, feed->cpu);
+
+		time = MIN(time, since ?: time);
+		*reported += count;
+		vector_push(&losses, {*stream, count});
 	}
+	vector_each(loss, &losses)
+		memcpy(batch_add(batch, STREAM_LOSS, *newest = time, sizeof(*loss))->payload, loss,
+		       sizeof(*loss));
 	return FEED_EMPTY;
 }
 

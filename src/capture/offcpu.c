@@ -9,6 +9,7 @@
 
 /* A shorter turn on a CPU is counted as the next holder's, to save an interval and its stack. */
 #define SHORTEST_TURN (100 * MICROSECOND)
+#define CUTS_A_MARGIN 4 /* bounds what a storm of triggers writes for each sleeping thread */
 
 enum whereabouts {
 	ON_CPU,
@@ -38,6 +39,7 @@ struct offcpu {
 	LIST_HEAD(, thread) * queues; /* for each CPU, those who were preempted there */
 	u64 losses;
 	u64 cut_at; /* the end of a margin that has not been reached; or 0 */
+	u64 last_cut;
 	u64 position;
 	struct buffer raw;
 };
@@ -251,13 +253,33 @@ static struct error *follow_sharing(struct offcpu *stage, const struct event *ev
 	return error;
 }
 
-static struct error *cut_at_window(struct offcpu *stage, const struct event *event)
+/* A later margin only prolongs an earlier one, but thinning may yet remove it: hence a cut now. */
+static struct error *plan_cut(struct offcpu *stage, u64 now, u64 margin)
+{
+	bool replaces = stage->cut_at && now + margin > stage->cut_at;
+
+	if (replaces && now >= stage->last_cut + margin / CUTS_A_MARGIN) {
+		stage->last_cut = now;
+		TRY(cut_all(stage, now));
+	}
+	stage->cut_at = MAX(stage->cut_at, now + margin);
+	return NULL;
+}
+
+static struct error *cut_at_window(struct offcpu *stage, const struct event *event, bool is_slow)
 {
 	struct thread *thread = table_get(&stage->threads, event->tid);
+	const struct keep_rules *rules = stage->inputs.rules;
+	struct window window = window_decode(event);
 
-	if (stage->inputs.rules->window.after)
-		stage->cut_at = event->time + stage->inputs.rules->window.after;
-	if (window_decode(event).keying == KEYED_GLOBALLY)
+	/* A gap in one CPU's records may last, but a thread that ends a window is not waiting. */
+	if (thread && stage->losses && window.end_tid == event->tid) {
+		leave_queue(thread);
+		thread->is = ON_CPU;
+	}
+	if (is_slow && rules->window.after)
+		TRY(plan_cut(stage, event->time, rules->window.after));
+	if (window.keying == KEYED_GLOBALLY && stage->inputs.is_selecting)
 		return cut_all(stage, event->time);
 	return thread ? cut(stage, thread, event->time) : NULL;
 }
@@ -296,9 +318,9 @@ static struct error *offcpu_event(struct sink *sink, const struct event *event)
 		return follow_sharing(stage, event);
 	if (stream == streams->of[STREAM_WINDOW][GROUP_SLOW] ||
 	    stream == streams->of[STREAM_WINDOW][GROUP_BASELINE])
-		TRY(cut_at_window(stage, event));
+		TRY(cut_at_window(stage, event, stream == streams->of[STREAM_WINDOW][GROUP_SLOW]));
 	if (stream == streams->of[STREAM_TRIGGER][GROUP_SLOW])
-		stage->cut_at = event->time + stage->inputs.rules->trigger.after;
+		TRY(plan_cut(stage, event->time, stage->inputs.rules->trigger.after));
 	return sink_event(sink->next, event);
 }
 

@@ -11,6 +11,7 @@ struct offcpu_inputs {
 	const struct keep_rules *rules;
 	const u64 *stopped; /* when the run ended, by the time that the stage does */
 	u32 cpu_count;
+	bool is_selecting; /* a later stage keeps only some stretches of time */
 };
 
 struct sink *offcpu_new(const struct offcpu_inputs *inputs);

@@ -206,6 +206,21 @@ static void emit_thread_end(const struct job *job)
 	emit_window_finish(job->p, &job->watched->set, ENDED_WITH_THREAD);
 }
 
+/* By now a thread that called exec has its process's id. Its old one is known in the root
+ * namespace. */
+static void emit_exec(const struct job *job)
+{
+	if (job->p->runtime->pid_level) {
+		emit_thread_end(job);
+		return;
+	}
+	emit_running_guard(job->p, job->done);
+	emit_fetch(job->p, (struct location){LOCATION_CONTEXT, sizeof(u64), .size = sizeof(u32)},
+		   NO_FAULT);
+	emit_save(job->p, SLOT_ARGUMENT, R0);
+	emit_window_finish(job->p, &job->watched->set, ENDED_WITH_THREAD);
+}
+
 static void emit_pull(const struct job *job)
 {
 	emit_admission(job);
@@ -240,12 +255,13 @@ static struct error *load_edges(struct job job, const edge_vector *edges, const 
 	return NULL;
 }
 
-static struct error *load_thread_end(struct job job, const char *tracepoint)
+static struct error *load_thread_end(struct job job, const char *tracepoint,
+				     void (*emit_action)(const struct job *job))
 {
 	const struct site *site = NULL;
 
 	TRY(rig_btf_site(job.windows->rig, tracepoint, &site));
-	return load_at(job, site, "weir_abandon", emit_thread_end);
+	return load_at(job, site, "weir_abandon", emit_action);
 }
 
 static bool share_a_probe(const struct planned_window *planned)
@@ -279,8 +295,8 @@ struct error *window_programs_load(struct windows *windows, const struct watched
 		return NULL;
 	if (planned->source == SOURCE_CALL &&
 	    planned->begins.items[0].probe->sites.items[0].hook == HOOK_UPROBE)
-		TRY(load_thread_end(job, "sched_process_exec"));
-	return load_thread_end(job, "sched_process_exit");
+		TRY(load_thread_end(job, "sched_process_exec", emit_exec));
+	return load_thread_end(job, "sched_process_exit", emit_thread_end);
 }
 
 struct error *trigger_programs_load(struct windows *windows)

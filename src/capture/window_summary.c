@@ -169,7 +169,7 @@ static void summarize_retention(const struct windows *windows)
 	if (windows->needs_thinning && !windows->was_thinned &&
 	    windows->rig->plan->request->mode == MODE_RECORD)
 		say(windows,
-		    "this output cannot be rewritten, so it also holds what only seemed worth keeping at the time");
+		    "this output cannot be rewritten or is incomplete, so it also holds what only seemed worth keeping at the time");
 }
 
 void windows_summarize(const struct windows *windows)

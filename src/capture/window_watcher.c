@@ -274,9 +274,11 @@ static struct error *watcher_poke(struct sink *sink, u64 time)
 	struct watcher *watcher = watcher_of(sink);
 
 	watcher->windows->was_signalled = true;
-	if (watcher->windows->triggers)
-		vector_push(&watcher->deferred, {time, .is_signal = true});
-	return sink_poke(sink->next, time);
+	if (!watcher->windows->triggers)
+		return sink_poke(sink->next, time);
+	vector_push(&watcher->deferred, {time, .is_signal = true});
+	/* If the signal also switches the output, the part that ends has all that it keeps. */
+	return sink_poke(sink->next, time + watcher->windows->plan->rules.trigger.after + 1);
 }
 
 static struct error *watcher_end(struct sink *sink)

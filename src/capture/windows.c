@@ -209,9 +209,9 @@ struct error *windows_add_stages(struct rig *rig)
 		return NULL;
 
 	const struct window_plan *plan = windows->plan;
-	struct offcpu_inputs inputs = {stream_of(windows->scheduling),
-				       stream_of(windows->table.sharing), &plan->rules,
-				       &rig->outcome.stopped, rig->runtime->cpu_count};
+	struct offcpu_inputs inputs = {
+		stream_of(windows->scheduling), stream_of(windows->table.sharing), &plan->rules,
+		&rig->outcome.stopped,		rig->runtime->cpu_count,	   plan->retains};
 
 	rig_add_stage(rig, window_watcher_new(windows));
 	if (inputs.scheduling || inputs.sharing)

@@ -21,9 +21,17 @@ void emit_tally(struct program *p, const struct outlet *outlet)
 	label done = label_new(p);
 
 	emit_cpu_area(p, &p->runtime->tallies, done);
-	emit_alu(p, R0, BPF_ADD, (s32)(outlet->stream->index * sizeof(u64)));
+	emit_alu(p, R0, BPF_ADD, (s32)(outlet->stream->index * sizeof(struct tally_entry)));
 	emit_set(p, R1, 1);
-	emit_atomic(p, R0, 0, sizeof(u64), BPF_ADD, R1);
+	emit_atomic(p, R0, MEMBER(struct tally_entry, count), BPF_ADD, R1);
+	if (outlet->lane) {
+		emit_load(p, R1, R0, MEMBER(struct tally_entry, since));
+		emit_jump_if(p, R1, BPF_JNE, 0, done);
+		emit_save(p, SLOT_SCRATCH, R0);
+		emit_call(p, BPF_FUNC_ktime_get_ns);
+		emit_restore(p, R1, SLOT_SCRATCH);
+		emit_store(p, R1, MEMBER(struct tally_entry, since), R0);
+	}
 	label_place(p, done);
 }
 

@@ -7,17 +7,22 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#define POKES_MAX 256 /* that wait while the output is stalled */
+
 static int descriptor = -1;
 static atomic_int stop_request;
 static atomic_bool from_terminal;
-static atomic_ullong poked_at;
+static atomic_ullong pokes[POKES_MAX];
+static atomic_uint pokes_given;
+static unsigned pokes_taken;
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
 
 	if (number == SIGUSR2) {
-		poked_at = clock_now();
+		pokes[pokes_given % POKES_MAX] = clock_now();
+		pokes_given++;
 	} else if (number != SIGCHLD) {
 		from_terminal = info->si_code == SI_KERNEL;
 		stop_request = number;
@@ -94,5 +99,8 @@ int signals_to_end_command(void)
 
 u64 signals_take_poke(void)
 {
-	return atomic_exchange(&poked_at, 0);
+	unsigned given = pokes_given;
+
+	pokes_taken = given - MIN(given - pokes_taken, POKES_MAX);
+	return pokes_taken == given ? 0 : pokes[pokes_taken++ % POKES_MAX];
 }

@@ -15,5 +15,5 @@ int signals_descriptor(void);
 int signals_stop_request(void);
 /* That signal, or else SIGTERM; 0 if it came from the terminal, which sent the command one too. */
 int signals_to_end_command(void);
-/* When SIGUSR2 last came, or 0 if it has not since the previous call. */
+/* The time of each SIGUSR2 in turn, and then 0. */
 u64 signals_take_poke(void);

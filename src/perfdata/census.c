@@ -1,6 +1,10 @@
 #include "perfdata/census.h"
 
+#include "symbols/ranges.h"
+
 #include <stdio.h>
+
+#define PRUNED_FROM 64 /* mappings */
 
 struct thread {
 	char name[COMM_SIZE];
@@ -9,6 +13,7 @@ struct thread {
 struct process {
 	struct table threads;		 /* by tid */
 	VECTOR(struct mapping) mappings; /* oldest first; each owns its path */
+	size_t count_when_pruned;
 };
 
 static void drop_mappings(struct process *process)
@@ -57,20 +62,36 @@ static void name_thread(struct process *process, u32 tid, const char *name)
 	free(table_put(&process->threads, tid, thread));
 }
 
-/* No record tells of an unmapping, so a mapping goes only when another covers it. */
-static void add_mapping(struct process *process, struct mapping added)
+static void note_survivor(const struct range *range, void *survives)
 {
+	((bool *)survives)[range->value] = true;
+}
+
+/* No record tells of an unmapping, so a mapping goes only when others cover it. */
+static void prune_mappings(struct process *process)
+{
+	SCOPED(ranges_deinit) struct ranges ranges = {};
+	AUTO_FREE bool *survives = xcalloc(process->mappings.count, sizeof(bool));
+	struct mapping *all = process->mappings.items;
 	size_t kept = 0;
 
-	added.path = xstrdup(added.path);
-	vector_each(old, &process->mappings) {
-		if (old->start >= added.start && old->start + old->size <= added.start + added.size)
-			free((char *)old->path);
+	for (size_t i = 0; i < process->mappings.count; i++)
+		ranges_put(&ranges, (struct range){all[i].start, all[i].start + all[i].size, i});
+	ranges_each(&ranges, note_survivor, survives);
+	for (size_t i = 0; i < process->mappings.count; i++) {
+		if (survives[i])
+			all[kept++] = all[i];
 		else
-			process->mappings.items[kept++] = *old;
+			free((char *)all[i].path);
 	}
-	process->mappings.count = kept;
-	vector_push(&process->mappings, added);
+	process->mappings.count = process->count_when_pruned = kept;
+}
+
+static void add_mapping(struct process *process, struct mapping added)
+{
+	vector_push(&process->mappings, added)->path = xstrdup(added.path);
+	if (process->mappings.count >= 2 * process->count_when_pruned + PRUNED_FROM)
+		prune_mappings(process);
 }
 
 static void observe_fork(struct census *census, const struct event *event)

@@ -267,7 +267,9 @@ static struct writer *find_writer(struct sink *sink)
 
 bool writer_can_rewrite(struct sink *sink)
 {
-	return find_writer(sink) && find_writer(sink)->is_single_file;
+	const struct writer *writer = find_writer(sink);
+
+	return writer && writer->is_single_file && !writer->is_full;
 }
 
 static struct error *replay_part(const struct writer *writer, const struct part *part,
@@ -293,7 +295,6 @@ struct error *writer_rewrite(struct sink *sink, struct sink *stage)
 	AUTO(part_free) struct part *old = TAKE(writer->part);
 
 	writer->is_rewriting = true;
-	writer->is_full = false;
 	writer->options.max_size = writer->round_time = 0;
 	stage->next = &writer->sink;
 

@@ -24,7 +24,7 @@ u64 writer_size(const struct sink *writer);
 /* What to call the output in a message. */
 const char *writer_name(const struct sink *writer);
 
-/* Whether the stages from SINK on end in a writer of a single regular file. */
+/* Whether the stages from SINK on end in a writer of a single regular file that has all it got. */
 bool writer_can_rewrite(struct sink *sink);
 /* Once such a writer has ended, replays its file into READER. */
 struct error *writer_reread(struct sink *sink, struct sink *reader);

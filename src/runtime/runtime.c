@@ -32,7 +32,7 @@ static struct error *create_maps(struct runtime *runtime)
 	TRY(area_init(&runtime->shared, "weir_state", sizeof(struct state), 1));
 	runtime->state = area_copy(&runtime->shared, 0);
 	runtime->state->command_tid = NO_TASK;
-	TRY(area_init(&runtime->tallies, "weir_tallies", STREAMS_MAX * sizeof(u64),
+	TRY(area_init(&runtime->tallies, "weir_tallies", STREAMS_MAX * sizeof(struct tally_entry),
 		      runtime->cpu_count));
 	if (scope->has_cpus) {
 		TRY(area_init(&runtime->cpus, "weir_cpus", sizeof(scope->cpus), 1));
@@ -86,11 +86,20 @@ struct error *runtime_add_lane(struct runtime *runtime, u32 ring_size, const str
 	return NULL;
 }
 
+static struct tally_entry *tally_of(const struct runtime *runtime, const struct stream *stream,
+				    u32 cpu)
+{
+	return (struct tally_entry *)area_copy(&runtime->tallies, cpu) + stream->index;
+}
+
 u64 runtime_cpu_tally(const struct runtime *runtime, const struct stream *stream, u32 cpu)
 {
-	const u64 *tallies = area_copy(&runtime->tallies, cpu);
+	return __atomic_load_n(&tally_of(runtime, stream, cpu)->count, __ATOMIC_RELAXED);
+}
 
-	return __atomic_load_n(&tallies[stream->index], __ATOMIC_RELAXED);
+u64 runtime_take_loss_time(const struct runtime *runtime, const struct stream *stream, u32 cpu)
+{
+	return __atomic_exchange_n(&tally_of(runtime, stream, cpu)->since, 0, __ATOMIC_RELAXED);
 }
 
 u64 runtime_tally(const struct runtime *runtime, const struct stream *stream)

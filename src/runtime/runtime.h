@@ -28,7 +28,7 @@ struct runtime {
 
 	struct area shared;
 	struct state *state; /* in `shared` */
-	struct area tallies; /* for each CPU, a u64 for each stream: records that went in no ring */
+	struct area tallies; /* for each CPU, a struct tally_entry for each stream */
 	struct area cpus;    /* the scope's, as a struct cpus */
 	int doorbell;	     /* a BPF ring buffer that only wakes the reader */
 	int cgroup_map;	     /* holds the scope's cgroup */
@@ -52,3 +52,5 @@ struct error *runtime_add_lane(struct runtime *runtime, u32 ring_size, const str
 /* A stream's tally on one CPU, and summed over all. */
 u64 runtime_cpu_tally(const struct runtime *runtime, const struct stream *stream, u32 cpu);
 u64 runtime_tally(const struct runtime *runtime, const struct stream *stream);
+/* When the first loss since the previous call was; 0 if that is not known yet. */
+u64 runtime_take_loss_time(const struct runtime *runtime, const struct stream *stream, u32 cpu);

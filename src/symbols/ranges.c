@@ -32,17 +32,35 @@ void ranges_deinit(struct ranges *ranges)
 	tdestroy(TAKE(ranges->tree), free);
 }
 
-static void copy_node(const void *node, VISIT visit, void *copy)
+struct visitor {
+	void (*visit)(const struct range *range, void *argument);
+	void *argument;
+};
+
+static void visit_node(const void *node, VISIT turn, void *untyped)
 {
-	if (visit == postorder || visit == leaf)
-		insert(copy, **(struct range *const *)node);
+	const struct visitor *visitor = untyped;
+
+	if (turn == postorder || turn == leaf)
+		visitor->visit(*(struct range *const *)node, visitor->argument);
+}
+
+void ranges_each(const struct ranges *ranges,
+		 void (*visit)(const struct range *range, void *argument), void *argument)
+{
+	twalk_r(ranges->tree, visit_node, &(struct visitor){visit, argument});
+}
+
+static void copy_range(const struct range *range, void *copy)
+{
+	insert(copy, *range);
 }
 
 struct ranges ranges_copy(const struct ranges *ranges)
 {
 	struct ranges copy = {};
 
-	twalk_r(ranges->tree, copy_node, &copy);
+	ranges_each(ranges, copy_range, &copy);
 	return copy;
 }
 

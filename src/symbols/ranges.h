@@ -16,6 +16,8 @@ struct ranges {
 
 void ranges_deinit(struct ranges *ranges);
 struct ranges ranges_copy(const struct ranges *ranges);
+void ranges_each(const struct ranges *ranges,
+		 void (*visit)(const struct range *range, void *argument), void *argument);
 
 /* An empty range is ignored. */
 void ranges_put(struct ranges *ranges, struct range range);

@@ -166,6 +166,13 @@ def test_a_full_disk_ends_the_run_and_keeps_what_fitted(compression):
     assert len(numbers()) > 1000
 
 
+def test_a_signal_ends_a_run_whose_reader_has_stalled():
+    with started(WEIR, "record", "-o", "-", *SEEKS, NUMBERED, 10**12) as recorder:
+        wait_until(lambda: "pipe_write" in Path(f"/proc/{recorder.pid}/wchan").read_text())
+        recorder.terminate()
+        assert recorder.wait() == 125 and "nothing was reading" in recorder.stderr.read()
+
+
 def test_max_size_ends_the_run():
     with ticking("--max-size", "100K") as (ticker, recorder):
         said = recorder.communicate()[1]

@@ -197,6 +197,22 @@ def test_sigusr2_without_a_margin_is_said_to_be_no_trigger():
     assert "SIGUSR2 was no trigger" not in said and "1 trigger," in said
 
 
+@pytest.mark.host
+def test_a_file_that_fills_up_is_not_thinned_by_windows_that_it_lacks():
+    options = ("--slowest", 1, "--max-size", "40K")
+    said = weir("record", *HANDLE, *options, REQUESTS, "mixed", 4000, 4).stderr
+    assert "--max-size" in said and "is incomplete" in said
+    assert events("cpu-clock")
+
+
+@pytest.mark.host
+def test_a_signal_that_triggers_and_switches_leaves_all_that_it_keeps_in_one_part():
+    signaller = ("sh", "-c", "kill -USR2 $PPID; sleep 0.3")
+    weir("record", "--before", "1s", "--after", "50ms", "--switch-output=signal", *signaller)
+    first, *_ = sorted(Path().glob("perf.data.2*"))
+    assert len(events("weir:trigger", first)) == 1
+
+
 def peak_memory_of_flood(windows):
     arguments = ("record", "-m", 64, "--slower-than", "1ms", *GETPPID, EDGES, "flood")
     with started(WEIR, *arguments, windows) as recorder:

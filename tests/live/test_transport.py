@@ -58,6 +58,15 @@ def test_a_stopped_recorder_costs_counted_events_and_no_stall():
 
 
 @pytest.mark.host
+def test_a_loss_stands_where_the_gap_began():
+    script = f"kill -STOP $PPID; {NUMBERED} 20000; /bin/true; kill -CONT $PPID"
+    probes = f"{FLOOD},sched:sched_process_exit"
+    weir("record", "-m", 4, "-e", probes, "--set", "quiet_every=1M", "--", "sh", "-c", script)
+    names = [event["event"] for event in events()]
+    assert names.index("weir:lost") < names.index("sched:sched_process_exit")
+
+
+@pytest.mark.host
 def test_a_backlog_of_later_records_does_not_hold_up_earlier_ones():
     """Each CPU's ring holds more than the recorder's memory does, and one's are all later."""
     count = 100_000

@@ -163,7 +163,11 @@ def test_a_filter_chooses_among_the_calls():
 )
 def test_the_hits_at_a_windows_own_edges_lie_inside_it(function):
     edges = f"{function},{function}%return" if ":" in function else f"syscalls:sys_*_{function}"
-    chosen = ("--window", function, "--slower-than", "1us", "--baseline", 0)
+    window = ("--window", function)
+    if function.startswith("kprobe:"):  # whose return would be an fexit
+        leaving = function.replace("kprobe", "kretprobe")
+        edges, window = f"{function},{leaving}", ("--start", function, "--stop", leaving)
+    chosen = (*window, "--slower-than", "1us", "--baseline", 0)
     _, windows = record("-e", edges, *chosen, REQUESTS, "budget", 1)
     names = [event["event"] for event in events() if function.split(":")[-1] in event["event"]]
     assert len(windows) == 4 and names == names[:2] * 4 and len(set(names)) == 2
