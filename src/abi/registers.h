@@ -10,6 +10,7 @@
 #define USER_CS_32_BIT 0x23
 
 #define PT_REGS_IP "ip"
+#define PT_REGS_LAST "ss"
 #define PT_REGS_SP "sp"
 #define TASK_THREAD_POINTER "thread.fsbase"
 
@@ -21,6 +22,7 @@
 #define USER_REGISTER_SP 31
 
 #define PT_REGS_IP "pc"
+#define PT_REGS_LAST "pstate"
 #define PT_REGS_SP "sp"
 #define TASK_THREAD_POINTER "thread.uw.tp_value"
 

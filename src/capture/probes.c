@@ -5,6 +5,9 @@
 #include "codegen/hit.h"
 #include "codegen/predicate.h"
 #include "codegen/record.h"
+#include "event/window.h"
+
+#include <linux/perf_event.h>
 
 #define DEFAULT_FREQUENCY 4000
 
@@ -20,6 +23,10 @@ static void set_rate(struct stream *stream, const struct probe *probe, const str
 	}
 	stream->type = probe->sampler->type;
 	stream->config = probe->sampler->config;
+	/* `weir stat` shows how often a program ran, which for these is then the count itself. */
+	if (request->mode == MODE_STAT && !period && !has_own && !request->frequency &&
+	    stream->type == PERF_TYPE_SOFTWARE && !stream_follows_cpu_time(stream))
+		period = 1;
 	stream->period = period;
 	if (!period)
 		stream->frequency = terms->frequency ?: request->frequency ?: DEFAULT_FREQUENCY;

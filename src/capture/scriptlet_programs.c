@@ -109,6 +109,29 @@ static bool has_stash(const struct running_scriptlet *scriptlet, u32 index)
 	return operations & OPERATION_BIT(WEIR_STUB_OUTPUT_SAMPLE);
 }
 
+/* A program for sys_NAME expects the call's arguments in its registers, where they no longer are.
+ */
+static struct error *load_on_old_call(struct chain *chain, struct wrapping model, u32 index,
+				      int *fd)
+{
+	const struct routine *routine = &chain->scriptlet->linked.routines[index];
+
+	if (!(routine->operations & OPERATION_BIT(OPERATION_TAIL_CALL))) {
+		model.imitates_registers = true;
+
+		AUTO(error_free) struct error *refusal = load(chain, &model, index, fd);
+
+		if (!refusal)
+			return NULL;
+	}
+	model.imitates_registers = false;
+	TRY(load(chain, &model, index, fd));
+	log_warning("%s() gets the registers of %s, which hold only a pointer to the call's; "
+		    "a ksyscall/ section gives its arguments",
+		    routine->name, chain->site->target);
+	return NULL;
+}
+
 /* Without a probe, the program is only loaded. */
 static struct error *load_at(struct rig *rig, struct running_scriptlet *scriptlet, u32 index,
 			     const struct probe *probe, struct attachment *attachment)
@@ -126,6 +149,8 @@ static struct error *load_at(struct rig *rig, struct running_scriptlet *scriptle
 		.owner = &chain,
 	};
 
+	if (attachment->site->is_old_call)
+		return load_on_old_call(&chain, model, index, &attachment->program);
 	return load(&chain, &model, index, &attachment->program);
 }
 

@@ -22,6 +22,8 @@ static struct error *open_sampler(struct watch *watch, const struct attachment *
 	size_t refusals = 0;
 
 	attr.type = attachment->sampler->type;
+	attr.exclude_kernel = attachment->site->only_in == MODE_OF_USER;
+	attr.exclude_user = attachment->site->only_in == MODE_OF_KERNEL;
 	attr.freq = stream->frequency != 0;
 	attr.sample_period = stream->frequency ?: stream->period;
 	sampler_configs(attachment->sampler, &configs);

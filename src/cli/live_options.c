@@ -1,6 +1,8 @@
 /* The options that choose events, scope and sampling. Each sets part of a struct request. */
 #include "cli/live.h"
 
+#include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define RING_SIZE_MAX (256 * MIB)
@@ -116,8 +118,20 @@ static struct error *set_ring_size(void *target, const char *value)
 	return NULL;
 }
 
+static struct error *set_frequency(void *target, const char *value)
+{
+	AUTO_FREE char *most = text_is(value, "max") ? file_read_text(PERF_RATE_LIMIT_PATH) : NULL;
+	AUTO_FREE char *number = xstrdup(most ?: value);
+	char *unit = strcasestr(number, "hz");
+
+	if (unit && !unit[strlen("hz")])
+		*unit = '\0';
+	return set_positive(target, number);
+}
+
 const struct option sampling_options[] = {
-	{'F', "freq", "HZ", "samples a second (default 4000)", set_positive, IN_REQUEST(frequency)},
+	{'F', "freq", "HZ", "samples a second (default 4000)", set_frequency,
+	 IN_REQUEST(frequency)},
 	{'c', "count", "N", "one sample for every N events", set_positive, IN_REQUEST(period)},
 	{'g', "stacks", NULL, "record call chains", set_stacks, IN_REQUEST(call_graph)},
 	{0, "call-graph", "fp|dwarf[,BYTES]",

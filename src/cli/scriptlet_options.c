@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 static struct scriptlet_request *request_at(void *target)
@@ -50,7 +51,13 @@ static struct error *add_setting(void *target, const char *value)
 
 static struct error *add_type(void *target, const char *value)
 {
-	return add_pair(&request_at(target)->types, value, "MAP=TYPE");
+	TRY(add_pair(&request_at(target)->types, value, "MAP=TYPE"));
+
+	const char *type = strchr(value, '=') + 1;
+
+	if (!fnmatch("@(struct|union) [A-Za-z_]*([A-Za-z0-9_])", type, FNM_EXTMATCH))
+		vector_push(&request_at(target)->compile.structs, xstrdup(type));
+	return NULL;
 }
 
 #define SCRIPTLETS offsetof(struct request, scriptlets)

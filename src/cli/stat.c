@@ -50,7 +50,7 @@ static void add_table(struct buffer *out, const struct rig *rig, u64 elapsed)
 			show_count((u64)((double)hits * SECOND / (double)MAX(elapsed, 1) + 0.5))
 				.text);
 		text_escape(out, (*stream)->name, strlen((*stream)->name), 0);
-		buffer_add_char(out, '\n');
+		buffer_add_text(out, (*stream)->period == 1 ? "\n" : " (samples)\n");
 	}
 	vector_each(histogram, &rig->recording->histograms) {
 		buffer_add_char(out, '\n');

@@ -96,6 +96,10 @@ static struct error *set_slower_than(void *request, const char *value)
 	windows->has_threshold = true;
 	if (tolower((u8)*value) == 'p')
 		return parse_percentile(value, &windows->slowness.percentile);
+	if (text_ends_with(value, "%"))
+		return error_hint(
+			error_usage("'%s' could be the share that is kept or the rest", value),
+			"p99 keeps the slowest 1%%");
 	return parse_duration(value, &windows->slowness.duration);
 }
 

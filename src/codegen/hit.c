@@ -2,6 +2,8 @@
 
 #include "codegen/predicate.h"
 #include "codegen/record.h"
+#include "probe/registers.h"
+#include "syscalls/table.h"
 
 /* The kernel builds no larger sample for a tracepoint. */
 #define TRACEPOINT_SIZE_MAX 8192
@@ -139,7 +141,23 @@ void emit_imitated_context(struct program *p, const struct probe *probe)
 		emit_store(p, FP, start + (s32)field->offset,
 			   field->offset % sizeof(u64) ? field->size : sizeof(u64), R0);
 	}
+}
+
+void emit_imitated_registers(struct program *p)
+{
+	s32 start = -(s32)p->above_slots;
+
 	emit_address(p, R1, FP, start);
+	emit_set(p, R2, p->above_slots);
+	emit_restore(p, R3, SLOT_CONTEXT);
+	emit_load(p, R3, R3, c_convention.arguments[0], sizeof(u64));
+	emit_call(p, BPF_FUNC_probe_read_kernel);
+
+	/* A system call has its arguments in other registers than a function has. */
+	for (size_t i = 0; i < SYSCALL_ARGUMENTS_MAX; i++) {
+		emit_load(p, R1, FP, start + register_of_syscall_argument(i, false), sizeof(u64));
+		emit_store(p, FP, start + c_convention.arguments[i], sizeof(u64), R1);
+	}
 }
 
 void emit_hit(struct program *p, const struct probe *probe, const struct outlet *outlet)

@@ -12,6 +12,8 @@ void emit_hit_fields(struct program *p, const struct probe *probe);
 
 /*
  * On a raw tracepoint of system calls: builds, above the slots, the context that the call's own
- * tracepoint would give, and points R1 to it.
+ * tracepoint would give.
  */
 void emit_imitated_context(struct program *p, const struct probe *probe);
+/* At a site that `is_old_call`: builds there the registers that a sys_NAME function was given. */
+void emit_imitated_registers(struct program *p);

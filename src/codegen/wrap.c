@@ -1,5 +1,6 @@
 #include "codegen/wrap.h"
 
+#include "abi/registers.h"
 #include "codegen/guard.h"
 #include "codegen/hit.h"
 #include "codegen/predicate.h"
@@ -240,13 +241,17 @@ static struct error *emit_prologue(struct wrapper *wrapper)
 		if (wrapping->filter)
 			TRY(emit_predicate(p, probe, wrapping->filter, wrapper->done));
 	}
+	if (p->site->is_one_call)
+		emit_imitated_context(p, probe);
+	else if (wrapping->imitates_registers)
+		emit_imitated_registers(p);
 	if (wrapping->is_classic && wrapping->role == WRAP_ATTACHED)
 		emit_classic_arguments(p, probe);
 	else if (wrapping->is_classic)
 		for (enum reg reg = R2; reg <= R5; reg++)
 			emit_set(p, reg, 0);
 	if (p->above_slots)
-		emit_imitated_context(p, probe);
+		emit_address(p, R1, FP, -(s32)p->above_slots);
 	else
 		emit_restore(p, R1, SLOT_CONTEXT);
 	ascribe(wrapper, 0);
@@ -311,6 +316,9 @@ struct error *wrap_load(struct runtime *runtime, const struct site *site,
 	wrapper.done = label_new(wrapper.p);
 	if (site->is_one_call)
 		wrapper.p->above_slots = ROUND_UP(wrapping->expansion.probe->format->size, 8);
+	else if (wrapping->imitates_registers)
+		wrapper.p->above_slots = ROUND_UP(
+			program_offset(wrapper.p, "pt_regs", PT_REGS_LAST) + sizeof(u64), 8);
 	TRY(survey(&wrapper));
 	describe_function(&wrapper, 0);
 	TRY(emit_prologue(&wrapper));

@@ -7,7 +7,7 @@
  *	the functions that it calls, with their stubs expanded
  *
  * The slots lie at the top of a frame, so the frame of a function that needs them is moved down.
- * A program for one system call's tracepoint that is put on the raw one has its context above them.
+ * A context that weir imitates lies above them.
  */
 #pragma once
 
@@ -27,6 +27,7 @@ struct wrapping {
 	const char *filter; /* or NULL */
 	bool is_classic;
 	bool has_stash;
+	bool imitates_registers; /* see emit_imitated_registers() */
 
 	/* Gives the program array, filled with targets in ROLE, that stands for MAP at this site.
 	 */

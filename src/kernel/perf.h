@@ -6,6 +6,8 @@
 
 #include <linux/perf_event.h>
 
+#define PERF_RATE_LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+
 struct sampler {
 	const char *name;
 	const char *alias; /* or NULL */

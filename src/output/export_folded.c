@@ -18,32 +18,30 @@ static void add_frame(struct buffer *line, const char *name)
 		*space = '_';
 }
 
+/* Functions of one name in several files make one line. */
 void export_folded(FILE *out, const struct analysis *analysis, const struct stream *stream)
 {
 	const struct lexicon *lexicon = &analysis->lexicon;
-	SCOPED(interner_deinit) struct interner comms = {};
+	SCOPED(interner_deinit) struct interner texts = {};
 	SCOPED(tallies_deinit) struct tallies lines = {};
 	SCOPED(buffer_deinit) struct buffer line = {};
 	/* Intervals differ in length, so counting them would say nothing. */
 	bool by_weight = stream_is_of_intervals(stream);
 
 	vector_each(tally, &analysis->profiles.items[stream->index].stacks.all) {
-		const char *comm = lexicon_thread(lexicon, key_high(tally->key))->comm;
-
-		tallies_add(&lines, key_of(intern(&comms, comm, strlen(comm)), key_low(tally->key)),
-			    tally->count, tally->weight);
-	}
-	vector_each(tally, &lines.all) {
 		struct chain chain = lexicon_stack(lexicon, key_low(tally->key));
 
 		line.size = 0;
-		add_frame(&line, (const char *)interned(&comms, key_high(tally->key)).data);
+		add_frame(&line, lexicon_thread(lexicon, key_high(tally->key))->comm);
 		while (chain.count--) {
 			buffer_add_char(&line, ';');
 			add_frame(&line,
 				  lexicon_function(lexicon, chain.functions[chain.count])->name);
 		}
-		fprintf(out, "%s %llu\n", buffer_text(&line),
-			by_weight ? tally->weight : tally->count);
+		tallies_add(&lines, intern(&texts, line.data, line.size), tally->count,
+			    tally->weight);
 	}
+	vector_each(tally, &lines.all)
+		fprintf(out, "%s %llu\n", (const char *)interned(&texts, tally->key).data,
+			by_weight ? tally->weight : tally->count);
 }

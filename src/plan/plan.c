@@ -28,8 +28,7 @@ bool planned_event_is_sampler(const struct planned_event *event)
 
 static struct error *check_frequency(u64 frequency)
 {
-	AUTO_FREE char *text =
-		frequency ? file_read_text("/proc/sys/kernel/perf_event_max_sample_rate") : NULL;
+	AUTO_FREE char *text = frequency ? file_read_text(PERF_RATE_LIMIT_PATH) : NULL;
 
 	if (!text || frequency <= strtoull(text, NULL, 10))
 		return NULL;

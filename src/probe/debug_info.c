@@ -229,13 +229,27 @@ static void read_parameters(struct reader *reader, Dwarf_Die *function, bool in_
 	}
 }
 
-/* An assembler describes its functions with no parameters, whatever they take. */
+static bool has_any_type(Dwarf_Die *unit)
+{
+	Dwarf_Die die;
+
+	dwarf_each_child(&die, unit)
+	{
+		if (dwarf_tag(&die) == DW_TAG_base_type || dwarf_hasattr(&die, DW_AT_type) ||
+		    dwarf_hasattr(&die, DW_AT_prototyped))
+			return true;
+	}
+	return false;
+}
+
+/* An assembler and -g1 describe functions with no parameters, whatever they take. */
 static bool is_described(Dwarf_Die *function)
 {
 	Dwarf_Die unit;
 
 	return dwarf_diecu(function, &unit, NULL, NULL) &&
-	       dwarf_srclang(&unit) != DW_LANG_Mips_Assembler;
+	       dwarf_srclang(&unit) != DW_LANG_Mips_Assembler &&
+	       (dwarf_has_own_convention(function) || has_any_type(&unit));
 }
 
 static bool base_is_call_frame(Dwarf_Die *function)

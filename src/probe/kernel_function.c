@@ -8,6 +8,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <ctype.h>
 #include <errno.h>
 
 #define TRAMPOLINE_WORDS_MAX 12
@@ -325,6 +326,10 @@ static struct error *explain_absence(const struct resolver *resolver, const char
 
 	if (text_is_glob(name))
 		return error_unknown(NULL, "no kernel function matches '%s'", name);
+	if (module && isdigit((u8)*name))
+		return error_hint(
+			error_usage("%s:%s names a line, which BTF does not know", module, name),
+			"probe the function, or FUNCTION+OFFSET");
 	if (module)
 		return error_unknown(NULL, "the module %s is not loaded, or has no function '%s'",
 				     module, name);
@@ -351,6 +356,10 @@ struct error *resolve_kernel_function(struct resolver *resolver, const char *tex
 									  ? FEATURE_FENTRY
 									  : FEATURE_KPROBES),
 				 "cannot probe the kernel function %s", name));
+	if (text_is(name, "do_sys_open"))
+		resolver_warn(resolver,
+			      "today's kernels open most files without a call of do_sys_open; "
+			      "do_sys_openat2 has the same first two arguments");
 	TRY(kernel_functions_read(resolver, text_is_glob(name)));
 	TRY(add_matches(resolver, name, offset, wish, probes));
 	if (probes->count > before)
@@ -362,6 +371,11 @@ struct error *resolve_kernel_function(struct resolver *resolver, const char *tex
 		TRY(add_matches(resolver, today, offset, wish, probes));
 	if (probes->count == before)
 		return explain_absence(resolver, name, module);
+	for (size_t i = before; i < probes->count; i++)
+		vector_each(site, &probes->items[i]->sites)
+			site->is_old_call = wish.is_section && site->hook == HOOK_KPROBE &&
+					    !site->is_return && !offset &&
+					    text_after(today, syscall_entry_prefix);
 	if (!wish.is_paired || !wish.is_return)
 		log_note("%s is called %s in this kernel, and that is probed", name, today);
 	return NULL;

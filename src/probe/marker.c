@@ -73,6 +73,19 @@ void markers_find(const binary_vector *binaries, const char *pattern, marker_vec
 	vector_sort(markers, compare_markers);
 }
 
+/* The kernel raises a semaphore in the first writable mapping of its page, which lld maps twice. */
+static bool is_page_mapped_earlier(const struct elf_file *file, u64 offset)
+{
+	vector_each(segment, &file->segments) {
+		u64 end = segment->p_offset + segment->p_filesz;
+
+		if (segment->p_flags & PF_W && end <= offset &&
+		    offset < ROUND_UP(end, (u64)getpagesize()))
+			return true;
+	}
+	return false;
+}
+
 static struct error *add_place(struct probe *probe, const struct marker *marker)
 {
 	const char *arguments = marker->arguments;
@@ -81,6 +94,12 @@ static struct error *add_place(struct probe *probe, const struct marker *marker)
 	if (marker->semaphore &&
 	    !elf_file_offset_of(marker->binary->file, marker->semaphore, &site.semaphore))
 		return error_new("the semaphore of %s lies outside the file", probe->spelling);
+	if (marker->semaphore && is_page_mapped_earlier(marker->binary->file, site.semaphore))
+		resolver_warn(
+			probe->resolver,
+			"the kernel raises the semaphore of %s only in processes that are running "
+			"already; linking with -z separate-loadable-segments mends that",
+			probe->spelling);
 	TRY(probe_add_user_site(probe, marker->binary, marker->address, site));
 	probe_set_value(probe, VALUE_ADDRESS, &type_address, in_register(register_ip));
 	for (size_t i = 0; i < MARKER_ARGUMENTS_MAX; i++) {

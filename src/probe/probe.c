@@ -45,6 +45,24 @@ struct probe *probe_add(struct resolver *resolver, probe_vector *probes, char *n
 			    NEW(struct probe, name, spelling, format_new(), .resolver = resolver));
 }
 
+/* These signs are all that tells a destructor or an operator from its neighbours. */
+static const char *word_for_sign(const char *function, const char *at)
+{
+	static const char signs[] = "+-*/%^&|~!=<>([,";
+	static const char *const words[] = {"plus",    "minus", "star",	 "slash", "percent", "xor",
+					    "and",     "or",	"tilde", "not",	  "equal",   "less",
+					    "greater", "call",	"index", "comma"};
+	const char *keyword = strstr(function, "operator"), *sign = strchr(signs, *at);
+	const char *first = keyword ? keyword + strlen("operator") : NULL;
+
+	if (*at == '~' && at != first)
+		return "destroy";
+	if (!first || !sign || at < first ||
+	    (at > first && (at >= first + strspn(first, "+-*/%^&|!=<>"))))
+		return NULL;
+	return words[sign - signs];
+}
+
 /* perf parses an event's name as an identifier: "shop::Cart::add" becomes "shop_Cart_add". */
 static char *stream_name(const char *function, bool is_return)
 {
@@ -54,9 +72,10 @@ static char *stream_name(const char *function, bool is_return)
 	buffer_add_text(&name, STREAM_PREFIX);
 	for (const char *at = function; *at && name.size < STREAM_NAME_MAX; at++) {
 		bool fits = isalnum((u8)*at) || *at == '_';
+		const char *word = word_for_sign(function, at);
 
-		if (fits && after_gap && name.size > strlen(STREAM_PREFIX))
-			buffer_add_char(&name, '_');
+		if (word || (fits && after_gap && name.size > strlen(STREAM_PREFIX)))
+			buffer_printf(&name, "_%s", word ?: "");
 		if (fits)
 			buffer_add_char(&name, *at);
 		after_gap = !fits;

@@ -86,6 +86,27 @@ static struct error *resolve_kind(struct resolver *resolver, const struct kind *
 }
 
 /* SYSTEM:EVENT or FILE:FUNCTION. */
+static struct error *resolve_modified_sampler(struct resolver *resolver,
+					      const struct sampler *sampler, const char *name,
+					      struct wish wish, probe_vector *probes)
+{
+	const char *modifier = strchr(name, ':');
+
+	if (wish.is_return || wish.is_paired)
+		return refuse_return(name, wish);
+	if (!text_is(modifier, ":u") && !text_is(modifier, ":k"))
+		return error_usage("a sampler takes no modifiers but :u and :k, so not '%s'",
+				   modifier);
+	TRY(resolve_sampler(resolver, sampler, probes));
+
+	struct probe *probe = *vector_last(probes);
+
+	free(probe->name);
+	probe->name = xstrdup(name);
+	probe->sites.items[0].only_in = modifier[1] == 'u' ? MODE_OF_USER : MODE_OF_KERNEL;
+	return NULL;
+}
+
 static struct error *resolve_two_names(struct resolver *resolver, const char *name,
 				       struct wish wish, probe_vector *probes)
 {
@@ -100,8 +121,7 @@ static struct error *resolve_two_names(struct resolver *resolver, const char *na
 	if (!as_tracepoint)
 		return wish.is_return || wish.is_paired ? refuse_return(name, wish) : NULL;
 	if (sampler_find(first))
-		return error_usage("a sampler takes no modifiers such as '%s'",
-				   name + strlen(first));
+		return resolve_modified_sampler(resolver, sampler_find(first), name, wish, probes);
 
 	AUTO(error_free)
 	struct error *as_function = resolve_user_function(resolver, name, wish, probes);
@@ -221,7 +241,12 @@ struct error *probe_resolve_section(struct resolver *resolver, const char *secti
 {
 	const struct kind *kind = kind_at(section, '/');
 	AUTO_FREE char *name = xstrdup(section);
+	AUTO_FREE char *with_slash = xasprintf("%s/", section);
 
+	if (!kind && kind_at(with_slash, '/'))
+		return error_hint(
+			error_usage("it does not say what to probe, which its loader would"),
+			"write that behind a slash, as in uprobe/FILE:FUNCTION");
 	if (!kind || kind->resolve == resolve_syscall)
 		return error_hint(
 			error_usage("unknown kind of section '%s'", section),

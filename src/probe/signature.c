@@ -101,7 +101,7 @@ void signature_place(struct pool *pool, struct signature *signature,
 	if (result->kind == TYPE_RECORD && convention->result_address_is_first) {
 		if (result->size > RECORD_IN_REGISTERS_MAX || !convention->argument_count)
 			take_words(&placement, 1, false);
-		else if (result->is_class)
+		else if (result->is_class || !result->size)
 			return;
 	}
 	vector_each(parameter, &signature->parameters)

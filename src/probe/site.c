@@ -70,6 +70,10 @@ static struct error *explain_refusal(const struct site *site, struct error *erro
 			error_new("the kernel cannot probe the instruction at %s", label_of(site)),
 			"probe one of its callers");
 	}
+	if (site->hook == HOOK_KPROBE && error->number == EILSEQ) {
+		error_free(error);
+		return error_new("no instruction starts at %s+%#llx", label_of(site), site->offset);
+	}
 	if (site->hook == HOOK_KPROBE && error->number == EINVAL)
 		return error_hint(error,
 				  "the kernel keeps probes out of some functions; 'weir list "

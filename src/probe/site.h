@@ -15,10 +15,18 @@ enum hook {
 	HOOK_UPROBE,
 };
 
+enum processor_mode {
+	MODE_OF_EITHER,
+	MODE_OF_USER,
+	MODE_OF_KERNEL,
+};
+
 struct site {
 	enum hook hook;
 	bool is_return;	      /* a kretprobe, fexit or uretprobe; not a probed return instruction */
 	bool is_syscall;      /* a tracepoint at a system call's entry or exit */
+	bool is_old_call;     /* a kprobe on a system call's entry point that its program knows as
+				 sys_NAME */
 	bool caller_on_stack; /* a function's first or return instruction: it has no frame here */
 	char *target;	      /* the tracepoint or function; for a uprobe, a path to the file */
 	u32 id;		   /* the tracepoint's id in tracefs, or the target's in the kernel's BTF */
@@ -32,6 +40,8 @@ struct site {
 	/* The hook fires for every system call, and emit_entry() turns away all but this one. */
 	bool is_one_call;
 	u32 call_number;
+
+	enum processor_mode only_in; /* of a sampler */
 };
 
 enum bpf_prog_type site_program_type(const struct site *site);

@@ -222,8 +222,11 @@ static bool find_constant(const struct syscall_type *type, const char *name, s64
 
 bool syscall_constant(const char *name, s64 *value)
 {
-	*value = AT_FDCWD;
-	if (text_is(name, "AT_FDCWD") || find_constant(&signal_name_type, name, value))
+	const struct syscall *numbered = syscall_find(ABI_NATIVE, text_after(name, "__NR_") ?: "");
+
+	*value = numbered ? numbered->number : text_is(name, "O_ACCMODE") ? O_ACCMODE : AT_FDCWD;
+	if (numbered || text_is(name, "O_ACCMODE") || text_is(name, "AT_FDCWD") ||
+	    find_constant(&signal_name_type, name, value))
 		return true;
 	syscall_each(call, ABI_NATIVE)
 		for (size_t i = 0; i < call->argument_count; i++)

@@ -155,6 +155,12 @@ static const struct type *read_pointer(struct pool *pool, Dwarf_Die *die, int de
 static const struct type *read_type(struct pool *pool, Dwarf_Die *die, int depth)
 {
 	const struct type *inner;
+	Dwarf_Attribute attribute;
+	Dwarf_Die whole;
+
+	/* With -fdebug-types-section, a stub stands for a definition in a unit of its own. */
+	if (dwarf_formref_die(dwarf_attr(die, DW_AT_signature, &attribute), &whole))
+		die = &whole;
 
 	switch (dwarf_tag(die)) {
 	case DW_TAG_base_type:

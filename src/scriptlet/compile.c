@@ -267,6 +267,9 @@ struct error *scriptlet_compile(struct kernel *kernel, const char *path,
 	SCOPED(job_deinit) struct job job = {path, options};
 
 	TRY(source_read(path, &job.source));
+	vector_each(type, &options->structs)
+		buffer_printf(&job.source, "\n\n%s *weir_described_%td;", *type,
+			      type - options->structs.items);
 	TRY(clang_command(path, options, &job.command));
 	TRY(kernel_btf(kernel, &job.btf));
 

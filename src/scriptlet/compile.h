@@ -11,6 +11,8 @@
 struct compile_options {
 	string_vector defines; /* NAME or NAME=VALUE */
 	string_vector include_folders;
+	string_vector
+		structs; /* "struct event": described in the BTF even if no global has the type */
 };
 
 /* Compiles the file at PATH into OBJECT, which starts empty, and logs the compiler's warnings. */

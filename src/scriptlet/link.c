@@ -130,6 +130,24 @@ static void make_context_takers_static(const struct linked *linked)
 	}
 }
 
+static struct error *check_sizes(const struct scriptlet_object *object, u32 cpu_count)
+{
+	vector_each(map, &object->maps) {
+		bool has_entries = map->type == BPF_MAP_TYPE_HASH ||
+				   map->type == BPF_MAP_TYPE_ARRAY ||
+				   map->type == BPF_MAP_TYPE_LRU_HASH ||
+				   map->type == BPF_MAP_TYPE_STACK_TRACE ||
+				   map->type == BPF_MAP_TYPE_PERCPU_HASH ||
+				   map->type == BPF_MAP_TYPE_PERCPU_ARRAY;
+
+		if (has_entries && (!entries_of(map, cpu_count) || !map->value_size))
+			return error_hint(error_new("the map %s leaves its size to a loader",
+						    map->symbol->name),
+					  "give it max_entries and a value, or a value_size");
+	}
+	return NULL;
+}
+
 static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 {
 	const struct scriptlet_object *object = linked->object;
@@ -138,6 +156,7 @@ static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "scriptlet");
 	SCOPED(handlers_deinit) handler_vector handlers = {};
 
+	TRY(check_sizes(object, cpu_count));
 	libbpf_log_begin();
 	/* libbpf 1.1 goes on using its list of handlers after freeing it, so this one always stays.
 	 */

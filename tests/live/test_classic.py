@@ -20,6 +20,8 @@ TWO_OUTPUTS = Scriptlet("examples/classic/two_outputs.c")
 LOCK_HOLDER = Scriptlet("examples/classic/lock_holder.c")
 SAMPLER_SET = Scriptlet("examples/classic/sampler_set.c")
 STANDARD_OUTPUT = Scriptlet("examples/classic/standard_output.c")
+OLD_REGISTERS = Scriptlet("tests/scriptlets/old_registers.c")
+WRITES = Program("writes.c")
 FUNCTIONS = Program("functions.c")
 SLOW_WRITES = Program("slow_writes.c")
 
@@ -197,6 +199,13 @@ def test_arguments_of_a_kernel_function():
     assert handed_on("bad") == [(1, 0, 0)] * 5
     assert fields(recorded, "perf_bpf_probe:renamed", "offset") == [3]
     assert "SyS_lseek" in said
+
+
+@pytest.mark.guest
+def test_a_program_for_a_renamed_call_finds_the_arguments_in_its_registers():
+    weir("record", "-e", OLD_REGISTERS, "--", WRITES, input="5 7 a\n")
+
+    assert fields(events(), "bpf:calls") == [{"fd": 1000, "count": 5, "offset": 7}]
 
 
 def raw_data():

@@ -153,7 +153,7 @@ def test_a_kernel_function_is_probed_or_the_message_names_what_works():
         ("sched:sched_swich", "did you mean 'sched:sched_switch'"),
         ("sched:nothing*", "no tracepoint matches"),
         ("sched:sched_switch%return", "has no %return"),
-        ("cpu-clock:u", "takes no modifiers"),
+        ("cpu-clock:pp", "takes no modifiers but :u and :k"),
     ],
 )
 def test_what_cannot_be_found_is_named(probe, said):

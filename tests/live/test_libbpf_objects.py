@@ -122,3 +122,31 @@ def test_arguments_of_a_marker():
 
     assert fields(recorded, "bpf:__bpf_stdout__", "text") == [f"{-i} pear of 2" for i in range(3)]
     assert fields(recorded, "perf_bpf_probe:sale", "arg1") == [-1]
+
+
+RESERVING = """#include <weir.h>
+struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 4096); } ring SEC(".maps");
+struct only_local { int answer; };
+SEC("tp/sched/sched_process_exit") int on_exit(void *ctx)
+{
+    struct only_local *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+    if (record) { record->answer = 42; bpf_ringbuf_submit(record, 0); }
+    return 0;
+}
+"""
+
+
+@pytest.mark.host
+def test_a_type_that_no_global_has_can_decode_a_sources_records():
+    weir("record", "-e", saved(RESERVING), "--type", "ring=struct only_local", "--", "true")
+
+    assert fields(events(), "bpf:ring") == [{"answer": 42}]
+
+
+@pytest.mark.host
+def test_what_a_loader_would_have_filled_in_is_named():
+    nowhere = '#include <weir.h>\nSEC("uprobe") int f(void *ctx) { return 0; }'
+    unsized = RESERVING + 'struct { __uint(type, BPF_MAP_TYPE_STACK_TRACE); } stacks SEC(".maps");'
+
+    assert "does not say what to probe" in refusal("-e", saved(nowhere))
+    assert "the map stacks leaves its size to a loader" in refusal("-e", saved(unsized))

@@ -64,8 +64,25 @@ def test_an_explicit_hardware_event_never_falls_back():
 def test_a_software_event_with_a_period():
     weir("record", "-e", "page-faults/period=1,name=all/,page-faults", "-c", 10, "--", BURNER, 1)
     every, tenth = events("all"), events("page-faults")
-    assert len(every) > 20 and len(tenth) == len(every) // 10
+    # The first few faults come within exec, before the command is in scope.
+    assert len(every) > 20 and len(tenth) - len(every) // 10 in (0, 1)
     assert {sample["period"] for sample in tenth} == {10}
+
+
+@pytest.mark.host
+def test_a_sampler_for_user_space_or_for_the_kernel_alone():
+    copy = "dd if=/dev/zero of=/dev/null bs=64 count=300000 status=none".split()
+    weir("record", "-F", "2000Hz", "-e", "cpu-clock:u,cpu-clock:k", "--", *copy)
+    places = {(each["event"], int(each["stack"][0]["address"], 16) >> 63) for each in events()}
+    assert places == {("cpu-clock:u", 0), ("cpu-clock:k", 1)}
+
+
+@pytest.mark.host
+def test_stat_counts_each_software_event():
+    said = weir("stat", "--json", "-e", "page-faults,page-faults/period=1,name=all/", BURNER, 1)
+    default, every = (each["count"] for each in json.loads(said.stderr)["events"])
+    assert default == every > 20
+    assert "cpu-clock (samples)" in weir("stat", "-e", "cpu-clock", BURNER, 1).stderr
 
 
 def test_a_glob_of_tracepoints():

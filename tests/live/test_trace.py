@@ -149,6 +149,7 @@ def test_an_exec_by_another_thread_returns_under_the_process_id():
         (["-e", "%file", "--failure"], {"access"}),
         (["-e", "%desc", "--filter", "fd == 3 && retval == 1"], {"write"}),
         (["-e", "mmap", "--filter", "fd < 0"], {"mmap"}),
+        (["-e", "openat", "--filter", "(flags & O_ACCMODE) != O_RDONLY"], {"open"}),
         (["-e", "trace=stat,fsync"], {"fsync"}),
         (["-e", "chdir", "--filter", "pid == 0", "-e", "fsync"], {"fsync"}),
     ],

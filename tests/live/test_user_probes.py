@@ -105,6 +105,37 @@ def test_without_debug_information_and_with_it_in_another_file():
     assert "stripped" in weir("record", "-e", "./stripped:handle", "true", status=125).stderr
 
 
+RETURNS_A_STRUCT = """
+struct large { long words[4]; large(); };
+__attribute__((noinline)) large make(int first, int second) { return large(); }
+int main() { return make(11, 22).words[0]; }
+"""
+
+
+@host
+@pytest.mark.parametrize(
+    "compiler, expected",
+    [
+        (["g++", "-O2", "-fno-ipa-cp", "-fno-ipa-sra", "-fdebug-types-section"], [11, 22]),
+        (["clang++", "-O0", "-fno-standalone-debug", "-Xclang", "-fuse-ctor-homing"], []),
+    ],
+)
+def test_no_argument_is_taken_for_the_address_of_a_result(compiler, expected):
+    Path("make.cc").write_text(RETURNS_A_STRUCT)
+    Path("other.cc").write_text("struct large { long w[4]; large(); }; large::large() : w{} {}")
+    run("g++", "-c", "other.cc")
+    run(*compiler, "-g", "make.cc", "other.o", "-o", "make")
+    weir("record", "-e", "./make:make", "./make")
+    assert list(hits()[0].values()) == expected
+
+
+@host
+def test_line_tables_alone_are_as_good_as_no_debug_information():
+    run("gcc", "-O2", "-g1", "-D_GNU_SOURCE", "-pthread", FUNCTIONS.source, "-o", "lines")
+    weir("record", "-e", "./lines:handle%return", "--filter", "retval == 4", "./lines", 3)
+    assert column(None, "retval") == [4]
+
+
 @host
 def test_inlined_calls_are_hit_or_a_warning_says_that_they_are_not():
     said = weir("record", "-e", "$exe:sometimes_inlined,$exe:always_inlined", FUNCTIONS, 4).stderr
@@ -147,7 +178,7 @@ def test_readable_names_and_overloads_of_c_plus_plus():
     weir("record", "-e", one, "--filter", 'this->count > 10 && name == "pear"', CARTS)
     assert len(hits()) == 3
     weir("record", "-e", f"{CARTS}:shop::Cart::operator()", CARTS)
-    assert column(None, "scale") == list(range(9))
+    assert column("shop_Cart_operator_call", "scale") == list(range(9))
     assert "shop::pay(int)" in weir("record", "-e", f"{CARTS}:pay", CARTS, status=125).stderr
 
 
@@ -254,6 +285,14 @@ def test_a_program_whose_file_has_been_replaced():
     path = str(FUNCTIONS)
     record_waiting([path, 2, "wait"], f"{path}:handle", lambda: os.rename(UNOPTIMISED, path))
     assert column("handle", "number") == [-5, -4]
+
+
+@host
+def test_a_semaphore_that_the_kernel_cannot_find_is_warned_of():
+    run("gcc", "-O2", "-D_GNU_SOURCE", "-fuse-ld=lld", MARKERS.source, "-o", "by_lld")
+    result = weir("record", "-e", "usdt:$exe:shop:guarded", "./by_lld")
+    assert result.stdout == "8\n" or "raises the semaphore" in result.stderr
+    assert "semaphore" not in weir("record", "-e", "usdt:$exe:shop:guarded", MARKERS).stderr
 
 
 def test_markers_with_their_arguments_and_semaphores():
