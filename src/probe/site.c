@@ -125,9 +125,12 @@ struct error *site_attach(const struct site *site, int program, int pid, int *li
 	return NULL;
 }
 
+/* Kretprobes are stacked at the function's entry, which turns their order round once more. */
 bool site_runs_newest_first(const struct site *site)
 {
-	return site->hook == HOOK_UPROBE || site->hook == HOOK_KPROBE || site->hook == HOOK_FENTRY;
+	if (site->hook == HOOK_KPROBE)
+		return !site->is_return;
+	return site->hook == HOOK_UPROBE || site->hook == HOOK_FENTRY;
 }
 
 u64 site_missed(const struct site *site, int link)
