@@ -3,9 +3,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#include <limits.h>
-#include <math.h>
-
 #define SMALLEST_TIER 3
 
 /* What a suspect needs to be worth naming, beside significance. */
@@ -81,17 +78,24 @@ static void count_windows(struct study *study)
  * The windows of the lowest rank are compared. A file that was not thinned has some that only
  * seemed slow at the time, and a replaced window's time runs on past its unknown end.
  */
-static int rank_of(const struct study *study, const struct kept_window *window)
+enum rank {
+	RANK_SLOW,
+	RANK_SEEMED_SLOW,
+	RANK_UNFINISHED,
+	RANK_REPLACED
+};
+
+static enum rank rank_of(const struct study *study, const struct kept_window *window)
 {
-	if (window->ending == ENDED_COMPLETE)
-		return range_length(window->range) < study->threshold;
-	return window->ending == ENDED_REPLACED ? 3 : 2;
+	if (window->ending != ENDED_COMPLETE)
+		return window->ending == ENDED_REPLACED ? RANK_REPLACED : RANK_UNFINISHED;
+	return range_length(window->range) < study->threshold ? RANK_SEEMED_SLOW : RANK_SLOW;
 }
 
 static void form_sets(struct study *study, const struct analysis *analysis)
 {
 	const struct window_set *baseline = &study->baseline;
-	int lowest = INT_MAX;
+	enum rank lowest = RANK_REPLACED;
 
 	window_set_rank(&study->kept);
 	window_set_rank(&study->baseline);

@@ -215,18 +215,26 @@ static void add_slowest(struct sheet *sheet, const struct study *study)
 	}
 }
 
+static void add_threshold(struct buffer *out, const struct study *study)
+{
+	size_t reached = 0;
+
+	vector_each(window, &study->kept.windows)
+		reached += range_length((*window)->range) >= study->threshold;
+	if (reached == study->kept.windows.count)
+		buffer_printf(out, " from %s up", show_duration(study->threshold).text);
+	else
+		buffer_printf(out, " (%s from %s up)", show_count(reached).text,
+			      show_duration(study->threshold).text);
+}
+
 void sheet_add_study(struct sheet *sheet, const struct study *study)
 {
 	sheet_title(sheet, study->name);
 	prose_add_count(sheet->out, study->count, "window");
 	buffer_printf(sheet->out, ", %s kept", show_count(study->kept.windows.count).text);
-	if (study->threshold && study->kept.windows.count &&
-	    range_length((*vector_last(&study->kept.windows))->range) < study->threshold)
-		buffer_printf(sheet->out, " (%s from %s up)",
-			      show_count(study->slow.windows.count).text,
-			      show_duration(study->threshold).text);
-	else if (study->threshold)
-		buffer_printf(sheet->out, " from %s up", show_duration(study->threshold).text);
+	if (study->threshold)
+		add_threshold(sheet->out, study);
 	if (study->baseline.windows.count)
 		buffer_printf(sheet->out, ", %s as the baseline",
 			      show_count(study->baseline.windows.count).text);

@@ -55,6 +55,7 @@ def test_the_first_suspect_is_the_planted_cause(cause, kind, function, other, wo
     budget = study["budget"]
     kept = [event["fields"] for event in events("weir:window")]
     assert (study["count"], study["kept"]) == (1000, len(kept))
+    assert f"1,000 windows, {len(kept)} kept from 15.0 ms up" in text()
     assert budget["total_ns"] == sum(window["duration_ns"] for window in kept)
     assert budget["total_ns"] == budget["on_cpu_ns"] + budget["runnable_ns"] + budget["blocked_ns"]
     assert sum(group["kept"] for group in study["labels"]) == len(kept)
