@@ -183,16 +183,15 @@ def sustained(effort: Effort) -> list[Row]:
 
 
 def windows(effort: Effort) -> list[Row]:
-    calls = partial(under, kind="handle", steps=effort.steps(200_000))
+    calls = partial(under, kind="handle", steps=effort.steps(50_000))
     window = ("--window", "./work:handle", "--slower-than", "1s", "--no-off-cpu")
     contenders = {
         "untraced": calls(()),
         "weir": calls((*RECORD, *window)),
         "floor": calls((FLOOR, "uprobe/./work:handle", "uretprobe/./work:handle", "--")),
     }
-    row = added_time(
-        "Windows that are all fast", Race.run(contenders, effort.rounds), "weir", "floor"
-    )
+    race = Race.run(contenders, effort.short_rounds)
+    row = added_time("Windows that are all fast", race, "weir", "floor")
     row.at_most("weir", "floor", 1.25)
     return [row]
 

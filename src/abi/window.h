@@ -31,7 +31,7 @@ struct window_slot {
 	__u64 open_since;
 	__u64 ids;	      /* pid << 32 | tid of the thread that began it */
 	__u64 frame;	      /* of a function's window: the stack pointer at its entry */
-	__u64 return_address; /* and what lay there */
+	__u64 return_address; /* and what lay there, or 0 under a uretprobe */
 };
 
 enum window_counter {

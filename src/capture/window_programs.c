@@ -144,6 +144,26 @@ static bool has_return_address_on_stack(const struct probe *probe)
 #endif
 }
 
+static bool ends_by_trampoline(const struct planned_window *window)
+{
+	vector_each(end, &window->ends)
+		vector_each(site, &end->probe->sites)
+			if (!site->is_return)
+				return false;
+	return true;
+}
+
+/* Follows emit_frame(). An address that a uretprobe is about to replace is not worth the read. */
+static void emit_return_address(const struct job *job)
+{
+	if (ends_by_trampoline(job->watched->planned)) {
+		emit_set(job->p, R0, 0);
+		return;
+	}
+	emit_move(job->p, R3, R0);
+	emit_read(job->p, MEMORY_USER, sizeof(u64), NO_FAULT);
+}
+
 static void emit_begin(const struct job *job)
 {
 	struct program *p = job->p;
@@ -161,8 +181,7 @@ static void emit_begin(const struct job *job)
 		extras.frame = emit_keep(p);
 	}
 	if (source == SOURCE_CALL && has_return_address_on_stack(edge->probe)) {
-		emit_move(p, R3, R0);
-		emit_read(p, MEMORY_USER, sizeof(u64), NO_FAULT);
+		emit_return_address(job);
 		extras.return_address = emit_keep(p);
 	}
 	emit_key(job);

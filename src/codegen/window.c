@@ -320,10 +320,10 @@ static void emit_nesting_guard(struct program *p, const struct window_table *tab
 		emit_call(p, BPF_FUNC_probe_read_user);
 		emit_jump_if(p, R0, BPF_JNE, 0, nested);
 		emit_restore(p, R0, SLOT_SCRATCH);
+		emit_jump_if(p, R0, BPF_JEQ, 0, abandoned);
 		emit_slot_of(p, table, R1);
 		emit_load(p, R1, R1, SLOT(return_address));
 		emit_jump_if_reg(p, R0, BPF_JEQ, R1, nested);
-		emit_jump_if(p, R0, BPF_JEQ, 0, abandoned);
 		emit_jump_if(p, R0, BPF_JSET, 4095, abandoned);
 	}
 	emit_jump(p, nested);

@@ -29,8 +29,10 @@ def record(*arguments):
     return result, [event["fields"] for event in events("weir:window")]
 
 
-def test_recursion_is_one_window_to_the_outermost_return():
-    result, windows = record("--window", f"{EDGES}:recurse", "--label", "arg1", EDGES, "recurse")
+@pytest.mark.parametrize("returns", ["uretprobe", pytest.param("instructions", marks=HOST)])
+def test_recursion_is_one_window_to_the_outermost_return(returns):
+    window = ("--returns", returns, "--window", f"{EDGES}:recurse", "--label", "arg1")
+    result, windows = record(*window, EDGES, "recurse")
     calls = [tuple(map(int, line.split())) for line in result.stdout.splitlines()]
     assert [(each["label"], each["complete"]) for each in windows] == [(5, True), (100, True)]
     for window, (depth, outer) in zip(windows, calls):
