@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <math.h>
+
 #define SMALLEST_TIER 3
 
 /* What a suspect needs to be worth naming, beside significance. */
