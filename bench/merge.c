@@ -1,5 +1,5 @@
 /* merge STREAMS RECORDS: prints the nanoseconds that merging takes for each record. */
-#include "capture/merge.h"
+#include "transport/merge.h"
 
 #include "base/clock.h"
 

@@ -38,7 +38,7 @@ struct record {
 	__u32 tid;
 	__u32 pid;
 	__u16 span; /* bytes to the next record */
-	__u16 size; /* bytes in use: this header, the payload and the annexes */
+	__u16 size; /* bytes in use: this header, the payload and the trailers */
 	union {
 		__u16 stream;
 		__u16 bytes_to_copy; /* of the stack, while the record is open */
@@ -49,17 +49,17 @@ struct record {
 };
 
 /* Optional parts follow the payload, each aligned to 8 bytes. */
-enum annex_kind {
-	ANNEX_PERIOD,
-	ANNEX_KERNEL_FRAMES,
-	ANNEX_USER_FRAMES,
-	ANNEX_CALLER,	      /* the return address that a frameless function hides */
-	ANNEX_USER_REGISTERS, /* in perf's order */
-	ANNEX_USER_STACK,
-	ANNEX_RETURNS, /* struct hijacked_returns */
+enum trailer_kind {
+	TRAILER_PERIOD,
+	TRAILER_KERNEL_FRAMES,
+	TRAILER_USER_FRAMES,
+	TRAILER_CALLER,		/* the return address that a frameless function hides */
+	TRAILER_USER_REGISTERS, /* in perf's order */
+	TRAILER_USER_STACK,
+	TRAILER_RETURNS, /* struct hijacked_returns */
 };
 
-struct annex {
+struct trailer {
 	__u32 kind;
 	__u32 size;
 	__u64 words[];

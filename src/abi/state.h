@@ -12,7 +12,7 @@ struct task_set {
 	__u64 bits[TASK_IDS / 64];
 };
 
-struct state {
+struct run_state {
 	/* The gate is open while either is nonzero, so that one load tests both. */
 	union {
 		struct {

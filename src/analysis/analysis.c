@@ -94,7 +94,7 @@ static void add_to_timeline(struct analysis *analysis, const struct event *event
 	enum window_stream kind =
 		window_streams_identify(&analysis->streams, event->stream, &group);
 	struct track *track = timeline_track(&analysis->timeline, event->tid);
-	struct range interval = {.start = interval_start(event), .end = event->time};
+	struct index_range interval = {.start = interval_start(event), .end = event->time};
 	bool is_tick = analysis->options.ticks ? event->stream == analysis->options.ticks
 					       : kind == STREAM_SAMPLES;
 

@@ -23,7 +23,7 @@ struct analysis {
 	struct lexicon lexicon;
 	VECTOR(struct profile) profiles; /* one for each stream, by its index */
 	struct timeline timeline;
-	struct range range; /* from the first sample to the last */
+	struct index_range range; /* from the first sample to the last */
 	u64 samples;
 	u64 lost; /* of all streams, and of none */
 };

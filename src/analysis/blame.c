@@ -4,7 +4,7 @@
 
 struct charge {
 	struct holder holder;
-	struct range range;
+	struct index_range range;
 };
 
 typedef VECTOR(struct charge) charge_vector;

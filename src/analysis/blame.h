@@ -7,7 +7,7 @@ struct culprit {
 	/* Its stack is what the task mostly did during the waits, or else where it ended them. */
 	struct holder holder;
 	bool was_seen; /* during the waits */
-	enum state state;
+	enum thread_state state;
 	u32 function; /* the innermost that covers most of what it did; or NO_FUNCTION */
 	double share; /* of the time waited */
 };

@@ -1,7 +1,7 @@
 #include "analysis/budget.h"
 
 static void add_states(u64 in[STATE_COUNT], const struct analysis *analysis,
-		       const struct track *track, struct range range)
+		       const struct track *track, struct index_range range)
 {
 	waits_each(wait, track, range)
 		in[wait->state] += range_length(range_overlap(wait->range, range));
@@ -25,12 +25,12 @@ struct budget window_budget(const struct analysis *analysis, const struct kept_w
 	return budget;
 }
 
-void window_set_deinit(struct window_set *set)
+void window_set_deinit(struct window_group_set *set)
 {
 	vector_deinit(&set->windows);
 }
 
-void window_set_add(struct window_set *set, const struct analysis *analysis,
+void window_set_add(struct window_group_set *set, const struct analysis *analysis,
 		    const struct kept_window *window)
 {
 	struct budget budget = window_budget(analysis, window);
@@ -38,7 +38,7 @@ void window_set_add(struct window_set *set, const struct analysis *analysis,
 	vector_push(&set->windows, window);
 	set->budget.total += budget.total;
 	set->budget.shared += budget.shared;
-	for (enum state state = 0; state < STATE_COUNT; state++)
+	for (enum thread_state state = 0; state < STATE_COUNT; state++)
 		set->budget.in[state] += budget.in[state];
 }
 
@@ -50,7 +50,7 @@ static int by_duration(const void *left, const void *right)
 		       ?: COMPARE((*a)->id, (*b)->id);
 }
 
-void window_set_rank(struct window_set *set)
+void window_set_rank(struct window_group_set *set)
 {
 	vector_sort(&set->windows, by_duration);
 }
@@ -63,7 +63,7 @@ static int by_business(const void *left, const void *right)
 		       ?: COMPARE(a->track->thread, b->track->thread);
 }
 
-thread_uses threads_during(const struct analysis *analysis, const struct window_set *set)
+thread_uses threads_during(const struct analysis *analysis, const struct window_group_set *set)
 {
 	thread_uses uses = {};
 

@@ -14,20 +14,20 @@ struct budget {
 };
 
 /* Zeroed, it is empty. */
-struct window_set {
+struct window_group_set {
 	VECTOR(const struct kept_window *) windows; /* the slowest first, once it is ranked */
 	struct budget budget;
 };
 
 struct budget window_budget(const struct analysis *analysis, const struct kept_window *window);
 
-void window_set_deinit(struct window_set *set);
-void window_set_add(struct window_set *set, const struct analysis *analysis,
+void window_set_deinit(struct window_group_set *set);
+void window_set_add(struct window_group_set *set, const struct analysis *analysis,
 		    const struct kept_window *window);
-void window_set_rank(struct window_set *set);
+void window_set_rank(struct window_group_set *set);
 
 /* SUM for each window of the set. */
-static inline u64 per_window(const struct window_set *set, u64 sum)
+static inline u64 per_window(const struct window_group_set *set, u64 sum)
 {
 	return set->windows.count ? sum / set->windows.count : 0;
 }
@@ -42,4 +42,4 @@ struct thread_use {
 typedef VECTOR(struct thread_use) thread_uses;
 
 /* Those that ran or waited at all, the busiest first. */
-thread_uses threads_during(const struct analysis *analysis, const struct window_set *set);
+thread_uses threads_during(const struct analysis *analysis, const struct window_group_set *set);

@@ -38,7 +38,7 @@ static u64 add_waits(struct evidence *evidence, struct piece piece,
 	u64 rest = range_length(window->range) - track_shared_time(track, window->range);
 
 	waits_each(wait, track, window->range) {
-		struct range part = range_overlap(wait->range, window->range);
+		struct index_range part = range_overlap(wait->range, window->range);
 
 		piece.time = range_length(part) - track_shared_time(track, part);
 		piece.wait = wait;
@@ -58,7 +58,7 @@ static u64 add_ticks(struct evidence *evidence, struct piece piece,
 	u64 sampled = 0;
 
 	ticks_each(tick, track, window->range) {
-		struct range moment = {.start = tick->time - 1, .end = tick->time};
+		struct index_range moment = {.start = tick->time - 1, .end = tick->time};
 
 		if (track_shared_time(track, moment))
 			continue;
@@ -72,7 +72,7 @@ static u64 add_ticks(struct evidence *evidence, struct piece piece,
 
 static void add_set(struct evidence *evidence, enum window_group group)
 {
-	const struct window_set *set = evidence->sets[group];
+	const struct window_group_set *set = evidence->sets[group];
 	u64 running = 0, sampled = 0;
 
 	for (size_t place = 0; place < set->windows.count; place++) {
@@ -92,7 +92,7 @@ static void add_set(struct evidence *evidence, enum window_group group)
 }
 
 void evidence_init(struct evidence *evidence, const struct analysis *analysis,
-		   const struct window_set *slow, const struct window_set *baseline)
+		   const struct window_group_set *slow, const struct window_group_set *baseline)
 {
 	*evidence = (struct evidence){analysis, {[GROUP_SLOW] = slow, [GROUP_BASELINE] = baseline}};
 	add_set(evidence, GROUP_SLOW);
@@ -109,7 +109,7 @@ double piece_share(const struct evidence *evidence, const struct piece *piece)
 	return (double)piece->time / (double)evidence->sets[piece->group]->windows.count;
 }
 
-static u64 habit_of(enum state state, u32 function, u32 callee)
+static u64 habit_of(enum thread_state state, u32 function, u32 callee)
 {
 	return key_of(function << 2 | state, callee);
 }

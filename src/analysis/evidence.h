@@ -13,12 +13,12 @@ struct piece {
 	u32 window;		 /* its place in its set */
 	u32 stack;
 	enum window_group group;
-	enum state state;
+	enum thread_state state;
 };
 
 struct evidence {
 	const struct analysis *analysis;
-	const struct window_set *sets[GROUP_COUNT];
+	const struct window_group_set *sets[GROUP_COUNT];
 	VECTOR(struct piece) pieces;
 	/*
 	 * The scheduler says how long a set was on a CPU, and samples only say where. So the time
@@ -30,7 +30,7 @@ struct evidence {
 
 /* The sets must outlast it. */
 void evidence_init(struct evidence *evidence, const struct analysis *analysis,
-		   const struct window_set *slow, const struct window_set *baseline);
+		   const struct window_group_set *slow, const struct window_group_set *baseline);
 void evidence_deinit(struct evidence *evidence);
 
 /* What PIECE adds to the mean of its set. */

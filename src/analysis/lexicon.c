@@ -88,7 +88,7 @@ u32 lexicon_add_stack(struct lexicon *lexicon, struct stack stack)
 
 u32 lexicon_add_thread(struct lexicon *lexicon, u32 pid, u32 tid, const char *comm)
 {
-	struct thread thread = {intern_text(&lexicon->texts, comm ?: "[unknown]"), pid, tid};
+	struct named_thread thread = {intern_text(&lexicon->texts, comm ?: "[unknown]"), pid, tid};
 
 	return intern(&lexicon->threads, &thread, sizeof(thread));
 }
@@ -112,9 +112,9 @@ struct chain lexicon_stack(const struct lexicon *lexicon, u32 stack)
 	return (struct chain){(const u32 *)bytes.data, bytes.size / sizeof(u32)};
 }
 
-const struct thread *lexicon_thread(const struct lexicon *lexicon, u32 thread)
+const struct named_thread *lexicon_thread(const struct lexicon *lexicon, u32 thread)
 {
-	return (const struct thread *)interned(&lexicon->threads, thread).data;
+	return (const struct named_thread *)interned(&lexicon->threads, thread).data;
 }
 
 bool lexicon_has_function(const struct lexicon *lexicon, const char *name)

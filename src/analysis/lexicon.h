@@ -35,7 +35,7 @@ struct chain {
 };
 
 /* A thread that takes another name becomes another of these. */
-struct thread {
+struct named_thread {
 	const char *comm;
 	u32 pid;
 	u32 tid;
@@ -59,7 +59,7 @@ const char *lexicon_add_text(struct lexicon *lexicon, struct bytes text);
 const struct function *lexicon_function(const struct lexicon *lexicon, u32 function);
 struct chain lexicon_stack(const struct lexicon *lexicon, u32 stack);
 bool lexicon_has_function(const struct lexicon *lexicon, const char *name);
-const struct thread *lexicon_thread(const struct lexicon *lexicon, u32 thread);
+const struct named_thread *lexicon_thread(const struct lexicon *lexicon, u32 thread);
 
 static inline size_t lexicon_function_count(const struct lexicon *lexicon)
 {

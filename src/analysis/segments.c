@@ -1,6 +1,6 @@
 #include "analysis/segments.h"
 
-static void add_running(segment_vector *segments, size_t first, struct range range, u32 stack)
+static void add_running(segment_vector *segments, size_t first, struct index_range range, u32 stack)
 {
 	struct segment *last = segments->count > first ? vector_last(segments) : NULL;
 
@@ -14,7 +14,7 @@ static void add_running(segment_vector *segments, size_t first, struct range ran
 
 /* Shares the time between two waits out among its samples. */
 static void add_gap(segment_vector *segments, const struct analysis *analysis,
-		    const struct track *track, struct range gap, bool is_running)
+		    const struct track *track, struct index_range gap, bool is_running)
 {
 	size_t first = segments->count;
 	u32 stack = EMPTY_STACK;
@@ -27,21 +27,22 @@ static void add_gap(segment_vector *segments, const struct analysis *analysis,
 		if (!is_running && (tick->time - start) / 2 > time)
 			start = tick->time - time;
 		stack = tick->stack;
-		add_running(segments, first, (struct range){.start = start, .end = tick->time},
-			    stack);
+		add_running(segments, first,
+			    (struct index_range){.start = start, .end = tick->time}, stack);
 		start = tick->time;
 	}
 	if (is_running)
-		add_running(segments, first, (struct range){.start = start, .end = gap.end}, stack);
+		add_running(segments, first, (struct index_range){.start = start, .end = gap.end},
+			    stack);
 }
 
 void segments_add(segment_vector *segments, const struct analysis *analysis,
-		  const struct track *track, struct range range, bool all_waits_known)
+		  const struct track *track, struct index_range range, bool all_waits_known)
 {
-	struct range gap = range;
+	struct index_range gap = range;
 
 	waits_each(wait, track, range) {
-		struct range part = range_overlap(wait->range, range);
+		struct index_range part = range_overlap(wait->range, range);
 
 		gap.end = part.start;
 		add_gap(segments, analysis, track, gap, all_waits_known);
@@ -79,7 +80,7 @@ static void coarsen(segment_vector *segments, const struct lexicon *lexicon, u64
 			continue;
 		}
 
-		struct range both = {.start = last->range.start, .end = segment->range.end};
+		struct index_range both = {.start = last->range.start, .end = segment->range.end};
 
 		if (length > alike)
 			*last = *segment;

@@ -4,8 +4,8 @@
 #include "analysis/analysis.h"
 
 struct segment {
-	struct range range;
-	enum state state;
+	struct index_range range;
+	enum thread_state state;
 	u32 stack;		 /* empty for time on a CPU in which no sample fell */
 	const struct wait *wait; /* unless it is on a CPU */
 	bool is_mixed;		 /* stands for several short ones, and is like the longest */
@@ -19,7 +19,7 @@ typedef VECTOR(struct segment) segment_vector;
  * is left as gaps.
  */
 void segments_add(segment_vector *segments, const struct analysis *analysis,
-		  const struct track *track, struct range range, bool all_waits_known);
+		  const struct track *track, struct index_range range, bool all_waits_known);
 
 /* The segments of TRACK during WINDOW, with runs of those shorter than 1/PARTS of it made one. */
 segment_vector segments_of_window(const struct analysis *analysis, const struct track *track,

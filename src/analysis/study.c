@@ -43,10 +43,10 @@ static bool is_chosen(const struct window_choice *choice, const struct kept_wind
 static void apply_choice(struct study *study, const struct analysis *analysis,
 			 const struct window_choice *choice)
 {
-	SCOPED(window_set_deinit) struct window_set all = study->kept;
+	SCOPED(window_set_deinit) struct window_group_set all = study->kept;
 	bool all_were_kept = !study->threshold && !study->baseline.windows.count;
 
-	study->kept = (struct window_set){};
+	study->kept = (struct window_group_set){};
 	vector_each(window, &all.windows) {
 		if (is_chosen(choice, *window))
 			window_set_add(&study->kept, analysis, *window);
@@ -96,7 +96,7 @@ static enum rank rank_of(const struct study *study, const struct kept_window *wi
 
 static void form_sets(struct study *study, const struct analysis *analysis)
 {
-	const struct window_set *baseline = &study->baseline;
+	const struct window_group_set *baseline = &study->baseline;
 	enum rank lowest = RANK_REPLACED;
 
 	window_set_rank(&study->kept);
@@ -142,7 +142,7 @@ static void group_by_label(struct study *study)
 	vector_sort(&study->labels, by_total);
 }
 
-static double mean_of(const struct window_set *set, u64 sum)
+static double mean_of(const struct window_group_set *set, u64 sum)
 {
 	return (double)per_window(set, sum);
 }
@@ -238,7 +238,7 @@ static bool is_only_jitter(const suspect_vector *suspects)
 
 static enum verdict why_none_stands(const struct study *study, double excess)
 {
-	const struct window_set *slow = &study->slow, *baseline = &study->baseline;
+	const struct window_group_set *slow = &study->slow, *baseline = &study->baseline;
 	double running = mean_of(slow, slow->budget.in[STATE_ON_CPU]) -
 			 mean_of(baseline, baseline->budget.in[STATE_ON_CPU]);
 	size_t samples = 0;
@@ -291,7 +291,7 @@ static enum verdict judge(struct study *study)
 	return study->suspects.count ? VERDICT_FOUND : why_none_stands(study, excess);
 }
 
-static const struct track *usual_taker(const struct window_set *set)
+static const struct track *usual_taker(const struct window_group_set *set)
 {
 	const struct track *taker = NULL;
 	size_t count = 0;
@@ -362,7 +362,7 @@ void studies_deinit(study_vector *studies)
 
 suspect_vector window_parts(const struct analysis *analysis, const struct kept_window *window)
 {
-	SCOPED(window_set_deinit) struct window_set alone = {}, none = {};
+	SCOPED(window_set_deinit) struct window_group_set alone = {}, none = {};
 	SCOPED(evidence_deinit) struct evidence evidence = {};
 
 	window_set_add(&alone, analysis, window);

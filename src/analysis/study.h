@@ -41,9 +41,9 @@ struct study {
 	u64 threshold;	/* 0 if there was none */
 	bool is_chosen; /* by label, so that the slow ones need not be slow */
 
-	struct window_set kept;
-	struct window_set slow; /* those of them that are compared */
-	struct window_set baseline;
+	struct window_group_set kept;
+	struct window_group_set slow; /* those of them that are compared */
+	struct window_group_set baseline;
 	u64 typical; /* the median of the baseline, or without one, of all */
 
 	struct evidence evidence;

@@ -190,7 +190,7 @@ static u32 choose_stack(const struct search *search, u32 function)
 
 static void describe(struct suspect *suspect, const struct search *search)
 {
-	const struct window_set *slow = search->evidence->sets[GROUP_SLOW];
+	const struct window_group_set *slow = search->evidence->sets[GROUP_SLOW];
 	SCOPED(tallies_deinit) struct tallies callees = {}, windows = {};
 	SCOPED(vector_deinit) segment_vector waits = {};
 	u64 faulting = 0;
@@ -291,7 +291,7 @@ suspect_vector suspects_find(const struct evidence *evidence)
 	struct search search = {evidence, &evidence->analysis->lexicon};
 	suspect_vector suspects = {};
 
-	for (enum state state = 0; state < STATE_COUNT; state++) {
+	for (enum thread_state state = 0; state < STATE_COUNT; state++) {
 		search.left.count = 0;
 		vector_each(piece, &evidence->pieces)
 			if (piece->state == state)

@@ -7,7 +7,7 @@
 #define SUSPECT_CALLEES 3
 
 struct suspect {
-	enum state state;
+	enum thread_state state;
 	u64 habit;
 	u32 function; /* the one to name, or NO_FUNCTION */
 	u32 stack;    /* the most telling of those through it */

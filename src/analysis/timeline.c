@@ -114,7 +114,7 @@ size_t first_after(const void *items, size_t count, size_t item_size, u64 time)
 	return low;
 }
 
-u64 track_shared_time(const struct track *track, struct range range)
+u64 track_shared_time(const struct track *track, struct index_range range)
 {
 	u64 time = 0;
 

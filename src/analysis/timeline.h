@@ -7,7 +7,7 @@
 #include "analysis/lexicon.h"
 #include "event/window.h"
 
-enum state {
+enum thread_state {
 	STATE_ON_CPU,
 	STATE_RUNNABLE,
 	STATE_BLOCKED,
@@ -17,19 +17,19 @@ enum state {
 extern const char *const state_names[STATE_COUNT]; /* "on-cpu", "runnable", "blocked" */
 
 /* From just after `start` up to and including `end`. */
-struct range {
+struct index_range {
 	u64 end;
 	u64 start;
 };
 
-static inline u64 range_length(struct range range)
+static inline u64 range_length(struct index_range range)
 {
 	return range.end > range.start ? range.end - range.start : 0;
 }
 
-static inline struct range range_overlap(struct range a, struct range b)
+static inline struct index_range range_overlap(struct index_range a, struct index_range b)
 {
-	return (struct range){.start = MAX(a.start, b.start), .end = MIN(a.end, b.end)};
+	return (struct index_range){.start = MAX(a.start, b.start), .end = MIN(a.end, b.end)};
 }
 
 /* Who ended a sleep, or had the CPU. */
@@ -50,8 +50,8 @@ struct tick {
 };
 
 struct wait {
-	struct range range;
-	enum state state;
+	struct index_range range;
+	enum thread_state state;
 	u32 stack;
 	struct holder holder;
 };
@@ -64,7 +64,7 @@ struct mark {
 };
 
 struct kept_window {
-	struct range range;
+	struct index_range range;
 	u64 id, key;
 	const char *name;
 	const char *label; /* "" if it has none */
@@ -83,7 +83,7 @@ struct track {
 	u32 thread; /* under its last name */
 	VECTOR(struct tick) ticks;
 	VECTOR(struct wait) waits;
-	VECTOR(struct range) shared;
+	VECTOR(struct index_range) shared;
 	VECTOR(struct mark) marks;
 	VECTOR(struct kept_window) windows;
 	struct holder waker; /* of the blocked interval that comes next */
@@ -130,7 +130,7 @@ size_t first_after(const void *items, size_t count, size_t item_size, u64 time);
 	track_each(wait, &(track)->waits, (during).start, wait->range.start < (during).end)
 
 /* How much of RANGE had several windows open on the thread. */
-u64 track_shared_time(const struct track *track, struct range range);
+u64 track_shared_time(const struct track *track, struct index_range range);
 
 /* Of the thread's windows that hold TIME, the one that ends first; or NULL. */
 const struct kept_window *track_window_at(const struct track *track, u64 time);

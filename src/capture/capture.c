@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "capture/drain.h"
 #include "capture/inventory.h"
 #include "capture/links.h"
 #include "capture/pipeline.h"
@@ -14,6 +13,7 @@
 #include "kernel/child.h"
 #include "kernel/host.h"
 #include "kernel/signals.h"
+#include "transport/drain.h"
 
 #include <linux/membarrier.h>
 #include <poll.h>
@@ -25,7 +25,7 @@
 #define COMMAND_PATIENCE (3 * SECOND)
 
 struct capture {
-	struct rig rig;
+	struct tracer tracer;
 	struct child child;
 	link_vector links;
 	feed_vector feeds;
@@ -36,48 +36,49 @@ struct capture {
 	u64 next_check;
 };
 
-static struct error *load_on(struct rig *rig, const char *tracepoint, const char *name,
+static struct error *load_on(struct tracer *tracer, const char *tracepoint, const char *name,
 			     void (*emit_program)(struct program *p))
 {
 	const struct site *site = NULL;
 
-	TRY(rig_btf_site(rig, tracepoint, &site));
+	TRY(tracer_btf_site(tracer, tracepoint, &site));
 
-	AUTO(program_free) struct program *program = program_new(rig->runtime, site);
+	AUTO(program_free) struct program *program = program_new(tracer->runtime, site);
 
 	emit_program(program);
-	TRY(rig_load(rig, program, name, NULL, NULL));
-	vector_last(&rig->attachments)->turn = TURN_SCOPE;
+	TRY(tracer_load(tracer, program, name, NULL, NULL));
+	vector_last(&tracer->attachments)->turn = TURN_SCOPE;
 	return NULL;
 }
 
-static struct error *load_programs(struct rig *rig)
+static struct error *load_programs(struct tracer *tracer)
 {
-	static struct error *(*const sources[])(struct rig *) = {
+	static struct error *(*const sources[])(struct tracer *) = {
 		probes_load, syscalls_load, windows_load, scriptlets_load, windows_add_stages,
 	};
 
-	TRY(task_ids_init(rig->runtime));
-	if (rig->plan->scope.kind != SCOPE_MACHINE || scope_leaves_out_families(&rig->plan->scope))
-		TRY(load_on(rig, "task_newtask", "weir_birth", emit_birth_program));
-	if (rig->plan->program)
-		TRY(load_on(rig, "sched_process_exec", "weir_exec", emit_exec_program));
+	TRY(task_ids_init(tracer->runtime));
+	if (tracer->plan->scope.kind != SCOPE_MACHINE ||
+	    scope_leaves_out_families(&tracer->plan->scope))
+		TRY(load_on(tracer, "task_newtask", "weir_birth", emit_birth_program));
+	if (tracer->plan->program)
+		TRY(load_on(tracer, "sched_process_exec", "weir_exec", emit_exec_program));
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		TRY(sources[i](rig));
-	rig_order(rig);
-	return switchboards_install(rig);
+		TRY(sources[i](tracer));
+	tracer_order(tracer);
+	return switchboards_install(tracer);
 }
 
 static void add_feeds(struct capture *capture)
 {
-	const struct runtime *runtime = capture->rig.runtime;
+	const struct runtime *runtime = capture->tracer.runtime;
 
-	for (u32 cpu = 0; cpu < runtime->cpu_count && runtime->lanes.count; cpu++) {
-		vector_each(lane, &runtime->lanes)
-			vector_push(&capture->feeds, ring_feed_new(runtime, *lane, cpu));
+	for (u32 cpu = 0; cpu < runtime->cpu_count && runtime->ring_sets.count; cpu++) {
+		vector_each(ring_set, &runtime->ring_sets)
+			vector_push(&capture->feeds, ring_feed_new(runtime, *ring_set, cpu));
 		if (capture->pipeline.losses)
 			vector_push(&capture->feeds,
-				    loss_feed_new(runtime, capture->rig.recording, cpu));
+				    loss_feed_new(runtime, capture->tracer.recording, cpu));
 	}
 }
 
@@ -85,27 +86,28 @@ struct error *capture_new(const struct plan *plan, struct capture **result)
 {
 	const struct request *request = plan->request;
 	AUTO(capture_free)
-	struct capture *capture = NEW(struct capture, .rig = {plan, .recording = recording_new()});
-	struct rig *rig = &capture->rig;
+	struct capture *capture =
+		NEW(struct capture, .tracer = {plan, .recording = recording_new()});
+	struct tracer *tracer = &capture->tracer;
 
 	TRY(signals_catch());
 	if (plan->program)
 		TRY(child_init(&capture->child, plan->program, request->command, plan->run_as));
-	TRY(runtime_new(plan->kernel, &plan->scope, &rig->runtime));
-	rig->runtime->state->command_tid = (u32)capture->child.pid ?: NO_TASK;
-	rig->runtime->state->sampling =
+	TRY(runtime_new(plan->kernel, &plan->scope, &tracer->runtime));
+	tracer->runtime->state->command_tid = (u32)capture->child.pid ?: NO_TASK;
+	tracer->runtime->state->sampling =
 		request->sampling ? request->sampling == TRISTATE_ON : !plan->switches_gate;
 
-	TRY(load_programs(rig));
-	pipeline_init(&capture->pipeline, rig);
+	TRY(load_programs(tracer));
+	pipeline_init(&capture->pipeline, tracer);
 	add_feeds(capture);
-	TRY(links_attach(&capture->links, rig, capture->child.pid));
-	TRY(watch_init(&capture->watch, rig, capture->child.pid, &capture->feeds));
-	TRY(drain_new(&capture->feeds, rig->runtime->doorbell, &capture->drain));
+	TRY(links_attach(&capture->links, tracer, capture->child.pid));
+	TRY(watch_init(&capture->watch, tracer, capture->child.pid, &capture->feeds));
+	TRY(drain_new(&capture->feeds, tracer->runtime->doorbell, &capture->drain));
 
-	host_describe(rig->recording);
+	host_describe(tracer->recording);
 	if (request->mode != MODE_STAT) {
-		inventory_add_kernel(&capture->inventory, rig->recording);
+		inventory_add_kernel(&capture->inventory, tracer->recording);
 		inventory_add_processes(&capture->inventory, &capture->watch.processes);
 	}
 	*result = TAKE(capture);
@@ -125,23 +127,23 @@ void capture_free(struct capture *capture)
 	vector_deinit(&capture->feeds);
 	inventory_deinit(&capture->inventory);
 	pipeline_deinit(&capture->pipeline);
-	rig_deinit(&capture->rig);
+	tracer_deinit(&capture->tracer);
 	free(capture);
 }
 
-const struct rig *capture_rig(const struct capture *capture)
+const struct tracer *capture_tracer(const struct capture *capture)
 {
-	return &capture->rig;
+	return &capture->tracer;
 }
 
 const struct outcome *capture_outcome(const struct capture *capture)
 {
-	return &capture->rig.outcome;
+	return &capture->tracer.outcome;
 }
 
 static void set_running(struct capture *capture, bool is_running)
 {
-	__atomic_store_n(&capture->rig.runtime->state->running, is_running, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&capture->tracer.runtime->state->running, is_running, __ATOMIC_SEQ_CST);
 }
 
 /* Until a signal comes, FD is readable, or DEADLINE. */
@@ -161,7 +163,7 @@ static bool is_over(struct capture *capture, u64 deadline)
 	u64 now = clock_now();
 
 	if (now >= deadline || signals_stop_request() || sink_is_full(capture->pipeline.first) ||
-	    !__atomic_load_n(&capture->rig.runtime->state->running, __ATOMIC_ACQUIRE))
+	    !__atomic_load_n(&capture->tracer.runtime->state->running, __ATOMIC_ACQUIRE))
 		return true;
 	if (capture->child.pid && child_poll(&capture->child))
 		return true;
@@ -172,29 +174,29 @@ static bool is_over(struct capture *capture, u64 deadline)
 	return !capture->child.pid && watch_is_deserted(&capture->watch);
 }
 
-static struct error *pass_pokes(struct capture *capture)
+static struct error *pass_triggers(struct capture *capture)
 {
-	for (u64 time; (time = signals_take_poke());)
-		TRY(sink_poke(capture->pipeline.first, time));
+	for (u64 time; (time = signals_take_trigger());)
+		TRY(sink_trigger(capture->pipeline.first, time));
 	return NULL;
 }
 
 static struct error *deliver_while_running(struct capture *capture)
 {
 	struct pipeline *pipeline = &capture->pipeline;
-	u64 duration = capture->rig.plan->request->duration, reached;
-	u64 deadline = duration ? capture->rig.outcome.started + duration : INT64_MAX;
+	u64 duration = capture->tracer.plan->request->duration, reached;
+	u64 deadline = duration ? capture->tracer.outcome.started + duration : INT64_MAX;
 
 	vector_each(event, &capture->inventory)
 		TRY(sink_event(pipeline->first, *event));
 	inventory_deinit(&capture->inventory);
 	while (!is_over(capture, deadline)) {
 		await(drain_descriptor(capture->drain), deadline);
-		TRY(pass_pokes(capture));
+		TRY(pass_triggers(capture));
 		TRY(drain_step(capture->drain, &pipeline->receiver, &reached));
 		TRY(pipeline_advance(pipeline, reached));
 	}
-	return pass_pokes(capture);
+	return pass_triggers(capture);
 }
 
 /* A program that has passed its guard goes on to write its records, as one that stops the run may.
@@ -202,10 +204,10 @@ static struct error *deliver_while_running(struct capture *capture)
 static void stop_programs(struct capture *capture)
 {
 	bool scope_is_gone =
-		capture->rig.plan->scope.kind == SCOPE_COMMAND && capture->child.has_ended;
+		capture->tracer.plan->scope.kind == SCOPE_COMMAND && capture->child.has_ended;
 
 	set_running(capture, false);
-	capture->rig.outcome.stopped = clock_now();
+	capture->tracer.outcome.stopped = clock_now();
 	if (!scope_is_gone && syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0))
 		usleep(20000);
 }
@@ -218,9 +220,9 @@ static struct error *deliver_the_rest(struct capture *capture)
 	watch_check_cpus(&capture->watch);
 	TRY(drain_finish(capture->drain, &pipeline->receiver));
 	TRY(pipeline_settle_sideband(pipeline, lost_sideband));
-	recording_set_total(capture->rig.recording, "late", capture->rig.outcome.late);
+	recording_set_total(capture->tracer.recording, "late", capture->tracer.outcome.late);
 	links_report_misses(&capture->links);
-	return pipeline_advance(pipeline, capture->rig.outcome.stopped);
+	return pipeline_advance(pipeline, capture->tracer.outcome.stopped);
 }
 
 /* A command that weir itself has ended did not fail. One that will not end is never forced to. */
@@ -239,7 +241,7 @@ static void end_command(struct capture *capture)
 	if (!child->has_ended)
 		log_warning("%s (process %d) has not ended, and is left running", child->name,
 			    child->pid);
-	capture->rig.outcome.status =
+	capture->tracer.outcome.status =
 		is_cut_off && child->status == 128 + SIGTERM ? 0 : child->status;
 }
 
@@ -247,7 +249,7 @@ static struct error *deliver(struct capture *capture)
 {
 	struct sink *sink = capture->pipeline.first;
 
-	TRY(sink_begin(sink, capture->rig.recording));
+	TRY(sink_begin(sink, capture->tracer.recording));
 
 	struct error *error = deliver_while_running(capture);
 
@@ -261,7 +263,7 @@ struct error *capture_run(struct capture *capture, struct sink *sink)
 	if (signals_stop_request())
 		return error_new("interrupted before the start");
 	pipeline_connect(&capture->pipeline, capture->watch.sideband, sink);
-	capture->rig.outcome.started = clock_now();
+	capture->tracer.outcome.started = clock_now();
 	set_running(capture, true);
 	if (!capture->child.pid)
 		return deliver(capture);

@@ -1,9 +1,7 @@
 /* Carries out a plan: loads and attaches its programs, runs its command, and feeds a sink. */
 #pragma once
 
-#include "capture/rig.h"
-
-#define LOST_STREAM "weir:lost"
+#include "capture/tracer.h"
 
 struct capture;
 
@@ -13,7 +11,7 @@ struct error *capture_new(const struct plan *plan, struct capture **result);
 void capture_free(struct capture *capture);
 DEFINE_AUTO(struct capture *, capture_free)
 
-const struct rig *capture_rig(const struct capture *capture);
+const struct tracer *capture_tracer(const struct capture *capture);
 const struct outcome *capture_outcome(const struct capture *capture);
 
 /*

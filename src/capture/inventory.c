@@ -2,7 +2,7 @@
 
 #include "base/intern.h"
 #include "base/log.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 #include "symbols/kallsyms.h"
 
 #include <sys/mman.h>

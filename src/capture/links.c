@@ -11,9 +11,9 @@
  * A user probe on one process spares all others the trap. It cannot follow a fork, and with several
  * of them a return program would run once for each.
  */
-static int probed_process(const struct rig *rig, const struct terms *terms, int command)
+static int probed_process(const struct tracer *tracer, const struct terms *terms, int command)
 {
-	const struct scope *scope = rig->runtime->scope;
+	const struct scope *scope = tracer->runtime->scope;
 	bool follows_forks =
 		scope->kind != SCOPE_THREADS && !scope->no_inherit && !(terms && terms->no_inherit);
 
@@ -24,12 +24,13 @@ static int probed_process(const struct rig *rig, const struct terms *terms, int 
 	return scope->ids.count == 1 ? (int)scope->ids.items[0] : -1;
 }
 
-static struct error *attach(link_vector *links, const struct rig *rig,
+static struct error *attach(link_vector *links, const struct tracer *tracer,
 			    const struct attachment *attachment, int command)
 {
 	int link;
-	struct error *error = site_attach(attachment->site, attachment->program,
-					  probed_process(rig, attachment->terms, command), &link);
+	struct error *error =
+		site_attach(attachment->site, attachment->program,
+			    probed_process(tracer, attachment->terms, command), &link);
 
 	if (error && attachment->file)
 		return error_prefix(error, "%s: %s()", attachment->file, attachment->function);
@@ -38,16 +39,16 @@ static struct error *attach(link_vector *links, const struct rig *rig,
 	return error;
 }
 
-struct error *links_attach(link_vector *links, const struct rig *rig, int command)
+struct error *links_attach(link_vector *links, const struct tracer *tracer, int command)
 {
-	const struct attachment *all = rig->attachments.items;
+	const struct attachment *all = tracer->attachments.items;
 
-	for (size_t i = 0; i < rig->attachments.count; i++)
+	for (size_t i = 0; i < tracer->attachments.count; i++)
 		if (!all[i].sampler && !site_runs_newest_first(all[i].site))
-			TRY(attach(links, rig, &all[i], command));
-	for (size_t i = rig->attachments.count; i--;)
+			TRY(attach(links, tracer, &all[i], command));
+	for (size_t i = tracer->attachments.count; i--;)
 		if (site_runs_newest_first(all[i].site))
-			TRY(attach(links, rig, &all[i], command));
+			TRY(attach(links, tracer, &all[i], command));
 	return NULL;
 }
 
@@ -92,7 +93,7 @@ static void report_misses(const struct attachment *attachment, u64 count, const 
 {
 	if (count)
 		log_warning("the kernel missed %llu hits of %s, in or out of scope: %s", count,
-			    attachment->outlet ? attachment->outlet->stream->name
+			    attachment->writer ? attachment->writer->stream->name
 					       : attachment->site->target,
 			    reason);
 }

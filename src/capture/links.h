@@ -1,7 +1,7 @@
 /* The attachments of a run's programs, other than the samplers'. */
 #pragma once
 
-#include "capture/rig.h"
+#include "capture/tracer.h"
 
 struct link {
 	int fd;
@@ -11,7 +11,7 @@ struct link {
 typedef VECTOR(struct link) link_vector;
 
 /* COMMAND is the process id of the run's command, or 0. */
-struct error *links_attach(link_vector *links, const struct rig *rig, int command);
+struct error *links_attach(link_vector *links, const struct tracer *tracer, int command);
 void links_detach(link_vector *links);
 
 /* Warns of the hits for which the kernel did not run the program. */

@@ -1,7 +1,7 @@
 #include "capture/pipeline.h"
 
 #include "base/text.h"
-#include "symbols/unwinder.h"
+#include "symbols/unwind/unwinder.h"
 
 #include <stdio.h>
 
@@ -77,7 +77,7 @@ static struct error *receive(struct receiver *receiver, struct record *record, u
 	if (unlikely(record->stream == STREAM_LOSS))
 		return report_loss(pipeline, *(struct loss *)record->payload, pipeline->time, cpu);
 
-	const struct stream *stream = pipeline->rig->recording->streams.items[record->stream];
+	const struct stream *stream = pipeline->tracer->recording->streams.items[record->stream];
 	struct event event = {EVENT_SAMPLE, cpu, record->pid, record->tid, record->time, stream};
 
 	pipeline->outcome->late += is_late;
@@ -100,15 +100,17 @@ static struct error *count(struct sink *sink, const struct event *event)
 	return sink_event(sink->next, event);
 }
 
-void pipeline_init(struct pipeline *pipeline, struct rig *rig)
+void pipeline_init(struct pipeline *pipeline, struct tracer *tracer)
 {
 	static const struct sink_ops counting = {.event = count};
 
 	*pipeline = (struct pipeline){
-		{receive}, .rig = rig, .outcome = &rig->outcome, .counter = {&counting}};
-	if (rig->plan->request->mode != MODE_STAT)
-		pipeline->losses = recording_add_stream(rig->recording, LOST_STREAM, lost_format());
-	rig->outcome.streams = xcalloc(rig->recording->streams.count, sizeof(struct stream_count));
+		{receive}, .tracer = tracer, .outcome = &tracer->outcome, .counter = {&counting}};
+	if (tracer->plan->request->mode != MODE_STAT)
+		pipeline->losses =
+			recording_add_stream(tracer->recording, LOST_STREAM, lost_format());
+	tracer->outcome.streams =
+		xcalloc(tracer->recording->streams.count, sizeof(struct stream_count));
 }
 
 void pipeline_deinit(struct pipeline *pipeline)
@@ -116,10 +118,10 @@ void pipeline_deinit(struct pipeline *pipeline)
 	sink_free(pipeline->unwinder);
 }
 
-static bool takes_stacks(const struct rig *rig)
+static bool takes_stacks(const struct tracer *tracer)
 {
-	vector_each(outlet, &rig->outlets)
-		if ((*outlet)->lane && (*outlet)->call_graph.mode >= CALL_GRAPH_FP)
+	vector_each(writer, &tracer->writers)
+		if ((*writer)->ring_set && (*writer)->call_graph.mode >= CALL_GRAPH_FP)
 			return true;
 	return false;
 }
@@ -129,12 +131,12 @@ void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband
 	struct sink **link = &pipeline->first;
 
 	pipeline->sideband = sideband;
-	vector_each(stage, &pipeline->rig->stages) {
+	vector_each(stage, &pipeline->tracer->stages) {
 		*link = *stage;
 		link = &(*stage)->next;
 	}
 	*link = &pipeline->counter;
-	if (takes_stacks(pipeline->rig))
+	if (takes_stacks(pipeline->tracer))
 		pipeline->unwinder = unwinder_new(sink);
 	pipeline->counter.next = pipeline->unwinder ?: sink;
 }

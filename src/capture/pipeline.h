@@ -1,16 +1,16 @@
-/* From merged records to the sink: decoding, the rig's stages, counting, and unwinding. */
+/* From merged records to the sink: decoding, the tracer's stages, counting, and unwinding. */
 #pragma once
 
 #include "capture/capture.h"
-#include "capture/decode.h"
-#include "capture/merge.h"
-#include "capture/sideband.h"
+#include "transport/decode.h"
+#include "transport/merge.h"
+#include "transport/sideband.h"
 
 struct pipeline {
 	struct receiver receiver; /* takes the records */
 	struct sink *first;	  /* takes everything else */
 
-	const struct rig *rig;
+	const struct tracer *tracer;
 	const struct sideband *sideband;
 	struct outcome *outcome;
 	const struct stream *losses;
@@ -21,7 +21,7 @@ struct pipeline {
 };
 
 /* Declares the last stream, which reports losses. It must not move afterwards. */
-void pipeline_init(struct pipeline *pipeline, struct rig *rig);
+void pipeline_init(struct pipeline *pipeline, struct tracer *tracer);
 void pipeline_deinit(struct pipeline *pipeline);
 
 void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband,

@@ -10,28 +10,28 @@
  */
 typedef VECTOR(size_t) group;
 
-static struct attachment *member(const struct rig *rig, size_t index)
+static struct attachment *member(const struct tracer *tracer, size_t index)
 {
-	return &rig->attachments.items[index];
+	return &tracer->attachments.items[index];
 }
 
-static bool can_join(const struct rig *rig, const group *members, const struct site *site)
+static bool can_join(const struct tracer *tracer, const group *members, const struct site *site)
 {
 	vector_each(index, members)
-		if (member(rig, *index)->site->call_number == site->call_number)
+		if (member(tracer, *index)->site->call_number == site->call_number)
 			return false;
 	return site->is_one_call;
 }
 
-static struct error *create_lines(struct rig *rig, const group *members, int *lines)
+static struct error *create_lines(struct tracer *tracer, const group *members, int *lines)
 {
 	u32 highest = 0;
 
 	vector_each(index, members)
-		highest = MAX(highest, member(rig, *index)->site->call_number);
-	TRY(rig_add_program_array(rig, "of system calls", highest + 1, lines));
+		highest = MAX(highest, member(tracer, *index)->site->call_number);
+	TRY(tracer_add_program_array(tracer, "of system calls", highest + 1, lines));
 	vector_each(index, members) {
-		const struct attachment *line = member(rig, *index);
+		const struct attachment *line = member(tracer, *index);
 
 		if (bpf_map_update_elem(*lines, &line->site->call_number, &line->program, BPF_ANY))
 			return error_errno(errno, "cannot fill the map of system calls");
@@ -52,53 +52,53 @@ static void emit_switchboard(struct program *p, int lines)
 }
 
 /* The switchboard takes the first member's place, and the map keeps the members alive. */
-static struct error *replace(struct rig *rig, const char *tracepoint, const group *members)
+static struct error *replace(struct tracer *tracer, const char *tracepoint, const group *members)
 {
 	struct attachment switchboard = {};
 	int lines;
 
 	if (members->count < 2)
 		return NULL;
-	TRY(rig_btf_site(rig, tracepoint, &switchboard.site));
-	TRY(create_lines(rig, members, &lines));
+	TRY(tracer_btf_site(tracer, tracepoint, &switchboard.site));
+	TRY(create_lines(tracer, members, &lines));
 
-	AUTO(program_free) struct program *program = program_new(rig->runtime, switchboard.site);
+	AUTO(program_free) struct program *program = program_new(tracer->runtime, switchboard.site);
 
 	emit_switchboard(program, lines);
 	TRY(program_load(program, "weir_switch", NULL, &switchboard.program, NULL));
 	vector_each(index, members)
-		close(TAKE_FD(member(rig, *index)->program));
-	*member(rig, members->items[0]) = switchboard;
+		close(TAKE_FD(member(tracer, *index)->program));
+	*member(tracer, members->items[0]) = switchboard;
 	return NULL;
 }
 
-static struct error *install_on(struct rig *rig, const char *tracepoint)
+static struct error *install_on(struct tracer *tracer, const char *tracepoint)
 {
 	SCOPED(vector_deinit) group members = {};
 
-	for (size_t i = 0; i < rig->attachments.count; i++) {
-		const struct site *site = member(rig, i)->site;
+	for (size_t i = 0; i < tracer->attachments.count; i++) {
+		const struct site *site = member(tracer, i)->site;
 
 		if (!site->is_syscall || !text_is(site->target, tracepoint))
 			continue;
-		if (!can_join(rig, &members, site)) {
-			TRY(replace(rig, tracepoint, &members));
+		if (!can_join(tracer, &members, site)) {
+			TRY(replace(tracer, tracepoint, &members));
 			members.count = 0;
 		}
 		if (site->is_one_call)
 			vector_push(&members, i);
 	}
-	return replace(rig, tracepoint, &members);
+	return replace(tracer, tracepoint, &members);
 }
 
-struct error *switchboards_install(struct rig *rig)
+struct error *switchboards_install(struct tracer *tracer)
 {
-	struct error *error = install_on(rig, "sys_enter") ?: install_on(rig, "sys_exit");
+	struct error *error = install_on(tracer, "sys_enter") ?: install_on(tracer, "sys_exit");
 	size_t kept = 0;
 
-	vector_each(attachment, &rig->attachments)
+	vector_each(attachment, &tracer->attachments)
 		if (attachment->program >= 0)
-			*member(rig, kept++) = *attachment;
-	rig->attachments.count = kept;
+			*member(tracer, kept++) = *attachment;
+	tracer->attachments.count = kept;
 	return error;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "capture/rig.h"
+#include "capture/tracer.h"
 
-/* Follows rig_order(). The programs of one call still run in that order. */
-struct error *switchboards_install(struct rig *rig);
+/* Follows tracer_order(). The programs of one call still run in that order. */
+struct error *switchboards_install(struct tracer *tracer);

@@ -17,7 +17,7 @@ static bool is_unscoped(const struct attachment *attachment)
 static struct error *open_sampler(struct watch *watch, const struct attachment *attachment,
 				  struct perf_event_attr attr, struct perf_target target)
 {
-	const struct stream *stream = attachment->outlet->stream;
+	const struct stream *stream = attachment->writer->stream;
 	SCOPED(vector_deinit) config_vector configs = {};
 	size_t refusals = 0;
 
@@ -49,12 +49,12 @@ static struct error *open_sampler(struct watch *watch, const struct attachment *
 
 static bool wants_sideband(const struct watch *watch)
 {
-	return watch->rig->plan->request->mode != MODE_STAT;
+	return watch->tracer->plan->request->mode != MODE_STAT;
 }
 
 static bool watches_whole_machine(const struct watch *watch)
 {
-	vector_each(attachment, &watch->rig->attachments)
+	vector_each(attachment, &watch->tracer->attachments)
 		if (is_unscoped(attachment))
 			return true;
 	return false;
@@ -62,7 +62,7 @@ static bool watches_whole_machine(const struct watch *watch)
 
 static struct error *watch_thread(struct watch *watch, u32 tid, bool before_exec)
 {
-	const struct runtime *runtime = watch->rig->runtime;
+	const struct runtime *runtime = watch->tracer->runtime;
 	bool inherit = runtime->scope->kind != SCOPE_THREADS;
 	struct perf_event_attr attr = {
 		.inherit = inherit,
@@ -77,7 +77,7 @@ static struct error *watch_thread(struct watch *watch, u32 tid, bool before_exec
 	     cpu++)
 		TRY(sideband_watch(watch->sideband, attr, (struct perf_target){tid, cpu},
 				   watch->feeds));
-	vector_each(attachment, &watch->rig->attachments)
+	vector_each(attachment, &watch->tracer->attachments)
 		if (attachment->sampler && !is_unscoped(attachment))
 			TRY(open_sampler(watch, attachment, attr, (struct perf_target){tid, -1}));
 	return NULL;
@@ -96,7 +96,7 @@ static void task_set_add(struct task_set *set, u32 tid)
 /* A thread whose bit is set already was born of one that had been enrolled, and has inherited. */
 static struct error *enroll(struct watch *watch, u32 tid, bool is_descendant, bool *found_new)
 {
-	struct state *state = watch->rig->runtime->state;
+	struct run_state *state = watch->tracer->runtime->state;
 
 	if (task_set_has(&state->in_scope, tid))
 		return NULL;
@@ -114,7 +114,7 @@ static struct error *enroll(struct watch *watch, u32 tid, bool is_descendant, bo
 
 static struct error *enroll_family(struct watch *watch, bool *found_new)
 {
-	const struct scope *scope = watch->rig->runtime->scope;
+	const struct scope *scope = watch->tracer->runtime->scope;
 	id_vector *family = &watch->processes;
 
 	family->count = 0;
@@ -124,7 +124,7 @@ static struct error *enroll_family(struct watch *watch, bool *found_new)
 		SCOPED(vector_deinit) id_vector threads = {};
 		u32 pid = family->items[i];
 
-		if (pid == watch->rig->runtime->own_pid ||
+		if (pid == watch->tracer->runtime->own_pid ||
 		    (i >= scope->ids.count && ids_have(&scope->spared->processes, pid)))
 			continue;
 		procfs_threads(pid, &threads);
@@ -148,7 +148,7 @@ static struct error *watch_processes(struct watch *watch)
 
 static struct error *watch_threads(struct watch *watch)
 {
-	vector_each(tid, &watch->rig->runtime->scope->ids) {
+	vector_each(tid, &watch->tracer->runtime->scope->ids) {
 		struct task_status status;
 
 		TRY(enroll(watch, *tid, false, &(bool){false}));
@@ -161,7 +161,7 @@ static struct error *watch_threads(struct watch *watch)
 /* EVERYONE is the scope's cgroup where perf can follow it, else every task. */
 static struct error *watch_cpu(struct watch *watch, struct perf_target everyone)
 {
-	const struct scope *scope = watch->rig->runtime->scope;
+	const struct scope *scope = watch->tracer->runtime->scope;
 	struct perf_target unscoped = {-1, everyone.cpu};
 	bool is_in_scope = scope->kind == SCOPE_MACHINE &&
 			   (!scope->has_cpus || cpus_has(&scope->cpus, everyone.cpu));
@@ -170,7 +170,7 @@ static struct error *watch_cpu(struct watch *watch, struct perf_target everyone)
 		TRY(sideband_watch(watch->sideband, (struct perf_event_attr){},
 				   watches_whole_machine(watch) ? unscoped : everyone,
 				   watch->feeds));
-	vector_each(attachment, &watch->rig->attachments)
+	vector_each(attachment, &watch->tracer->attachments)
 		if (attachment->sampler && (is_in_scope || is_unscoped(attachment)))
 			TRY(open_sampler(watch, attachment, (struct perf_event_attr){},
 					 is_unscoped(attachment) ? unscoped : everyone));
@@ -190,7 +190,7 @@ static bool perf_follows(struct perf_target cgroup)
 
 static struct error *watch_cpus(struct watch *watch)
 {
-	const struct runtime *runtime = watch->rig->runtime;
+	const struct runtime *runtime = watch->tracer->runtime;
 	const char *path = runtime->scope->cgroup;
 	AUTO_CLOSE int cgroup = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 
@@ -209,15 +209,15 @@ static struct error *watch_cpus(struct watch *watch)
 	return NULL;
 }
 
-struct error *watch_init(struct watch *watch, const struct rig *rig, int command,
+struct error *watch_init(struct watch *watch, const struct tracer *tracer, int command,
 			 feed_vector *feeds)
 {
-	enum scope_kind kind = rig->runtime->scope->kind;
+	enum scope_kind kind = tracer->runtime->scope->kind;
 
-	*watch = (struct watch){rig, feeds, sideband_new(rig->runtime->cpu_count)};
-	if (scope_leaves_out_families(rig->runtime->scope))
-		vector_each(pid, &rig->runtime->scope->spared->stages)
-			task_set_add(&rig->runtime->state->left_out, *pid);
+	*watch = (struct watch){tracer, feeds, sideband_new(tracer->runtime->cpu_count)};
+	if (scope_leaves_out_families(tracer->runtime->scope))
+		vector_each(pid, &tracer->runtime->scope->spared->stages)
+			task_set_add(&tracer->runtime->state->left_out, *pid);
 	if (kind == SCOPE_COMMAND)
 		TRY(watch_thread(watch, command, true));
 	if (kind == SCOPE_PROCESSES)
@@ -243,7 +243,7 @@ void watch_deinit(struct watch *watch)
 
 bool watch_is_deserted(const struct watch *watch)
 {
-	const struct scope *scope = watch->rig->runtime->scope;
+	const struct scope *scope = watch->tracer->runtime->scope;
 	struct task_status status;
 
 	vector_each(id, &scope->ids)
@@ -260,8 +260,8 @@ void watch_check_cpus(struct watch *watch)
 	AUTO(error_free)
 	struct error *unknown = watch->has_cpu_events ? cpus_online(&online) : NULL;
 
-	for (u32 cpu = 0; watch->has_cpu_events && !unknown && cpu < watch->rig->runtime->cpu_count;
-	     cpu++) {
+	for (u32 cpu = 0;
+	     watch->has_cpu_events && !unknown && cpu < watch->tracer->runtime->cpu_count; cpu++) {
 		if (!cpus_has(&online, cpu)) {
 			/* Going offline detaches a CPU's events for good. */
 			cpus_remove(&watch->cpus, cpu);

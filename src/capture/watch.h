@@ -1,11 +1,11 @@
 /* Brings the scope's tasks and CPUs under observation: their bits, samplers and sideband. */
 #pragma once
 
-#include "capture/rig.h"
-#include "capture/sideband.h"
+#include "capture/tracer.h"
+#include "transport/sideband.h"
 
 struct watch {
-	const struct rig *rig;
+	const struct tracer *tracer;
 	feed_vector *feeds;
 	struct sideband *sideband;
 	VECTOR(int) samplers;
@@ -17,7 +17,7 @@ struct watch {
 };
 
 /* The programs that follow forks must be attached. COMMAND is a process id, or 0. */
-struct error *watch_init(struct watch *watch, const struct rig *rig, int command,
+struct error *watch_init(struct watch *watch, const struct tracer *tracer, int command,
 			 feed_vector *feeds);
 void watch_deinit(struct watch *watch);
 

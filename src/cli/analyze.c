@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "symbols/unwinder.h"
+#include "symbols/unwind/unwinder.h"
 
 #include <errno.h>
 #include <sys/stat.h>

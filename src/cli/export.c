@@ -1,11 +1,11 @@
 /* `weir export`: writes a recording in another tool's format. */
-#include "output/export.h"
+#include "output/export/export.h"
 
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/analyze.h"
 #include "cli/commands.h"
-#include "output/finding.h"
+#include "output/report/finding.h"
 
 enum format_choice {
 	FOLDED,

@@ -28,7 +28,7 @@ static struct error *add_switch_reason(struct switching *switching, const char *
 	AUTO(error_free) struct error *not_time = parse_duration(spelled, &interval);
 
 	if (text_is(reason, "signal"))
-		switching->on_poke = true;
+		switching->on_trigger = true;
 	else if (!not_size && size)
 		switching->size = size;
 	else if (!not_time && interval)

@@ -6,7 +6,7 @@
 #include "cli/live.h"
 #include "cli/output_options.h"
 #include "perfdata/writer.h"
-#include "symbols/keeper.h"
+#include "symbols/file_saver.h"
 
 #define STATUS_INTERVAL (250 * MILLISECOND)
 
@@ -27,7 +27,7 @@ static u64 count_delivered(const struct live *live)
 	const struct stream_count *counts = capture_outcome(live->capture)->streams;
 	u64 sum = 0;
 
-	vector_each(stream, &capture_rig(live->capture)->recording->streams)
+	vector_each(stream, &capture_tracer(live->capture)->recording->streams)
 		if (!text_is((*stream)->name, LOST_STREAM))
 			sum += counts[(*stream)->index].delivered;
 	return sum;
@@ -60,7 +60,7 @@ static struct error *update_status(struct sink *sink, u64 time)
 {
 	struct progress *progress = container_of(sink, struct progress, sink);
 	const struct outcome *outcome = capture_outcome(progress->live->capture);
-	const char *windows = capture_rig(progress->live->capture)->status;
+	const char *windows = capture_tracer(progress->live->capture)->status;
 	u64 elapsed = clock_now() - outcome->started;
 
 	if (elapsed >= progress->next_update) {
@@ -91,9 +91,9 @@ static struct error *run(void *untyped, char **command, int *status)
 	TRY(live_init(&live, &settings->request, MODE_RECORD, command));
 
 	struct progress progress = {{&progress_ops, writer}, &live, SECOND};
-	AUTO(sink_free) struct sink *keeper = keeper_new(&progress.sink);
+	AUTO(sink_free) struct sink *file_saver = file_saver_new(&progress.sink);
 
-	TRY(live_run(&live, keeper, status));
+	TRY(live_run(&live, file_saver, status));
 
 	const struct outcome *outcome = capture_outcome(live.capture);
 	AUTO_FREE char *headline =

@@ -1,5 +1,5 @@
 /* `weir report`: says what a recording shows. */
-#include "output/report.h"
+#include "output/report/report.h"
 
 #include "base/log.h"
 #include "base/text.h"

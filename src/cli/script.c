@@ -1,7 +1,7 @@
 #include "output/script.h"
 #include "cli/commands.h"
 #include "perfdata/reader.h"
-#include "symbols/unwinder.h"
+#include "symbols/unwind/unwinder.h"
 
 struct settings {
 	const char *input;

@@ -1,4 +1,4 @@
-#include "output/trace.h"
+#include "output/trace/trace.h"
 
 #include "base/log.h"
 #include "cli/commands.h"
@@ -6,7 +6,7 @@
 #include "kernel/downstream.h"
 #include "perfdata/reader.h"
 #include "plan/syscalls.h"
-#include "symbols/unwinder.h"
+#include "symbols/unwind/unwinder.h"
 
 #include <sys/stat.h>
 

@@ -56,7 +56,7 @@ u32 operation_map_argument(u32 operation)
 	return operation == OPERATION_PERF_OUTPUT;
 }
 
-bool call_may_use(const struct call *call, enum bpf_map_type type, u32 map)
+bool call_may_use(const struct helper_call *call, enum bpf_map_type type, u32 map)
 {
 	const struct known *given = &call->arguments[operation_map_argument(call->operation)];
 
@@ -248,7 +248,7 @@ static char *string_at(const struct machine *machine, struct known pointer)
 static void note_call(call_vector *calls, const struct machine *machine, u32 position,
 		      struct bpf_insn instruction)
 {
-	struct call call = {position, operation_of(instruction), instruction.imm};
+	struct helper_call call = {position, operation_of(instruction), instruction.imm};
 
 	if (!call.operation)
 		return;

@@ -46,7 +46,7 @@ struct known {
 	s64 value;
 };
 
-struct call {
+struct helper_call {
 	u32 position;
 	u32 operation;
 	u16 index; /* a stub's */
@@ -54,7 +54,7 @@ struct call {
 	char *format; /* of a printk, if it is known */
 };
 
-typedef VECTOR(struct call) call_vector;
+typedef VECTOR(struct helper_call) call_vector;
 
 /* Appends the calls of any run of whole functions, in order. */
 void calls_find(const struct bpf_insn *code, u32 count, call_vector *calls);
@@ -66,7 +66,7 @@ bool code_returns_only_zero(const struct bpf_insn *code, u32 count);
 enum bpf_map_type operation_map_type(u32 operation);
 u32 operation_map_argument(u32 operation);
 /* Whether CALL may be given this map. */
-bool call_may_use(const struct call *call, enum bpf_map_type type, u32 map);
+bool call_may_use(const struct helper_call *call, enum bpf_map_type type, u32 map);
 
 static inline bool instruction_is_wide(struct bpf_insn instruction)
 {

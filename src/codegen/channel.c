@@ -1,8 +1,8 @@
 #include "codegen/channel.h"
 
-#include "codegen/annex.h"
 #include "codegen/guard.h"
 #include "codegen/record.h"
+#include "codegen/trailer.h"
 
 #include <errno.h>
 
@@ -36,23 +36,24 @@ static void emit_header(struct program *p, u32 map)
 }
 
 /* A record that the channel's own terms leave out is not lost. */
-static struct outcomes emit_terms(struct program *p, const struct port *port)
+static struct outcomes emit_terms(struct program *p, const struct channel_sender *sender)
 {
 	struct outcomes outcomes = {label_new(p), label_new(p), label_new(p)};
 
-	if (port->terms->no_inherit)
-		emit_scope_guard(p, port->terms, outcomes.written);
-	emit_period_guard(p, port->outlet, port->terms->period, outcomes.written);
+	if (sender->terms->no_inherit)
+		emit_scope_guard(p, sender->terms, outcomes.written);
+	emit_period_guard(p, sender->writer, sender->terms->period, outcomes.written);
 	return outcomes;
 }
 
-static void emit_result(struct program *p, const struct port *port, const struct outcomes *outcomes)
+static void emit_result(struct program *p, const struct channel_sender *sender,
+			const struct outcomes *outcomes)
 {
 	label_place(p, outcomes->written);
 	emit_set(p, R0, 0);
 	emit_jump(p, outcomes->done);
 	label_place(p, outcomes->lost);
-	emit_set(p, R0, port->outlet->lane ? -ENOSPC : 0);
+	emit_set(p, R0, sender->writer->ring_set ? -ENOSPC : 0);
 	label_place(p, outcomes->done);
 }
 
@@ -82,12 +83,12 @@ static void emit_clear(struct program *p, const struct layout *layout)
 	emit_fill(p, layout);
 }
 
-static void emit_copy(struct program *p, const struct port *port, const struct known *known,
-		      u32 bound)
+static void emit_copy(struct program *p, const struct channel_sender *sender,
+		      const struct known *known, u32 bound)
 {
 	emit_size(p, R2, known, bound);
 	emit_restore(p, R3, SLOT_ARGUMENT);
-	emit_fill(p, &port->layout);
+	emit_fill(p, &sender->layout);
 }
 
 static u32 typed_payload(const struct layout *layout)
@@ -95,27 +96,27 @@ static u32 typed_payload(const struct layout *layout)
 	return layout->offset - FORMAT_PREFIX + layout->size;
 }
 
-static void emit_typed(struct program *p, const struct port *port, const struct known *known,
-		       label lost)
+static void emit_typed(struct program *p, const struct channel_sender *sender,
+		       const struct known *known, label lost)
 {
-	const struct layout *layout = &port->layout;
+	const struct layout *layout = &sender->layout;
 
-	emit_record_open(p, port->outlet, typed_payload(layout), lost);
+	emit_record_open(p, sender->writer, typed_payload(layout), lost);
 	if (layout->offset == HEADER_END)
 		emit_store_value(p, R0, RECORD_FIELD(HEADER_LOCATOR), HEADER_SIZE, 0);
 	if (known->kind != KNOWN_NUMBER || known->value < layout->size)
 		emit_clear(p, layout);
-	emit_copy(p, port, known, layout->size);
-	emit_record_close(p, port->outlet, typed_payload(layout));
+	emit_copy(p, sender, known, layout->size);
+	emit_record_close(p, sender->writer, typed_payload(layout));
 }
 
-static void emit_bytes(struct program *p, const struct port *port, const struct known *known,
-		       u32 bound, label lost)
+static void emit_bytes(struct program *p, const struct channel_sender *sender,
+		       const struct known *known, u32 bound, label lost)
 {
-	u32 terminator = port->layout.is_text, payload_max = HEADER_SIZE + bound + terminator;
+	u32 terminator = sender->layout.is_text, payload_max = HEADER_SIZE + bound + terminator;
 
-	emit_record_open(p, port->outlet, payload_max, lost);
-	emit_copy(p, port, known, bound);
+	emit_record_open(p, sender->writer, payload_max, lost);
+	emit_copy(p, sender, known, bound);
 	emit_restore(p, R0, SLOT_RECORD);
 	emit_size(p, R1, known, bound);
 	if (terminator) {
@@ -128,41 +129,41 @@ static void emit_bytes(struct program *p, const struct port *port, const struct 
 	emit_header(p, 0);
 	emit_move(p, R0, R2);
 	if (known->kind == KNOWN_NUMBER)
-		emit_record_close(p, port->outlet, payload_max);
+		emit_record_close(p, sender->writer, payload_max);
 	else
-		emit_record_close_short(p, port->outlet, payload_max);
+		emit_record_close_short(p, sender->writer, payload_max);
 }
 
-/* The most bytes that one record of OUTLET can carry here. */
-static u32 capacity(const struct program *p, const struct outlet *outlet)
+/* The most bytes that one record of WRITER can carry here. */
+static u32 capacity(const struct program *p, const struct stream_writer *writer)
 {
-	u32 room = MIN(outlet->lane ? outlet->lane->ring_size : RECORD_MAX, RECORD_MAX);
-	u32 overhead = sizeof(struct record) + HEADER_SIZE + 8 + annexes_size(p, outlet);
+	u32 room = MIN(writer->ring_set ? writer->ring_set->ring_size : RECORD_MAX, RECORD_MAX);
+	u32 overhead = sizeof(struct record) + HEADER_SIZE + 8 + trailers_size(p, writer);
 
 	return room > overhead ? room - overhead : 0;
 }
 
 /* A small record claims little room, so that it still fits when the ring is nearly full. */
-static void emit_any_bytes(struct program *p, const struct port *port, u32 largest,
+static void emit_any_bytes(struct program *p, const struct channel_sender *sender, u32 largest,
 			   const struct outcomes *outcomes)
 {
-	const u32 bounds[] = {SMALL_SIZE, MIN(largest, capacity(p, port->outlet))};
+	const u32 bounds[] = {SMALL_SIZE, MIN(largest, capacity(p, sender->writer))};
 
 	for (size_t i = 0; i < ARRAY_SIZE(bounds) && (!i || bounds[i] > SMALL_SIZE); i++) {
 		label larger = label_new(p);
 
 		emit_restore(p, R1, SLOT_SIZE);
 		emit_jump_if(p, R1, BPF_JGT, (s32)bounds[i], larger);
-		emit_bytes(p, port, &(struct known){KNOWN_NOTHING}, bounds[i], outcomes->lost);
+		emit_bytes(p, sender, &(struct known){KNOWN_NOTHING}, bounds[i], outcomes->lost);
 		emit_jump(p, outcomes->written);
 		label_place(p, larger);
 	}
-	emit_tally(p, port->outlet);
+	emit_tally(p, sender->writer);
 	emit_jump(p, outcomes->lost);
 }
 
-void emit_channel_write(struct program *p, const struct port *port, enum reg data, enum reg size,
-			const struct known *known, u32 largest)
+void emit_channel_write(struct program *p, const struct channel_sender *sender, enum reg data,
+			enum reg size, const struct known *known, u32 largest)
 {
 	emit_save(p, SLOT_ARGUMENT, data);
 	if (known->kind != KNOWN_NUMBER) {
@@ -170,31 +171,31 @@ void emit_channel_write(struct program *p, const struct port *port, enum reg dat
 		emit_save(p, SLOT_SIZE, size);
 	}
 
-	struct outcomes outcomes = emit_terms(p, port);
+	struct outcomes outcomes = emit_terms(p, sender);
 
-	if (port->layout.size)
-		emit_typed(p, port, known, outcomes.lost);
+	if (sender->layout.size)
+		emit_typed(p, sender, known, outcomes.lost);
 	else if (known->kind == KNOWN_NUMBER)
-		emit_bytes(p, port, known, MIN((u64)known->value, GIB), outcomes.lost);
+		emit_bytes(p, sender, known, MIN((u64)known->value, GIB), outcomes.lost);
 	else
-		emit_any_bytes(p, port, largest, &outcomes);
-	emit_result(p, port, &outcomes);
+		emit_any_bytes(p, sender, largest, &outcomes);
+	emit_result(p, sender, &outcomes);
 }
 
-void emit_channel_write_words(struct program *p, const struct port *port, enum reg data)
+void emit_channel_write_words(struct program *p, const struct channel_sender *sender, enum reg data)
 {
 	emit_save(p, SLOT_ARGUMENT, data);
 
-	struct outcomes outcomes = emit_terms(p, port);
+	struct outcomes outcomes = emit_terms(p, sender);
 
-	emit_record_open(p, port->outlet, port->layout.size, outcomes.lost);
+	emit_record_open(p, sender->writer, sender->layout.size, outcomes.lost);
 	emit_restore(p, R1, SLOT_ARGUMENT);
-	for (s32 offset = 0; offset < (s32)port->layout.size; offset += sizeof(u64)) {
+	for (s32 offset = 0; offset < (s32)sender->layout.size; offset += sizeof(u64)) {
 		emit_load(p, R2, R1, offset, sizeof(u64));
 		emit_store(p, R0, RECORD_FIELD(FORMAT_PREFIX + offset), sizeof(u64), R2);
 	}
-	emit_record_close(p, port->outlet, port->layout.size);
-	emit_result(p, port, &outcomes);
+	emit_record_close(p, sender->writer, sender->layout.size);
+	emit_result(p, sender, &outcomes);
 }
 
 /* R3, R4 and R5 = the format, the values and their size. */
@@ -216,20 +217,20 @@ static void emit_print_arguments(struct program *p, enum print_source source, u3
 		emit_load(p, R3, R3, 0, sizeof(u64));
 }
 
-void emit_channel_print(struct program *p, const struct port *port, enum print_source source,
-			u32 count)
+void emit_channel_print(struct program *p, const struct channel_sender *sender,
+			enum print_source source, u32 count)
 {
-	struct outcomes outcomes = emit_terms(p, port);
+	struct outcomes outcomes = emit_terms(p, sender);
 	label formatted = label_new(p);
 
-	emit_record_open(p, port->outlet, HEADER_SIZE + TEXT_MAX, outcomes.lost);
+	emit_record_open(p, sender->writer, HEADER_SIZE + TEXT_MAX, outcomes.lost);
 	emit_address(p, R1, R0, RECORD_FIELD(HEADER_END));
 	emit_set(p, R2, TEXT_MAX);
 	emit_print_arguments(p, source, count);
 	emit_call(p, BPF_FUNC_snprintf);
 	emit_jump_if(p, R0, BPF_JSGT, 0, formatted);
-	emit_record_cancel(p, port->outlet);
-	emit_tally(p, port->outlet);
+	emit_record_cancel(p, sender->writer);
+	emit_tally(p, sender->writer);
 	emit_jump(p, outcomes.lost);
 
 	label_place(p, formatted);
@@ -239,8 +240,8 @@ void emit_channel_print(struct program *p, const struct port *port, enum print_s
 	emit_restore(p, R0, SLOT_RECORD);
 	emit_header(p, 0);
 	emit_move(p, R0, R2);
-	emit_record_close_short(p, port->outlet, HEADER_SIZE + TEXT_MAX);
-	emit_result(p, port, &outcomes);
+	emit_record_close_short(p, sender->writer, HEADER_SIZE + TEXT_MAX);
+	emit_result(p, sender, &outcomes);
 }
 
 u32 reservation_bound(const struct known *size)
@@ -248,30 +249,30 @@ u32 reservation_bound(const struct known *size)
 	return size->kind == KNOWN_NUMBER ? MIN((u64)size->value, GIB) : RESERVATION_MAX;
 }
 
-void emit_channel_reserve(struct program *p, const struct port *port, u32 map,
-			  const struct known *size, const struct area *scrap)
+void emit_channel_reserve(struct program *p, const struct channel_sender *sender, u32 map,
+			  const struct known *size, const struct area *discard_buffer)
 {
-	const struct layout *layout = &port->layout;
+	const struct layout *layout = &sender->layout;
 	u32 bound = reservation_bound(size);
 	label fits = label_new(p);
 
 	emit_save(p, SLOT_ARGUMENT, R2);
 
-	struct outcomes outcomes = emit_terms(p, port);
+	struct outcomes outcomes = emit_terms(p, sender);
 
 	emit_restore(p, R1, SLOT_ARGUMENT);
 	emit_jump_if(p, R1, BPF_JLE, (s32)bound, fits);
-	emit_tally(p, port->outlet);
+	emit_tally(p, sender->writer);
 	emit_jump(p, outcomes.lost);
 	label_place(p, fits);
-	if (port->outlet->lane) {
-		emit_record_open(p, port->outlet, HEADER_SIZE + MAX(bound, layout->size),
+	if (sender->writer->ring_set) {
+		emit_record_open(p, sender->writer, HEADER_SIZE + MAX(bound, layout->size),
 				 outcomes.lost);
 		if (layout->size && (size->kind != KNOWN_NUMBER || bound < layout->size))
 			emit_clear(p, layout);
 		emit_restore(p, R0, SLOT_RECORD);
 	} else {
-		emit_cpu_area(p, scrap, outcomes.lost);
+		emit_cpu_area(p, discard_buffer, outcomes.lost);
 	}
 	emit_restore(p, R1, SLOT_ARGUMENT);
 	emit_header(p, map);
@@ -284,19 +285,19 @@ void emit_channel_reserve(struct program *p, const struct port *port, u32 map,
 	label_place(p, outcomes.done);
 }
 
-void emit_channel_submit(struct program *p, const struct port *port, u32 bound)
+void emit_channel_submit(struct program *p, const struct channel_sender *sender, u32 bound)
 {
-	if (!port->outlet->lane) {
-		emit_tally(p, port->outlet);
+	if (!sender->writer->ring_set) {
+		emit_tally(p, sender->writer);
 		return;
 	}
-	if (port->layout.size) {
-		emit_set(p, R0, port->layout.size);
+	if (sender->layout.size) {
+		emit_set(p, R0, sender->layout.size);
 	} else {
 		emit_restore(p, R0, SLOT_RECORD);
 		emit_load(p, R0, R0, RECORD_FIELD(HEADER_LOCATOR), sizeof(u32));
 		emit_alu(p, R0, BPF_RSH, 16);
 	}
 	emit_alu(p, R0, BPF_ADD, HEADER_SIZE);
-	emit_record_close_short(p, port->outlet, HEADER_SIZE + MAX(bound, port->layout.size));
+	emit_record_close_short(p, sender->writer, HEADER_SIZE + MAX(bound, sender->layout.size));
 }

@@ -8,11 +8,12 @@
 #include "codegen/routine.h"
 
 /* Copies SIZE bytes from DATA. They are KNOWN, or else lie on the stack or in at most LARGEST. */
-void emit_channel_write(struct program *p, const struct port *port, enum reg data, enum reg size,
-			const struct known *known, u32 largest);
+void emit_channel_write(struct program *p, const struct channel_sender *sender, enum reg data,
+			enum reg size, const struct known *known, u32 largest);
 
 /* The same for a record of WEIR_CHANNEL that the verifier lets be read by whole, aligned words. */
-void emit_channel_write_words(struct program *p, const struct port *port, enum reg data);
+void emit_channel_write_words(struct program *p, const struct channel_sender *sender,
+			      enum reg data);
 
 /* Where the format and the values of a text are. */
 enum print_source {
@@ -21,15 +22,16 @@ enum print_source {
 	PRINT_FROM_POINTER, /* it holds the format, and the next two slots their address and size */
 };
 
-void emit_channel_print(struct program *p, const struct port *port, enum print_source source,
-			u32 count);
+void emit_channel_print(struct program *p, const struct channel_sender *sender,
+			enum print_source source, u32 count);
 
-/* Opens a record of R2 bytes for the scriptlet to fill. Without a lane, that happens in SCRAP. */
-void emit_channel_reserve(struct program *p, const struct port *port, u32 map,
-			  const struct known *size, const struct area *scrap);
+/* Opens a record of R2 bytes for the scriptlet to fill. Without a ring set, that happens in
+ * DISCARD_BUFFER. */
+void emit_channel_reserve(struct program *p, const struct channel_sender *sender, u32 map,
+			  const struct known *size, const struct area *discard_buffer);
 u32 reservation_bound(const struct known *size);
 /* Closes the one in SLOT_RECORD, which has at most BOUND bytes. */
-void emit_channel_submit(struct program *p, const struct port *port, u32 bound);
+void emit_channel_submit(struct program *p, const struct channel_sender *sender, u32 bound);
 
 /* Brings REG within 0 to LIMIT, in a way that the verifier sees. */
 void emit_clamp(struct program *p, enum reg reg, u32 limit);

@@ -70,6 +70,6 @@ void emit_map(struct program *p, enum reg to, int map_fd);
 void emit_area(struct program *p, enum reg to, const struct area *area, u32 offset);
 /* R0 = this CPU's copy of AREA. The verifier insists on MISSING, which is never taken. */
 void emit_cpu_area(struct program *p, const struct area *area, label missing);
-/* The address of a member of struct state. Clobbers nothing else. */
+/* The address of a member of struct run_state. Clobbers nothing else. */
 #define emit_state(p, to, member) \
-	emit_area(p, to, &(p)->runtime->shared, offsetof(struct state, member))
+	emit_area(p, to, &(p)->runtime->shared, offsetof(struct run_state, member))

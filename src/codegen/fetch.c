@@ -53,7 +53,7 @@ static void fetch_context_address(struct program *p)
 	emit_read(p, MEMORY_KERNEL, sizeof(u64), NO_FAULT);
 }
 
-static void fetch_from_memory(struct program *p, struct location location, label fault)
+static void fetch_from_memory(struct program *p, struct value_location location, label fault)
 {
 	emit_restore(p, R1, SLOT_CONTEXT);
 	emit_load(p, R3, R1, location.offset, sizeof(u64));
@@ -67,7 +67,7 @@ static void fetch_from_memory(struct program *p, struct location location, label
 		  fault);
 }
 
-static void fetch_array_address(struct program *p, struct location location)
+static void fetch_array_address(struct program *p, struct value_location location)
 {
 	fetch_context_address(p);
 	if (location.kind == LOCATION_IN_CONTEXT) {
@@ -112,7 +112,7 @@ static void fetch_fexit_caller(struct program *p, s32 context_size)
 	label_place(p, done);
 }
 
-void emit_fetch(struct program *p, struct location location, label fault)
+void emit_fetch(struct program *p, struct value_location location, label fault)
 {
 	switch (location.kind) {
 	case LOCATION_NOWHERE:
@@ -160,7 +160,8 @@ void emit_value(struct program *p, const struct probe *probe, const char *name, 
 {
 	const struct value *value = probe_value(probe, name);
 
-	emit_fetch(p, value ? value_location(value, p->site->index) : (struct location){}, fault);
+	emit_fetch(p, value ? value_location(value, p->site->index) : (struct value_location){},
+		   fault);
 }
 
 void emit_frame(struct program *p, const struct probe *probe)
@@ -184,9 +185,9 @@ void emit_goroutine(struct program *p, const struct probe *probe)
 
 void emit_call_number(struct program *p)
 {
-	struct location at_entry = {LOCATION_CONTEXT, sizeof(u64), .size = sizeof(u32)};
-	struct location at_exit = {LOCATION_CALL_REGISTER, .addend = register_syscall_number,
-				   .size = sizeof(u32)};
+	struct value_location at_entry = {LOCATION_CONTEXT, sizeof(u64), .size = sizeof(u32)};
+	struct value_location at_exit = {LOCATION_CALL_REGISTER, .addend = register_syscall_number,
+					 .size = sizeof(u32)};
 
 	emit_fetch(p, text_is(p->site->target, "sys_enter") ? at_entry : at_exit, NO_FAULT);
 }

@@ -21,7 +21,7 @@ void emit_read_string(struct program *p, enum memory memory);
 /* R0 = the value of that name at the program's site: a number, or an array's address. */
 void emit_value(struct program *p, const struct probe *probe, const char *name, label fault);
 /* R0 = what is at LOCATION. */
-void emit_fetch(struct program *p, struct location location, label fault);
+void emit_fetch(struct program *p, struct value_location location, label fault);
 
 /*
  * For a probe of a function: R0 = a number that is the same at a call's entry and at its return,

@@ -11,24 +11,25 @@ static void guard_flag(struct program *p, u32 offset, u32 size, label clear)
 
 void emit_running_guard(struct program *p, label stopped)
 {
-	guard_flag(p, MEMBER(struct state, running), stopped);
+	guard_flag(p, MEMBER(struct run_state, running), stopped);
 }
 
 void emit_gate_guard(struct program *p, label closed)
 {
-	guard_flag(p, MEMBER(struct state, gate), closed);
+	guard_flag(p, MEMBER(struct run_state, gate), closed);
 }
 
 void emit_own_gate_guard(struct program *p, u32 index, label closed)
 {
-	guard_flag(p, MEMBER(struct state, own_gates[index]), closed);
+	guard_flag(p, MEMBER(struct run_state, own_gates[index]), closed);
 }
 
-void emit_period_guard(struct program *p, const struct outlet *outlet, u64 period, label skipped)
+void emit_period_guard(struct program *p, const struct stream_writer *writer, u64 period,
+		       label skipped)
 {
 	if (period <= 1)
 		return;
-	emit_state(p, R1, hits[outlet->stream->index]);
+	emit_state(p, R1, hits[writer->stream->index]);
 	emit_set(p, R0, 1);
 	emit_atomic(p, R1, 0, sizeof(u64), BPF_ADD | BPF_FETCH, R0);
 	emit_alu(p, R0, BPF_ADD, 1);
@@ -55,8 +56,8 @@ void emit_bit_test(struct program *p, const struct area *area, u32 offset, u32 b
 static void guard_membership(struct program *p, bool no_inherit, label outside)
 {
 	emit_bit_test(p, &p->runtime->shared,
-		      no_inherit ? offsetof(struct state, not_descendants)
-				 : offsetof(struct state, in_scope),
+		      no_inherit ? offsetof(struct run_state, not_descendants)
+				 : offsetof(struct run_state, in_scope),
 		      TASK_IDS, outside);
 }
 
@@ -71,8 +72,8 @@ static void guard_against_recorder(struct program *p, label outside)
 	if (scope_leaves_out_families(scope)) {
 		label unrelated = label_new(p);
 
-		emit_bit_test(p, &p->runtime->shared, offsetof(struct state, left_out), TASK_IDS,
-			      unrelated);
+		emit_bit_test(p, &p->runtime->shared, offsetof(struct run_state, left_out),
+			      TASK_IDS, unrelated);
 		emit_jump(p, outside);
 		label_place(p, unrelated);
 	}

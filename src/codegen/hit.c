@@ -54,12 +54,12 @@ static void measure_payload(struct program *p, const struct format *format)
 }
 
 static void record_dynamic_hit(struct program *p, const struct format *format,
-			       const struct outlet *outlet, label done)
+			       const struct stream_writer *writer, label done)
 {
-	u32 room = MIN(TRACEPOINT_SIZE_MAX, outlet->lane->ring_size / 4);
+	u32 room = MIN(TRACEPOINT_SIZE_MAX, writer->ring_set->ring_size / 4);
 	label too_large = label_new(p);
 
-	emit_record_open(p, outlet, room, done);
+	emit_record_open(p, writer, room, done);
 	measure_payload(p, format);
 	emit_jump_if(p, R2, BPF_JGT, room, too_large);
 	emit_save(p, SLOT_SCRATCH, R2);
@@ -67,12 +67,12 @@ static void record_dynamic_hit(struct program *p, const struct format *format,
 	emit_address(p, R1, R0, RECORD_FIELD(FORMAT_PREFIX));
 	emit_call(p, BPF_FUNC_probe_read_kernel);
 	emit_restore(p, R0, SLOT_SCRATCH);
-	emit_record_close_short(p, outlet, room);
+	emit_record_close_short(p, writer, room);
 	emit_jump(p, done);
 
 	label_place(p, too_large);
-	emit_record_cancel(p, outlet);
-	emit_tally(p, outlet);
+	emit_record_cancel(p, writer);
+	emit_tally(p, writer);
 }
 
 /* The ring is not cleared, and what older records left there has no place in the padding. */
@@ -91,8 +91,8 @@ static void clear_padding(struct program *p, const struct format *format)
 static void fetch_value(struct program *p, const struct probe *probe, const struct field *field)
 {
 	const struct value *value = probe_value(probe, field->name);
-	struct location location =
-		value ? value_location(value, p->site->index) : (struct location){};
+	struct value_location location =
+		value ? value_location(value, p->site->index) : (struct value_location){};
 
 	/* A system call's tracepoint records whole registers, whatever their types. */
 	if (p->site->is_one_call)
@@ -160,21 +160,21 @@ void emit_imitated_registers(struct program *p)
 	}
 }
 
-void emit_hit(struct program *p, const struct probe *probe, const struct outlet *outlet)
+void emit_hit(struct program *p, const struct probe *probe, const struct stream_writer *writer)
 {
 	const struct format *format = probe->format;
 	u32 size = format ? format->size - FORMAT_PREFIX : 0;
 	label done = label_new(p);
 
-	if (!outlet->lane) {
-		emit_tally(p, outlet);
+	if (!writer->ring_set) {
+		emit_tally(p, writer);
 	} else if (format && has_dynamic_fields(format)) {
-		record_dynamic_hit(p, format, outlet, done);
+		record_dynamic_hit(p, format, writer, done);
 	} else {
-		emit_record_open(p, outlet, size, done);
+		emit_record_open(p, writer, size, done);
 		if (format)
 			emit_hit_fields(p, probe);
-		emit_record_close(p, outlet, size);
+		emit_record_close(p, writer, size);
 	}
 	label_place(p, done);
 }

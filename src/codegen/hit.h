@@ -5,7 +5,7 @@
 #include "probe/probe.h"
 
 /* Writes one record in PROBE's format from the context of the program's site, or tallies it. */
-void emit_hit(struct program *p, const struct probe *probe, const struct outlet *outlet);
+void emit_hit(struct program *p, const struct probe *probe, const struct stream_writer *writer);
 
 /* Only fills the open record with the fixed part of that format, for a caller that adds to it. */
 void emit_hit_fields(struct program *p, const struct probe *probe);

@@ -4,8 +4,8 @@
 
 #include <linux/sched.h>
 
-#define IN_SCOPE offsetof(struct state, in_scope)
-#define NOT_DESCENDANTS offsetof(struct state, not_descendants)
+#define IN_SCOPE offsetof(struct run_state, in_scope)
+#define NOT_DESCENDANTS offsetof(struct run_state, not_descendants)
 
 /* Sets or clears the bit of the thread id in TID. */
 static void emit_mark(struct program *p, u32 set, enum reg tid, bool is_member)

@@ -1,5 +1,4 @@
 sources += files(
-  'annex.c',
   'calls.c',
   'channel.c',
   'emit.c',
@@ -11,8 +10,8 @@ sources += files(
   'predicate.c',
   'program.c',
   'record.c',
+  'sample_buffer.c',
   'scheduler.c',
-  'stash.c',
   'stubs.c',
   'syscall.c',
   'syscall_descriptor.c',
@@ -20,6 +19,7 @@ sources += files(
   'task.c',
   'text.c',
   'timed_loop.c',
+  'trailer.c',
   'window.c',
   'wrap.c',
 )

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "codegen/fetch.h"
-#include "probe/expression.h"
+#include "expr/expression.h"
 
 /* Jumps to REJECTED unless EXPRESSION holds for this hit. A bad expression is a usage error. */
 struct error *emit_predicate(struct program *p, const struct probe *probe, const char *expression,

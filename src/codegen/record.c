@@ -2,8 +2,8 @@
 
 #include "abi/registers.h"
 #include "base/units.h"
-#include "codegen/annex.h"
 #include "codegen/task.h"
+#include "codegen/trailer.h"
 
 /* A claim fails only if another program takes this CPU's ring within a dozen instructions. */
 #define CLAIM_ATTEMPTS 3
@@ -11,20 +11,20 @@
 #define WAKE_UPS_PER_LAP 8
 #define WAKE_UP_BYTES MIB
 
-static u32 size_without_annexes(u32 payload_size)
+static u32 size_without_trailers(u32 payload_size)
 {
 	return sizeof(struct record) + ROUND_UP(payload_size, 8);
 }
 
-void emit_tally(struct program *p, const struct outlet *outlet)
+void emit_tally(struct program *p, const struct stream_writer *writer)
 {
 	label done = label_new(p);
 
 	emit_cpu_area(p, &p->runtime->tallies, done);
-	emit_alu(p, R0, BPF_ADD, (s32)(outlet->stream->index * sizeof(struct tally_entry)));
+	emit_alu(p, R0, BPF_ADD, (s32)(writer->stream->index * sizeof(struct tally_entry)));
 	emit_set(p, R1, 1);
 	emit_atomic(p, R0, MEMBER(struct tally_entry, count), BPF_ADD, R1);
-	if (outlet->lane) {
+	if (writer->ring_set) {
 		emit_load(p, R1, R0, MEMBER(struct tally_entry, since));
 		emit_jump_if(p, R1, BPF_JNE, 0, done);
 		emit_save(p, SLOT_SCRATCH, R0);
@@ -59,7 +59,7 @@ static void emit_seal(struct program *p, u16 stream)
 }
 
 /* One attempt on the ring in SLOT_SCRATCH. At CLAIMED, R1 is the record; else it falls through. */
-static void emit_claim(struct program *p, const struct lane *lane, s32 span, label claimed,
+static void emit_claim(struct program *p, const struct ring_set *ring_set, s32 span, label claimed,
 		       label full)
 {
 	label retry = label_new(p);
@@ -70,12 +70,12 @@ static void emit_claim(struct program *p, const struct lane *lane, s32 span, lab
 	emit_address(p, R3, R0, span);
 	emit_move(p, R4, R3);
 	emit_alu_reg(p, R4, BPF_SUB, R2);
-	emit_jump_if(p, R4, BPF_JSGT, (s32)lane->ring_size, full);
+	emit_jump_if(p, R4, BPF_JSGT, (s32)ring_set->ring_size, full);
 	emit_move(p, R4, R0);
 	emit_atomic(p, R1, MEMBER(struct ring, head), BPF_CMPXCHG, R3);
 	emit_jump_if_reg(p, R0, BPF_JNE, R4, retry);
 
-	emit_alu(p, R4, BPF_AND, (s32)lane->ring_size - 8);
+	emit_alu(p, R4, BPF_AND, (s32)ring_set->ring_size - 8);
 	emit_alu_reg(p, R1, BPF_ADD, R4);
 	emit_alu(p, R1, BPF_ADD, offsetof(struct ring, data));
 	emit_store(p, R1, MEMBER(struct record, seal), R0);
@@ -127,14 +127,14 @@ static void emit_ip(struct program *p)
 	}
 }
 
-static struct error *check_room(const struct outlet *outlet, u32 span)
+static struct error *check_room(const struct stream_writer *writer, u32 span)
 {
-	const char *name = outlet->stream->name;
+	const char *name = writer->stream->name;
 
 	if (span > RECORD_MAX)
 		return error_new("a record of %s can take %s with its stack, and the limit is %s",
 				 name, show_size(span).text, show_size(RECORD_MAX).text);
-	if (span > outlet->lane->ring_size)
+	if (span > writer->ring_set->ring_size)
 		return error_hint(
 			error_usage("a record of %s can take %s, which is more than its ring", name,
 				    show_size(span).text),
@@ -142,20 +142,21 @@ static struct error *check_room(const struct outlet *outlet, u32 span)
 	return NULL;
 }
 
-void emit_record_open(struct program *p, const struct outlet *outlet, u32 payload_max, label lost)
+void emit_record_open(struct program *p, const struct stream_writer *writer, u32 payload_max,
+		      label lost)
 {
-	u32 span = size_without_annexes(payload_max) + annexes_size(p, outlet);
+	u32 span = size_without_trailers(payload_max) + trailers_size(p, writer);
 	label claimed = label_new(p), full = label_new(p);
 
-	if (outlet->lane) {
-		program_fail(p, check_room(outlet, span));
-		emit_cpu_area(p, &outlet->lane->rings, full);
+	if (writer->ring_set) {
+		program_fail(p, check_room(writer, span));
+		emit_cpu_area(p, &writer->ring_set->rings, full);
 		emit_save(p, SLOT_SCRATCH, R0);
 		for (int attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++)
-			emit_claim(p, outlet->lane, (s32)span, claimed, full);
+			emit_claim(p, writer->ring_set, (s32)span, claimed, full);
 	}
 	label_place(p, full);
-	emit_tally(p, outlet);
+	emit_tally(p, writer);
 	emit_jump(p, lost);
 
 	label_place(p, claimed);
@@ -169,11 +170,11 @@ void emit_record_open(struct program *p, const struct outlet *outlet, u32 payloa
 }
 
 /* Gives back what the record does not use, unless another has been claimed behind it. */
-static void emit_trim(struct program *p, const struct lane *lane)
+static void emit_trim(struct program *p, const struct ring_set *ring_set)
 {
 	label done = label_new(p);
 
-	emit_cpu_area(p, &lane->rings, done);
+	emit_cpu_area(p, &ring_set->rings, done);
 	emit_move(p, R5, R0);
 	emit_restore(p, R1, SLOT_RECORD);
 	emit_load(p, R2, R1, MEMBER(struct record, seal));
@@ -188,7 +189,7 @@ static void emit_trim(struct program *p, const struct lane *lane)
 	label_place(p, done);
 }
 
-static void emit_hand_over(struct program *p, const struct lane *lane, u16 stream)
+static void emit_hand_over(struct program *p, const struct ring_set *ring_set, u16 stream)
 {
 	label done = label_new(p);
 
@@ -197,33 +198,33 @@ static void emit_hand_over(struct program *p, const struct lane *lane, u16 strea
 	emit_seal(p, stream);
 	emit_alu_reg(p, R4, BPF_ADD, R2);
 	emit_alu_reg(p, R4, BPF_XOR, R2);
-	emit_jump_if(p, R4, BPF_JLT, (s32)MIN(lane->ring_size / WAKE_UPS_PER_LAP, WAKE_UP_BYTES),
-		     done);
+	emit_jump_if(p, R4, BPF_JLT,
+		     (s32)MIN(ring_set->ring_size / WAKE_UPS_PER_LAP, WAKE_UP_BYTES), done);
 	emit_doorbell(p);
 	label_place(p, done);
 }
 
-static void emit_finish(struct program *p, const struct outlet *outlet, u32 payload_max,
+static void emit_finish(struct program *p, const struct stream_writer *writer, u32 payload_max,
 			bool is_short)
 {
-	if (!outlet->lane)
+	if (!writer->ring_set)
 		return;
-	emit_annexes(p, outlet, size_without_annexes(payload_max));
-	if (is_short || annexes_vary(p, outlet))
-		emit_trim(p, outlet->lane);
-	emit_hand_over(p, outlet->lane, outlet->stream->index);
+	emit_trailers(p, writer, size_without_trailers(payload_max));
+	if (is_short || trailers_vary(p, writer))
+		emit_trim(p, writer->ring_set);
+	emit_hand_over(p, writer->ring_set, writer->stream->index);
 }
 
-void emit_record_close(struct program *p, const struct outlet *outlet, u32 payload_max)
+void emit_record_close(struct program *p, const struct stream_writer *writer, u32 payload_max)
 {
 	emit_restore(p, R1, SLOT_RECORD);
 	emit_store_value(p, R1, MEMBER(struct record, payload_size), (s32)payload_max);
 	emit_store_value(p, R1, MEMBER(struct record, size),
-			 (s32)size_without_annexes(payload_max));
-	emit_finish(p, outlet, payload_max, false);
+			 (s32)size_without_trailers(payload_max));
+	emit_finish(p, writer, payload_max, false);
 }
 
-void emit_record_close_short(struct program *p, const struct outlet *outlet, u32 payload_max)
+void emit_record_close_short(struct program *p, const struct stream_writer *writer, u32 payload_max)
 {
 	label fits = label_new(p);
 
@@ -235,15 +236,15 @@ void emit_record_close_short(struct program *p, const struct outlet *outlet, u32
 	emit_alu(p, R0, BPF_ADD, sizeof(struct record) + 7);
 	emit_alu(p, R0, BPF_AND, ~7);
 	emit_store(p, R1, MEMBER(struct record, size), R0);
-	emit_finish(p, outlet, payload_max, true);
+	emit_finish(p, writer, payload_max, true);
 }
 
-void emit_record_cancel(struct program *p, const struct outlet *outlet)
+void emit_record_cancel(struct program *p, const struct stream_writer *writer)
 {
-	if (!outlet->lane)
+	if (!writer->ring_set)
 		return;
 	emit_restore(p, R1, SLOT_RECORD);
 	emit_store_value(p, R1, MEMBER(struct record, size), sizeof(struct record));
-	emit_trim(p, outlet->lane);
-	emit_hand_over(p, outlet->lane, STREAM_CANCELLED);
+	emit_trim(p, writer->ring_set);
+	emit_hand_over(p, writer->ring_set, STREAM_CANCELLED);
 }

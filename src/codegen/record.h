@@ -14,17 +14,19 @@
  * Claims room for up to PAYLOAD_MAX bytes, which are not cleared, and leaves the record in R0 too.
  * If there is no room, tallies the record and jumps to LOST.
  */
-void emit_record_open(struct program *p, const struct outlet *outlet, u32 payload_max, label lost);
+void emit_record_open(struct program *p, const struct stream_writer *writer, u32 payload_max,
+		      label lost);
 
-/* Adds the stacks that OUTLET asks for and hands the record over, with all of its payload. */
-void emit_record_close(struct program *p, const struct outlet *outlet, u32 payload_max);
+/* Adds the stacks that WRITER asks for and hands the record over, with all of its payload. */
+void emit_record_close(struct program *p, const struct stream_writer *writer, u32 payload_max);
 /* The same with only the first R0 bytes of payload. The rest of the room goes back to the ring. */
-void emit_record_close_short(struct program *p, const struct outlet *outlet, u32 payload_max);
+void emit_record_close_short(struct program *p, const struct stream_writer *writer,
+			     u32 payload_max);
 
 /* Gives the record up without counting it. */
-void emit_record_cancel(struct program *p, const struct outlet *outlet);
+void emit_record_cancel(struct program *p, const struct stream_writer *writer);
 
-/* Counts a record of OUTLET as lost. */
-void emit_tally(struct program *p, const struct outlet *outlet);
+/* Counts a record of WRITER as lost. */
+void emit_tally(struct program *p, const struct stream_writer *writer);
 /* Wakes the reader now. */
 void emit_doorbell(struct program *p);

@@ -36,8 +36,8 @@ struct layout {
 #define HEADER_END (FORMAT_PREFIX + 8)
 
 /* A channel as programs write to it. */
-struct port {
-	const struct outlet *outlet;
+struct channel_sender {
+	const struct stream_writer *writer;
 	const struct terms *terms;
 	struct layout layout;
 };
@@ -45,8 +45,8 @@ struct port {
 struct wired_map {
 	enum bpf_map_type type;
 	int fd;
-	const struct port *port; /* if it is written to */
-	u32 own_gate;		 /* if it switches a set of events: that gate's index plus 1 */
+	const struct channel_sender *sender; /* if it is written to */
+	u32 own_gate; /* if it switches a set of events: that gate's index plus 1 */
 };
 
 /* Each of these is there if the scriptlet has a call that needs it. */
@@ -54,14 +54,15 @@ struct wiring {
 	const char *name;
 	VECTOR(struct wired_map) maps;
 	u32 largest_value;	 /* of any map, which bounds what one call can write */
-	struct table channels;	 /* ports, by id */
+	struct table channels;	 /* senders, by id */
 	struct table histograms; /* areas, by id */
-	VECTOR(const struct port *) indexed_ports; /* of bpf_output_trace_data() */
-	const struct port *standard_output, *printk;
+	VECTOR(const struct channel_sender *) indexed_senders; /* of bpf_output_trace_data() */
+	const struct channel_sender *standard_output, *printk;
 	const struct window_set *windows;
-	const struct outlet *triggers;
-	struct area stashes; /* of bpf_output_sample() */
-	struct area scrap; /* what bpf_ringbuf_reserve() hands out when records are only counted */
+	const struct stream_writer *triggers;
+	struct area sample_buffers; /* of bpf_output_sample() */
+	struct area discard_buffer; /* what bpf_ringbuf_reserve() hands out when records are only
+				       counted */
 };
 
 /*

@@ -70,9 +70,10 @@ static void emit_scope_of(struct program *p, enum reg task, label outside)
 }
 
 /* Opens a zeroed record about TASK, or for a handover about no thread. */
-static void emit_open(struct program *p, const struct outlet *outlet, enum move move, label lost)
+static void emit_open(struct program *p, const struct stream_writer *writer, enum move move,
+		      label lost)
 {
-	emit_record_open(p, outlet, sizeof(struct scheduling), lost);
+	emit_record_open(p, writer, sizeof(struct scheduling), lost);
 	emit_move(p, RECORD, R0);
 	for (size_t at = 0; at < sizeof(struct scheduling); at += sizeof(u64))
 		emit_store_value(p, RECORD, RECORD_FIELD(FORMAT_PREFIX + at), sizeof(u64), 0);
@@ -88,7 +89,7 @@ static void emit_open(struct program *p, const struct outlet *outlet, enum move 
 static void emit_open_anonymously(struct program *p, const struct scheduler_watch *watch,
 				  enum move move, label lost)
 {
-	emit_open(p, watch->bare_outlet, move, lost);
+	emit_open(p, watch->bare_writer, move, lost);
 	emit_store_value(p, RECORD, MEMBER(struct record, tid), 0);
 	emit_store_value(p, RECORD, MEMBER(struct record, pid), 0);
 }
@@ -130,7 +131,7 @@ static void emit_departure(struct program *p, const struct scheduler_watch *watc
 	emit_load(p, R0, TASK, state, sizeof(u32));
 	emit_jump_if(p, R0, BPF_JSET, TASK_DEAD, done);
 	emit_scope_guard(p, NULL, done);
-	emit_open(p, watch->outlet, MOVE_BLOCKED, done);
+	emit_open(p, watch->writer, MOVE_BLOCKED, done);
 
 	/* A thread that is preempted on its way to sleep has its state set, but stays runnable. */
 	emit_context_word(p, R0, 0);
@@ -142,7 +143,7 @@ static void emit_departure(struct program *p, const struct scheduler_watch *watc
 	emit_cpu_area(p, watch->notes, described);
 	emit_store_value(p, R0, MEMBER(struct cpu_notes, handovers_left), HANDOVERS_FOLLOWED);
 	label_place(p, described);
-	emit_record_close(p, watch->outlet, sizeof(struct scheduling));
+	emit_record_close(p, watch->writer, sizeof(struct scheduling));
 	emit_set_away(p, true);
 }
 
@@ -155,7 +156,7 @@ static void emit_arrival(struct program *p, const struct scheduler_watch *watch,
 	emit_open_anonymously(p, watch, MOVE_RESUMED, done);
 	emit_context_word(p, OTHER, 1);
 	emit_other_task(p);
-	emit_record_close(p, watch->bare_outlet, sizeof(struct scheduling));
+	emit_record_close(p, watch->bare_writer, sizeof(struct scheduling));
 }
 
 static void emit_handover(struct program *p, const struct scheduler_watch *watch, label done)
@@ -177,7 +178,7 @@ static void emit_handover(struct program *p, const struct scheduler_watch *watch
 	emit_running_guard(p, done);
 	emit_open_anonymously(p, watch, MOVE_HANDOVER, done);
 	emit_other_task(p);
-	emit_record_close(p, watch->bare_outlet, sizeof(struct scheduling));
+	emit_record_close(p, watch->bare_writer, sizeof(struct scheduling));
 }
 
 void emit_switch_program(struct program *p, const struct scheduler_watch *watch)
@@ -223,7 +224,7 @@ static void emit_anonymous_waking(struct program *p, const struct scheduler_watc
 	emit_move(p, R3, OTHER);
 	emit_call(p, BPF_FUNC_probe_read_kernel_str);
 	label_place(p, described);
-	emit_record_close(p, watch->bare_outlet, sizeof(struct scheduling));
+	emit_record_close(p, watch->bare_writer, sizeof(struct scheduling));
 }
 
 void emit_waking_program(struct program *p, const struct scheduler_watch *watch)
@@ -242,8 +243,8 @@ void emit_waking_program(struct program *p, const struct scheduler_watch *watch)
 	emit_current_ids(p);
 	emit_jump_if(p, R0, BPF_JEQ, 0, anonymous);
 	emit_scope_guard(p, NULL, anonymous);
-	emit_open(p, watch->outlet, MOVE_WOKEN, lost);
-	emit_record_close(p, watch->outlet, sizeof(struct scheduling));
+	emit_open(p, watch->writer, MOVE_WOKEN, lost);
+	emit_record_close(p, watch->writer, sizeof(struct scheduling));
 	emit_jump(p, done);
 
 	label_place(p, anonymous);

@@ -18,10 +18,10 @@ extern const struct interrupt_hook interrupt_hooks[]; /* ends with a NULL name *
 
 struct scheduler_watch {
 	const struct thread_marks *marks;
-	const struct area *notes;	  /* struct cpu_notes for each CPU */
-	const struct outlet *outlet;	  /* struct scheduling */
-	const struct outlet *bare_outlet; /* the same without stacks */
-	bool watches_all;		  /* in scope while the gate is open, in a window or not */
+	const struct area *notes;		 /* struct cpu_notes for each CPU */
+	const struct stream_writer *writer;	 /* struct scheduling */
+	const struct stream_writer *bare_writer; /* the same without stacks */
+	bool watches_all; /* in scope while the gate is open, in a window or not */
 	const struct interrupt_hook *hook;
 };
 

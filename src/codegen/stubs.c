@@ -4,7 +4,7 @@
 #include "codegen/histogram.h"
 #include "codegen/predicate.h"
 #include "codegen/record.h"
-#include "codegen/stash.h"
+#include "codegen/sample_buffer.h"
 #include "codegen/task.h"
 #include "codegen/window.h"
 
@@ -19,7 +19,7 @@ static void emit_original(struct program *p, const struct expansion *expansion)
 	emit(p, expansion->routine->code.items[expansion->call->position]);
 }
 
-static void *declared(struct program *p, const struct table *table, const struct call *call)
+static void *declared(struct program *p, const struct table *table, const struct helper_call *call)
 {
 	void *found = table_get(table, call->index);
 
@@ -31,17 +31,18 @@ static void *declared(struct program *p, const struct table *table, const struct
 
 static void expand_emit(struct program *p, const struct expansion *expansion)
 {
-	const struct port *port = declared(p, &expansion->wiring->channels, expansion->call);
+	const struct channel_sender *sender =
+		declared(p, &expansion->wiring->channels, expansion->call);
 	const struct known *record = &expansion->call->arguments[1];
 
-	if (!port)
+	if (!sender)
 		return;
 	if (!expansion->is_cautious && record->kind == KNOWN_STACK && record->value % 8 == 0 &&
-	    port->layout.size <= WORD_COPY_MAX)
-		emit_channel_write_words(p, port, R2);
+	    sender->layout.size <= WORD_COPY_MAX)
+		emit_channel_write_words(p, sender, R2);
 	else
-		emit_channel_write(p, port, R2, R0,
-				   &(struct known){KNOWN_NUMBER, .value = port->layout.size}, 0);
+		emit_channel_write(p, sender, R2, R0,
+				   &(struct known){KNOWN_NUMBER, .value = sender->layout.size}, 0);
 }
 
 static void expand_printf(struct program *p, const struct expansion *expansion)
@@ -104,7 +105,7 @@ static void expand_histogram(struct program *p, const struct expansion *expansio
 static void expand_output_sample(struct program *p, const struct expansion *expansion)
 {
 	if (expansion->hits)
-		emit_stash_append(p, &expansion->wiring->stashes, expansion->hits);
+		emit_sample_buffer_append(p, &expansion->wiring->sample_buffers, expansion->hits);
 	else
 		emit_set(p, R0, -ENOENT);
 }
@@ -116,14 +117,14 @@ static void expand_trace_data(struct program *p, const struct expansion *expansi
 	label done = label_new(p);
 
 	emit_extend(p, R1, sizeof(int), true);
-	for (u32 index = 0; index < wiring->indexed_ports.count; index++) {
+	for (u32 index = 0; index < wiring->indexed_senders.count; index++) {
 		if (arguments[0].kind == KNOWN_NUMBER && arguments[0].value != index)
 			continue;
 
 		label other = label_new(p);
 
 		emit_jump_if(p, R1, BPF_JNE, (s32)index, other);
-		emit_channel_write(p, wiring->indexed_ports.items[index], R2, R3, &arguments[2],
+		emit_channel_write(p, wiring->indexed_senders.items[index], R2, R3, &arguments[2],
 				   wiring->largest_value);
 		emit_jump(p, done);
 		label_place(p, other);
@@ -201,7 +202,7 @@ static void expand_usdt_cookie(struct program *p, const struct expansion *expans
 }
 
 /* The registers from R3 on that the format consumes, or else that the code has filled. */
-static u32 printk_value_count(const struct call *call)
+static u32 printk_value_count(const struct helper_call *call)
 {
 	u32 count = 0;
 
@@ -215,7 +216,7 @@ static u32 printk_value_count(const struct call *call)
 
 static void expand_printk(struct program *p, const struct expansion *expansion)
 {
-	const struct call *call = expansion->call;
+	const struct helper_call *call = expansion->call;
 	const struct known *format = &call->arguments[0];
 	u32 count = printk_value_count(call);
 
@@ -244,12 +245,12 @@ static bool emit_for_map(struct program *p, const struct expansion *expansion, u
 {
 	const struct wiring *wiring = expansion->wiring;
 	const struct wired_map *map = &wiring->maps.items[index];
-	const struct call *call = expansion->call;
+	const struct helper_call *call = expansion->call;
 
 	if (call->operation == WEIR_STUB_SAMPLE_SET) {
 		if (!map->own_gate)
 			return false;
-		emit_area(p, R1, &p->runtime->shared, offsetof(struct state, own_gates));
+		emit_area(p, R1, &p->runtime->shared, offsetof(struct run_state, own_gates));
 		emit_store_value(p, R1, (s32)((map->own_gate - 1) * sizeof(u32)), sizeof(u32),
 				 call->index);
 		emit_set(p, R0, 0);
@@ -258,23 +259,24 @@ static bool emit_for_map(struct program *p, const struct expansion *expansion, u
 		   (call->operation == OPERATION_RING_RESERVE && expansion->is_rehearsal)) {
 		emit_map(p, R1, map->fd);
 		emit_original(p, expansion);
-	} else if (!map->port) {
+	} else if (!map->sender) {
 		return false;
 	} else if (call->operation == OPERATION_PERF_OUTPUT) {
-		emit_channel_write(p, map->port, R4, R5, &call->arguments[4],
+		emit_channel_write(p, map->sender, R4, R5, &call->arguments[4],
 				   wiring->largest_value);
 	} else if (call->operation == OPERATION_RING_OUTPUT) {
-		emit_channel_write(p, map->port, R2, R3, &call->arguments[2],
+		emit_channel_write(p, map->sender, R2, R3, &call->arguments[2],
 				   wiring->largest_value);
 	} else {
-		emit_channel_reserve(p, map->port, index, &call->arguments[1], &wiring->scrap);
+		emit_channel_reserve(p, map->sender, index, &call->arguments[1],
+				     &wiring->discard_buffer);
 	}
 	return true;
 }
 
 static void expand_by_map(struct program *p, const struct expansion *expansion)
 {
-	const struct call *call = expansion->call;
+	const struct helper_call *call = expansion->call;
 	enum reg token = R1 + operation_map_argument(call->operation);
 	label done = label_new(p);
 
@@ -318,7 +320,7 @@ static void expand_ring_close(struct program *p, const struct expansion *expansi
 	emit_save(p, SLOT_RECORD, R1);
 	emit_load(p, R2, R1, RECORD_FIELD(HEADER_MAP), sizeof(u32));
 	for (u32 index = 0; index < expansion->wiring->maps.count; index++) {
-		const struct port *port = expansion->wiring->maps.items[index].port;
+		const struct channel_sender *sender = expansion->wiring->maps.items[index].sender;
 		s64 bound = largest_reservation(expansion, index);
 
 		if (bound < 0)
@@ -328,9 +330,9 @@ static void expand_ring_close(struct program *p, const struct expansion *expansi
 
 		emit_jump_if(p, R2, BPF_JNE, (s32)index, other);
 		if (expansion->call->operation == OPERATION_RING_SUBMIT)
-			emit_channel_submit(p, port, bound);
+			emit_channel_submit(p, sender, bound);
 		else
-			emit_record_cancel(p, port->outlet);
+			emit_record_cancel(p, sender->writer);
 		emit_jump(p, done);
 		label_place(p, other);
 	}
@@ -370,7 +372,7 @@ static const struct {
 	[OPERATION_USDT_COOKIE] = {expand_usdt_cookie},
 };
 
-u32 stub_slot_count(const struct call *call)
+u32 stub_slot_count(const struct helper_call *call)
 {
 	switch (call->operation) {
 	case WEIR_STUB_SAMPLING:
@@ -392,7 +394,7 @@ u32 stub_slot_count(const struct call *call)
 	}
 }
 
-static bool handles_reservation(const struct call *call)
+static bool handles_reservation(const struct helper_call *call)
 {
 	return call->operation == OPERATION_RING_RESERVE ||
 	       call->operation == OPERATION_RING_SUBMIT;

@@ -11,7 +11,7 @@ struct expansion {
 	const struct routine *routine;
 	const struct wiring *wiring;
 	const struct probe *probe; /* NULL if the program is attached nowhere */
-	const struct outlet *hits;
+	const struct stream_writer *hits;
 	/* Leaves the kernel's ring buffer helpers in, so that the verifier checks how they are
 	 * used. */
 	bool is_rehearsal;
@@ -20,13 +20,13 @@ struct expansion {
 	bool is_cautious;
 
 	u32 main_size; /* the instructions of the program's own function */
-	const struct call *call;
+	const struct helper_call *call;
 };
 
 /* A few calls need more than the usual slots: this one, and those after it. */
 #define SLOT_EXTRA SLOT_FIRST_FREE
 
 /* How many slots the function that holds CALL must leave free. */
-u32 stub_slot_count(const struct call *call);
+u32 stub_slot_count(const struct helper_call *call);
 
 void emit_stub(struct program *p, const struct expansion *expansion);

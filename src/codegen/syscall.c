@@ -182,7 +182,7 @@ static void emit_gate(struct program *p, const struct terms *terms, label closed
 }
 
 /* Fills in the fixed part of the open record and hands it over. */
-static void emit_close(const struct piece_writer *writer, const struct outlet *outlet)
+static void emit_close(const struct piece_writer *writer, const struct stream_writer *stream_writer)
 {
 	struct program *p = writer->p;
 
@@ -200,7 +200,7 @@ static void emit_close(const struct piece_writer *writer, const struct outlet *o
 		emit_store(p, R2, (s32)offsetof(struct record, payload) + at, sizeof(u64), R1);
 	}
 	emit_alu(p, R0, BPF_ADD, (s32)writer->start);
-	emit_record_close_short(p, outlet, writer->start + writer->setup->room);
+	emit_record_close_short(p, stream_writer, writer->start + writer->setup->room);
 }
 
 static void emit_pieces(const struct piece_writer *writer)
@@ -211,8 +211,8 @@ static void emit_pieces(const struct piece_writer *writer)
 }
 
 /* Gives the open record up unless the call touches a wanted path. Falls through if it does not. */
-static void emit_path_test(const struct piece_writer *writer, const struct outlet *outlet,
-			   label wanted)
+static void emit_path_test(const struct piece_writer *writer,
+			   const struct stream_writer *stream_writer, label wanted)
 {
 	struct program *p = writer->p;
 
@@ -220,7 +220,7 @@ static void emit_path_test(const struct piece_writer *writer, const struct outle
 		emit_jump(p, wanted);
 	emit_load(p, R1, IN_STATE(status));
 	emit_jump_if(p, R1, BPF_JSET, CALL_MATCHED, wanted);
-	emit_record_cancel(p, outlet);
+	emit_record_cancel(p, stream_writer);
 }
 
 /* Falls through if the call is still open, but without an entry record. */
@@ -425,11 +425,11 @@ void emit_syscall_exit(struct program *p, const struct syscall_setup *setup)
 
 /* Starts a program that records SIZE bytes about the current task, with the record in R6. */
 static void emit_task_record(struct program *p, const struct terms *terms,
-			     const struct outlet *outlet, u32 size, label done)
+			     const struct stream_writer *stream_writer, u32 size, label done)
 {
 	emit_scope_guard(p, terms, done);
 	emit_gate(p, terms, done);
-	emit_record_open(p, outlet, size, done);
+	emit_record_open(p, stream_writer, size, done);
 	emit_address(p, R6, R0, offsetof(struct record, payload));
 }
 

@@ -26,10 +26,10 @@ struct syscall_setup {
 	const string_vector *paths; /* NULL for any */
 	bool adopts;		    /* some rule is adoptable */
 
-	const struct outlet *entries;
-	const struct outlet *exits;
-	const struct outlet *signals;
-	const struct outlet *thread_ends;
+	const struct stream_writer *entries;
+	const struct stream_writer *exits;
+	const struct stream_writer *signals;
+	const struct stream_writer *thread_ends;
 	u32 room; /* for a record's pieces */
 	u32 argv_limit;
 	/* Code that no rule needs is left out, as verifying it takes time. */

@@ -146,9 +146,9 @@ void emit_mark_address(struct program *p, const struct thread_marks *marks)
  * current thread's id.
  */
 static void emit_open_for_thread(struct program *p, const struct window_table *table,
-				 const struct outlet *outlet, u32 size, label lost)
+				 const struct stream_writer *writer, u32 size, label lost)
 {
-	emit_record_open(p, outlet, size, lost);
+	emit_record_open(p, writer, size, lost);
 	emit_slot_of(p, table, R1);
 	emit_load(p, R3, R0, MEMBER(struct record, tid));
 	emit_load(p, R2, R1, SLOT(ids));
@@ -419,7 +419,7 @@ void emit_window_cancel(struct program *p, const struct window_set *set)
 	label_place(p, done);
 }
 
-void emit_trigger(struct program *p, const struct outlet *triggers, const char *name)
+void emit_trigger(struct program *p, const struct stream_writer *triggers, const char *name)
 {
 	s32 words[TRIGGER_NAME_SIZE / sizeof(s32)] = {};
 	label done = label_new(p);

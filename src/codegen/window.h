@@ -29,4 +29,4 @@ void emit_window_finish(struct program *p, const struct window_set *set, enum wi
 void emit_mark_address(struct program *p, const struct thread_marks *marks);
 
 /* Records a trigger called NAME. */
-void emit_trigger(struct program *p, const struct outlet *triggers, const char *name);
+void emit_trigger(struct program *p, const struct stream_writer *triggers, const char *name);

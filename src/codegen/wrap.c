@@ -4,7 +4,7 @@
 #include "codegen/guard.h"
 #include "codegen/hit.h"
 #include "codegen/predicate.h"
-#include "codegen/stash.h"
+#include "codegen/sample_buffer.h"
 #include "codegen/timed_loop.h"
 
 #include <bpf/bpf.h>
@@ -15,7 +15,7 @@ struct place {
 	bool is_target;
 	bool starts_function;
 	bool is_called; /* by code that has been emitted */
-	const struct call *call;
+	const struct helper_call *call;
 	const struct bpf_func_info *function;
 	const struct bpf_line_info *line;
 };
@@ -270,17 +270,17 @@ static void emit_epilogue(struct wrapper *wrapper)
 	label_place(p, wrapper->verdict);
 	emit_move(p, R6, R0);
 	emit_extend(p, R6, sizeof(int), false);
-	if (wrapping->has_stash)
-		emit_stash_find(p, &expansion->wiring->stashes, expansion->hits);
+	if (wrapping->has_sample_buffer)
+		emit_sample_buffer_find(p, &expansion->wiring->sample_buffers, expansion->hits);
 	emit_jump_if(p, R6, BPF_JEQ, 0, dropped);
 	emit_period_guard(p, expansion->hits, wrapping->terms->period, dropped);
-	if (wrapping->has_stash)
-		emit_stashed_hit(p, expansion->probe, expansion->hits);
+	if (wrapping->has_sample_buffer)
+		emit_buffered_hit(p, expansion->probe, expansion->hits);
 	else
 		emit_hit(p, expansion->probe, expansion->hits);
 	label_place(p, dropped);
-	if (wrapping->has_stash)
-		emit_stash_release(p);
+	if (wrapping->has_sample_buffer)
+		emit_sample_buffer_release(p);
 	label_place(p, wrapper->done);
 	emit_return(p);
 	ascribe(wrapper, wrapper->main_size - 1);

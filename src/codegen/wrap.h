@@ -26,7 +26,7 @@ struct wrapping {
 	const struct terms *terms;
 	const char *filter; /* or NULL */
 	bool is_classic;
-	bool has_stash;
+	bool has_sample_buffer;
 	bool imitates_registers; /* see emit_imitated_registers() */
 
 	/* Gives the program array, filled with targets in ROLE, that stands for MAP at this site.

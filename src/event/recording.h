@@ -5,6 +5,8 @@
 #include "event/format.h"
 #include "event/histogram.h"
 
+#define LOST_STREAM "weir:lost"
+
 /* A named sequence of samples: what perf calls an event. */
 struct stream {
 	u32 index;	       /* in the recording */

@@ -23,7 +23,7 @@ struct sink_ops {
 	/* Every event before TIME has come. Live, this is called at least every 50 ms. */
 	struct error *(*advance)(struct sink *sink, u64 time);
 	/* The user sent SIGUSR2 at TIME, which the events may not have reached yet. */
-	struct error *(*poke)(struct sink *sink, u64 time);
+	struct error *(*trigger)(struct sink *sink, u64 time);
 	/* Asks a live run to stop. The events that are under way still come. */
 	bool (*is_full)(struct sink *sink);
 	struct error *(*end)(struct sink *sink);
@@ -51,9 +51,9 @@ static inline struct error *sink_advance(struct sink *sink, u64 time)
 	SINK_CALL(sink, advance, sink, time);
 }
 
-static inline struct error *sink_poke(struct sink *sink, u64 time)
+static inline struct error *sink_trigger(struct sink *sink, u64 time)
 {
-	SINK_CALL(sink, poke, sink, time);
+	SINK_CALL(sink, trigger, sink, time);
 }
 
 static inline bool sink_is_full(struct sink *sink)

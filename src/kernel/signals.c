@@ -7,22 +7,22 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
-#define POKES_MAX 256 /* that wait while the output is stalled */
+#define TRIGGERS_MAX 256 /* that wait while the output is stalled */
 
 static int descriptor = -1;
 static atomic_int stop_request;
 static atomic_bool from_terminal;
-static atomic_ullong pokes[POKES_MAX];
-static atomic_uint pokes_given;
-static unsigned pokes_taken;
+static atomic_ullong triggers[TRIGGERS_MAX];
+static atomic_uint triggers_given;
+static unsigned triggers_taken;
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
 
 	if (number == SIGUSR2) {
-		pokes[pokes_given % POKES_MAX] = clock_now();
-		pokes_given++;
+		triggers[triggers_given % TRIGGERS_MAX] = clock_now();
+		triggers_given++;
 	} else if (number != SIGCHLD) {
 		from_terminal = info->si_code == SI_KERNEL;
 		stop_request = number;
@@ -97,10 +97,10 @@ int signals_to_end_command(void)
 	return SIGTERM;
 }
 
-u64 signals_take_poke(void)
+u64 signals_take_trigger(void)
 {
-	unsigned given = pokes_given;
+	unsigned given = triggers_given;
 
-	pokes_taken = given - MIN(given - pokes_taken, POKES_MAX);
-	return pokes_taken == given ? 0 : pokes[pokes_taken++ % POKES_MAX];
+	triggers_taken = given - MIN(given - triggers_taken, TRIGGERS_MAX);
+	return triggers_taken == given ? 0 : triggers[triggers_taken++ % TRIGGERS_MAX];
 }

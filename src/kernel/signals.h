@@ -16,4 +16,4 @@ int signals_stop_request(void);
 /* That signal, or else SIGTERM; 0 if it came from the terminal, which sent the command one too. */
 int signals_to_end_command(void);
 /* The time of each SIGUSR2 in turn, and then 0. */
-u64 signals_take_poke(void);
+u64 signals_take_trigger(void);

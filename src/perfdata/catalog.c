@@ -59,7 +59,7 @@ struct error *catalog_add_source(struct catalog *catalog, const struct perf_even
 		return error_new("its samples hold counters in an unknown read_format, %#llx",
 				 attr->read_format);
 
-	struct source *source = *vector_push(&catalog->sources, NEW(struct source, *attr));
+	struct file_event *source = *vector_push(&catalog->sources, NEW(struct file_event, *attr));
 
 	if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
 		source->stream = add_stream(catalog->recording, attr);
@@ -70,7 +70,7 @@ struct error *catalog_add_source(struct catalog *catalog, const struct perf_even
 
 struct stream *catalog_stream(const struct catalog *catalog, u64 id)
 {
-	const struct source *source = table_get(&catalog->by_id, id);
+	const struct file_event *source = table_get(&catalog->by_id, id);
 
 	return source ? source->stream : NULL;
 }

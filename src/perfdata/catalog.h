@@ -8,14 +8,14 @@
 #include "event/recording.h"
 #include "perfdata/layout.h"
 
-struct source {
+struct file_event {
 	struct perf_event_attr attr;
 	struct stream *stream; /* NULL for perf's dummy event, which only carries mappings */
 };
 
 struct catalog {
 	struct recording *recording;
-	VECTOR(struct source *) sources;
+	VECTOR(struct file_event *) sources;
 	struct table by_id;
 };
 

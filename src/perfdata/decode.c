@@ -23,10 +23,10 @@ static u64 read_if(struct cursor *body, bool is_there)
 }
 
 /* All attrs of a file put the id in one place. NULL if the id is unknown. */
-static const struct source *find_source(const struct catalog *catalog, struct cursor body,
-					bool is_sample)
+static const struct file_event *find_source(const struct catalog *catalog, struct cursor body,
+					    bool is_sample)
 {
-	const struct source *first = catalog->sources.items[0];
+	const struct file_event *first = catalog->sources.items[0];
 	u64 type = first->attr.sample_type;
 	bool is_at_edge = type & PERF_SAMPLE_IDENTIFIER;
 	u64 before = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
@@ -200,7 +200,7 @@ static void read_fork_or_exit(struct cursor *body, u32 type, struct event *event
 static bool read_side_event(const struct catalog *catalog, struct cursor *body,
 			    struct perf_event_header header, struct event *event)
 {
-	const struct source *source = find_source(catalog, *body, false);
+	const struct file_event *source = find_source(catalog, *body, false);
 
 	read_side_fields(*body, &source->attr, event);
 	switch (header.type) {
@@ -242,7 +242,7 @@ enum decoded decode_record(const struct catalog *catalog, struct bytes record, s
 	memset(event, 0, sizeof(*event));
 	event->cpu = event->pid = event->tid = NO_TASK;
 	if (header.type == PERF_RECORD_SAMPLE) {
-		const struct source *source = find_source(catalog, body, true);
+		const struct file_event *source = find_source(catalog, body, true);
 
 		if (!source || !source->stream)
 			return DECODED_ORPHAN;

@@ -1,12 +1,12 @@
 sources += files(
   'catalog.c',
-  'census.c',
   'decode.c',
   'describe.c',
   'destination.c',
   'encode.c',
   'header.c',
   'input.c',
+  'live_tasks.c',
   'notes.c',
   'part.c',
   'reader.c',

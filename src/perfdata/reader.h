@@ -23,6 +23,6 @@ void reader_show_progress(struct reader *reader);
 
 /*
  * Begins SINK, gives it every event in time order until it is full, and ends it. Warns if the file
- * was cut short. perf's copies of stacks come as they are: see symbols/unwinder.h.
+ * was cut short. perf's copies of stacks come as they are: see symbols/unwind/unwinder.h.
  */
 struct error *reader_replay(struct reader *reader, struct sink *sink);

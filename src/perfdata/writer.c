@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "perfdata/census.h"
+#include "perfdata/live_tasks.h"
 #include "perfdata/reader.h"
 
 #include <stdio.h>
@@ -31,7 +31,7 @@ struct writer {
 	const struct recording *recording;
 	char *name;
 
-	struct census census;
+	struct live_tasks live_tasks;
 	u64 earlier_size; /* of the finished parts */
 	u64 last_stamp;
 	string_vector suffixes; /* of the parts that are kept, oldest first */
@@ -50,9 +50,9 @@ static struct error *begin_part(struct writer *writer)
 		     &writer->part));
 	if (!writer->is_rewriting)
 		TRY(destination_publish(&writer->destination, true));
-	TRY(census_replay(&writer->census, writer->part));
+	TRY(live_tasks_replay(&writer->live_tasks, writer->part));
 
-	/* The size counts from here, or a large census would make each event a part. */
+	/* The size counts from here, or a large list of live tasks would make each event a part. */
 	u64 switch_size = options->switching.size;
 	u64 room = options->max_size - MIN(options->max_size, writer->earlier_size);
 
@@ -144,7 +144,7 @@ static struct error *on_event(struct sink *sink, const struct event *event)
 		return NULL;
 	}
 	if (unlikely(writer->is_switching))
-		census_observe(&writer->census, event);
+		live_tasks_observe(&writer->live_tasks, event);
 	return part_add(writer->part, event);
 }
 
@@ -169,11 +169,11 @@ static struct error *on_advance(struct sink *sink, u64 time)
 	return part_flush(writer->part);
 }
 
-static struct error *on_poke(struct sink *sink, u64 time)
+static struct error *on_trigger(struct sink *sink, u64 time)
 {
 	struct writer *writer = writer_of(sink);
 
-	if (writer->options.switching.on_poke)
+	if (writer->options.switching.on_trigger)
 		writer->time_to_switch = MIN(writer->time_to_switch, time);
 	return NULL;
 }
@@ -204,7 +204,7 @@ static void on_free(struct sink *sink)
 
 	part_free(writer->part);
 	destination_deinit(&writer->destination);
-	census_deinit(&writer->census);
+	live_tasks_deinit(&writer->live_tasks);
 	strings_deinit(&writer->suffixes);
 	free(writer->name);
 	free(writer);
@@ -214,7 +214,7 @@ static const struct sink_ops writer_ops = {
 	.begin = on_begin,
 	.event = on_event,
 	.advance = on_advance,
-	.poke = on_poke,
+	.trigger = on_trigger,
 	.is_full = on_is_full,
 	.end = on_end,
 	.free = on_free,
@@ -223,7 +223,7 @@ static const struct sink_ops writer_ops = {
 struct error *writer_new(const struct writer_options *options, struct sink **writer)
 {
 	const struct switching *switching = &options->switching;
-	bool is_switching = switching->size || switching->interval || switching->on_poke;
+	bool is_switching = switching->size || switching->interval || switching->on_trigger;
 
 	if (options->max_parts && !is_switching)
 		return error_usage("--switch-max-files needs --switch-output");

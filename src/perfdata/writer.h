@@ -11,7 +11,7 @@ struct writer_options {
 	struct switching {     /* when the next part begins */
 		u64 size;
 		u64 interval;
-		bool on_poke;
+		bool on_trigger;
 	} switching;
 	u64 max_parts; /* older ones are removed */
 };

@@ -6,7 +6,7 @@
 
 #include "plan/request.h"
 
-/* A plain -e item. Its probes share a lane. */
+/* A plain -e item. Its probes share a ring set. */
 struct planned_event {
 	const struct selector *selector;
 	probe_vector probes;
@@ -39,7 +39,7 @@ struct plan {
 	bool wants_sampler;		      /* something is pointless without one */
 	bool uses_windows;		      /* a scriptlet begins or ends windows */
 	bool uses_trigger;		      /* a scriptlet calls weir_trigger() */
-	size_t lane_count;		      /* how many lanes share the memory for rings */
+	size_t ring_set_count;		      /* how many ring sets share the memory for rings */
 	struct call_graph call_graph;	      /* of streams without a term of their own */
 	struct call_graph sampler_call_graph; /* the same for samplers */
 };

@@ -1,8 +1,8 @@
 #include "plan/syscalls.h"
 
 #include "base/text.h"
+#include "expr/expression.h"
 #include "plan/parts.h"
-#include "probe/expression.h"
 
 #include <limits.h>
 
@@ -287,6 +287,6 @@ struct error *syscall_plan_complete(struct plan *plan)
 	/* Paths are matched in records, and retention chooses among them. */
 	syscalls->sums_in_kernel = syscalls->options.only_summary && !syscalls->paths.count &&
 				   !request->windows && !plan->uses_trigger;
-	plan->lane_count += !syscalls->sums_in_kernel;
+	plan->ring_set_count += !syscalls->sums_in_kernel;
 	return NULL;
 }

@@ -3,9 +3,9 @@
 
 #include "abi/window.h"
 #include "event/window.h"
+#include "expr/expression.h"
 #include "plan/plan.h"
 #include "plan/window_request.h"
-#include "probe/expression.h"
 
 /* A probe at which something happens, with the item that asked for it. */
 struct window_edge {

@@ -2,12 +2,12 @@
 
 #include "base/text.h"
 #include "kernel/privilege.h"
-#include "probe/debug_info.h"
-#include "probe/kernel_function.h"
-#include "probe/marker.h"
-#include "probe/syscall.h"
-#include "probe/tracepoint.h"
-#include "probe/user_names.h"
+#include "probe/kernel/function.h"
+#include "probe/kernel/syscall.h"
+#include "probe/kernel/tracepoint.h"
+#include "probe/user/debug_info.h"
+#include "probe/user/marker.h"
+#include "probe/user/names.h"
 
 struct listing {
 	struct resolver *resolver;
@@ -238,7 +238,7 @@ static void list_markers_in(const struct listing *listing, const binary_vector *
 		const char *rest = marker->arguments;
 
 		entry->is_typed = true;
-		for (struct location at; (at = marker_next_argument(marker, &rest)).size;)
+		for (struct value_location at; (at = marker_next_argument(marker, &rest)).size;)
 			vector_push(&entry->fields,
 				    {argument_name(listing->resolver, entry->fields.count),
 				     type_integer(at.size, at.is_signed)});

@@ -115,7 +115,7 @@ void probe_add_site(struct probe *probe, const struct site *site)
 }
 
 void probe_set_value(struct probe *probe, const char *name, const struct type *type,
-		     struct location location)
+		     struct value_location location)
 {
 	struct value *value = (struct value *)probe_value(probe, name);
 

@@ -179,11 +179,11 @@ static u32 return_address_size(const struct convention *convention)
 	return convention->link == NO_REGISTER ? convention->word_size : 0;
 }
 
-struct location convention_argument(const struct convention *convention, size_t index)
+struct value_location convention_argument(const struct convention *convention, size_t index)
 {
 	if (index < convention->argument_count)
 		return in_register(convention->arguments[index]);
-	return (struct location){
+	return (struct value_location){
 		LOCATION_MEMORY,
 		register_sp,
 		.addend = return_address_size(convention) +
@@ -191,16 +191,16 @@ struct location convention_argument(const struct convention *convention, size_t 
 	};
 }
 
-struct location convention_caller(const struct convention *convention)
+struct value_location convention_caller(const struct convention *convention)
 {
 	if (convention->link != NO_REGISTER)
 		return in_register(convention->link);
-	return (struct location){LOCATION_MEMORY, register_sp, .size = convention->word_size};
+	return (struct value_location){LOCATION_MEMORY, register_sp, .size = convention->word_size};
 }
 
-struct location convention_frame(const struct convention *convention, bool has_returned)
+struct value_location convention_frame(const struct convention *convention, bool has_returned)
 {
-	return (struct location){LOCATION_CONTEXT, register_sp,
-				 .addend =
-					 has_returned ? -(s64)return_address_size(convention) : 0};
+	return (struct value_location){
+		LOCATION_CONTEXT, register_sp,
+		.addend = has_returned ? -(s64)return_address_size(convention) : 0};
 }

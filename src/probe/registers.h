@@ -33,11 +33,11 @@ extern const s32 register_sp, register_ip;
 const struct convention *convention_for(u32 machine);
 
 /* Where the argument of that index lies at a function's entry, if each takes one word. */
-struct location convention_argument(const struct convention *convention, size_t index);
+struct value_location convention_argument(const struct convention *convention, size_t index);
 /* Where the return address lies at a function's first or last instruction. */
-struct location convention_caller(const struct convention *convention);
+struct value_location convention_caller(const struct convention *convention);
 /* The stack pointer as it was at the entry. HAS_RETURNED: the return instruction has run. */
-struct location convention_frame(const struct convention *convention, bool has_returned);
+struct value_location convention_frame(const struct convention *convention, bool has_returned);
 
 s32 register_of_syscall_argument(size_t index, bool has_returned);
 /* Holds the number of the call, in its low 32 bits. */
@@ -48,7 +48,7 @@ extern const char syscall_entry_prefix[];
 /* By any of an assembler's names for it or a part of it, without a '%'. */
 s32 register_named(const char *name);
 
-static inline struct location in_register(s32 offset)
+static inline struct value_location in_register(s32 offset)
 {
-	return (struct location){LOCATION_CONTEXT, offset};
+	return (struct value_location){LOCATION_CONTEXT, offset};
 }

@@ -1,8 +1,8 @@
 /* The spellings of the command line and of libbpf's sections. */
 #include "base/text.h"
-#include "probe/binary.h"
-#include "probe/syscall.h"
-#include "probe/tracepoint.h"
+#include "probe/kernel/syscall.h"
+#include "probe/kernel/tracepoint.h"
+#include "probe/user/binary.h"
 
 static struct error *resolve_sampler(struct resolver *resolver, const struct sampler *sampler,
 				     probe_vector *probes)

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "probe/binary.h"
-#include "probe/debug_info.h"
+#include "probe/user/binary.h"
+#include "probe/user/debug_info.h"
 
 #include <bpf/btf.h>
 

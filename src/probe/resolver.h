@@ -3,7 +3,7 @@
 
 #include "base/intern.h"
 #include "probe/probe.h"
-#include "symbols/symbol_table.h"
+#include "symbols/elf/symbol_table.h"
 
 /* Each costs a program, and a tenth of a second when it is detached. */
 #define GLOB_FUNCTIONS_MAX 1000
@@ -59,7 +59,7 @@ struct probe *probe_add_function(struct resolver *resolver, probe_vector *probes
 void probe_add_site(struct probe *probe, const struct site *site);
 /* Says where a value lies at the latest site. The first site that has it decides its type. */
 void probe_set_value(struct probe *probe, const char *name, const struct type *type,
-		     struct location location);
+		     struct value_location location);
 /* Makes a value a field of the hits, if it is a number. */
 void probe_record_value(struct probe *probe, const char *name);
 /* Leaves a function's format with only the fields that hold its addresses. */

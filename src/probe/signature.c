@@ -54,7 +54,7 @@ struct placement {
 	size_t registers, floats, stacked;
 };
 
-static struct location take_words(struct placement *placement, size_t count, bool on_stack)
+static struct value_location take_words(struct placement *placement, size_t count, bool on_stack)
 {
 	const struct convention *convention = placement->convention;
 	size_t first;
@@ -110,7 +110,7 @@ void signature_place(struct pool *pool, struct signature *signature,
 }
 
 static void set_argument(struct probe *probe, const char *name, const struct type *type,
-			 struct location location)
+			 struct value_location location)
 {
 	if (vector_last(&probe->sites)->hook == HOOK_FENTRY && location.kind == LOCATION_CONTEXT)
 		location = in_typed_context(location.offset / sizeof(u64), type);
@@ -118,10 +118,10 @@ static void set_argument(struct probe *probe, const char *name, const struct typ
 }
 
 static const struct parameter *parameter_at(const struct signature *signature,
-					    struct location place)
+					    struct value_location place)
 {
 	vector_each(parameter, &signature->parameters) {
-		struct location at = parameter->location;
+		struct value_location at = parameter->location;
 
 		if (type_is_number(parameter->type) && at.kind == place.kind &&
 		    at.offset == place.offset && at.addend == place.addend)
@@ -134,7 +134,7 @@ void probe_set_arguments(struct probe *probe, const struct signature *signature,
 			 const struct convention *convention, size_t words)
 {
 	for (size_t i = 0; i < words; i++) {
-		struct location location = convention_argument(convention, i);
+		struct value_location location = convention_argument(convention, i);
 		const struct parameter *parameter = parameter_at(signature, location);
 		const char *name = argument_name(probe->resolver, i);
 
@@ -151,19 +151,20 @@ void probe_set_arguments(struct probe *probe, const struct signature *signature,
 			continue;
 		set_argument(probe, parameter->name, parameter->type,
 			     type_is_number(parameter->type) ? parameter->location
-							     : (struct location){});
+							     : (struct value_location){});
 		if (!probe->is_return)
 			probe_record_value(probe, parameter->name);
 	}
 }
 
 void probe_set_result(struct probe *probe, const struct signature *signature,
-		      struct location location)
+		      struct value_location location)
 {
 	const struct type *type =
 		signature->result ?: type_integer(location.size ?: sizeof(u64), true);
 
 	location.size = 0;
-	set_argument(probe, "retval", type, type_is_number(type) ? location : (struct location){});
+	set_argument(probe, "retval", type,
+		     type_is_number(type) ? location : (struct value_location){});
 	probe_record_value(probe, "retval");
 }

@@ -7,7 +7,7 @@
 struct parameter {
 	const char *name; /* or NULL */
 	const struct type *type;
-	struct location location;
+	struct value_location location;
 };
 
 /* Zeroed, it says that nothing is known of the function. */
@@ -37,4 +37,4 @@ void probe_set_arguments(struct probe *probe, const struct signature *signature,
 			 const struct convention *convention, size_t words);
 /* Sets `retval`, which is at LOCATION if it is a number. */
 void probe_set_result(struct probe *probe, const struct signature *signature,
-		      struct location location);
+		      struct value_location location);

@@ -32,7 +32,7 @@ enum location_kind {
 	LOCATION_FEXIT_CALLER,	  /* `offset` is the size of the context */
 };
 
-struct location {
+struct value_location {
 	enum location_kind kind;
 	s32 offset;
 	s64 addend;
@@ -45,18 +45,19 @@ struct location {
 struct value {
 	const char *name;
 	const struct type *type;
-	VECTOR(struct location) locations; /* by site */
+	VECTOR(struct value_location) locations; /* by site */
 };
 
-static inline struct location value_location(const struct value *value, u32 site)
+static inline struct value_location value_location(const struct value *value, u32 site)
 {
-	return site < value->locations.count ? value->locations.items[site] : (struct location){};
+	return site < value->locations.count ? value->locations.items[site]
+					     : (struct value_location){};
 }
 
 /* The word of that index in a context whose types the verifier knows. */
-static inline struct location in_typed_context(size_t index, const struct type *type)
+static inline struct value_location in_typed_context(size_t index, const struct type *type)
 {
-	return (struct location){
+	return (struct value_location){
 		type->kind == TYPE_POINTER ? LOCATION_CONTEXT_POINTER : LOCATION_CONTEXT,
 		index * sizeof(u64),
 	};

@@ -29,7 +29,7 @@ static struct error *create_maps(struct runtime *runtime)
 {
 	const struct scope *scope = runtime->scope;
 
-	TRY(area_init(&runtime->shared, "weir_state", sizeof(struct state), 1));
+	TRY(area_init(&runtime->shared, "weir_state", sizeof(struct run_state), 1));
 	runtime->state = area_copy(&runtime->shared, 0);
 	runtime->state->command_tid = NO_TASK;
 	TRY(area_init(&runtime->tallies, "weir_tallies", STREAMS_MAX * sizeof(struct tally_entry),
@@ -63,11 +63,11 @@ void runtime_free(struct runtime *runtime)
 {
 	if (!runtime)
 		return;
-	vector_each(lane, &runtime->lanes) {
-		area_deinit(&(*lane)->rings);
-		free(*lane);
+	vector_each(ring_set, &runtime->ring_sets) {
+		area_deinit(&(*ring_set)->rings);
+		free(*ring_set);
 	}
-	vector_deinit(&runtime->lanes);
+	vector_deinit(&runtime->ring_sets);
 	area_deinit(&runtime->shared);
 	area_deinit(&runtime->tallies);
 	area_deinit(&runtime->cpus);
@@ -76,13 +76,14 @@ void runtime_free(struct runtime *runtime)
 	free(runtime);
 }
 
-struct error *runtime_add_lane(struct runtime *runtime, u32 ring_size, const struct lane **result)
+struct error *runtime_add_ring_set(struct runtime *runtime, u32 ring_size,
+				   const struct ring_set **result)
 {
-	AUTO_FREE struct lane *lane = NEW(struct lane, .ring_size = ring_size);
+	AUTO_FREE struct ring_set *ring_set = NEW(struct ring_set, .ring_size = ring_size);
 
-	TRY(area_init(&lane->rings, "weir_rings", sizeof(struct ring) + ring_size + RING_SLACK,
+	TRY(area_init(&ring_set->rings, "weir_rings", sizeof(struct ring) + ring_size + RING_SLACK,
 		      runtime->cpu_count));
-	*result = *vector_push(&runtime->lanes, TAKE(lane));
+	*result = *vector_push(&runtime->ring_sets, TAKE(ring_set));
 	return NULL;
 }
 

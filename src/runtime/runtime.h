@@ -8,16 +8,16 @@
 #include "runtime/area.h"
 #include "runtime/scope.h"
 
-/* One ring for each CPU. What floods one lane costs the others nothing. */
-struct lane {
+/* One ring for each CPU. What floods one ring set costs the others nothing. */
+struct ring_set {
 	struct area rings;
 	u32 ring_size;
 };
 
 /* Where the records of one stream go, and what they carry beside their payload. */
-struct outlet {
+struct stream_writer {
 	const struct stream *stream;
-	const struct lane *lane; /* NULL only tallies them, as `weir stat` does */
+	const struct ring_set *ring_set; /* NULL only tallies them, as `weir stat` does */
 	struct call_graph call_graph;
 };
 
@@ -27,14 +27,14 @@ struct runtime {
 	u32 cpu_count; /* possible ones */
 
 	struct area shared;
-	struct state *state; /* in `shared` */
-	struct area tallies; /* for each CPU, a struct tally_entry for each stream */
-	struct area cpus;    /* the scope's, as a struct cpus */
-	int doorbell;	     /* a BPF ring buffer that only wakes the reader */
-	int cgroup_map;	     /* holds the scope's cgroup */
+	struct run_state *state; /* in `shared` */
+	struct area tallies;	 /* for each CPU, a struct tally_entry for each stream */
+	struct area cpus;	 /* the scope's, as a struct cpus */
+	int doorbell;		 /* a BPF ring buffer that only wakes the reader */
+	int cgroup_map;		 /* holds the scope's cgroup */
 	u64 cgroup_id;
 	u64 secret; /* seals records */
-	VECTOR(struct lane *) lanes;
+	VECTOR(struct ring_set *) ring_sets;
 
 	/* The recorder as the kernel knows it. */
 	u32 own_pid;
@@ -47,7 +47,8 @@ struct error *runtime_new(struct kernel *kernel, const struct scope *scope,
 			  struct runtime **result);
 void runtime_free(struct runtime *runtime);
 
-struct error *runtime_add_lane(struct runtime *runtime, u32 ring_size, const struct lane **result);
+struct error *runtime_add_ring_set(struct runtime *runtime, u32 ring_size,
+				   const struct ring_set **result);
 
 /* A stream's tally on one CPU, and summed over all. */
 u64 runtime_cpu_tally(const struct runtime *runtime, const struct stream *stream, u32 cpu);

@@ -17,12 +17,13 @@ struct window_table {
 	struct area area; /* the controls, the tags and the slots */
 	u32 slot_count;	  /* a power of two */
 	u32 label_size;
-	struct state *state;
+	struct run_state *state;
 
 	/* Each is NULL if nothing has a use for it. */
 	const struct thread_marks *marks;
-	const struct outlet *ended;   /* struct window_facts */
-	const struct outlet *sharing; /* a byte: whether the thread has several windows open now */
+	const struct stream_writer *ended; /* struct window_facts */
+	const struct stream_writer
+		*sharing; /* a byte: whether the thread has several windows open now */
 };
 
 #define WINDOW_TAGS_OFFSET (WINDOW_SETS_MAX * sizeof(struct window_control))

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "kernel/cpus.h"
-#include "scriptlet/workshop.h"
+#include "scriptlet/build_dir.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -170,7 +170,7 @@ void clang_abridge(struct buffer *out, const char *said, const char *folder)
 			buffer_add_char(out, '\n');
 		if (add_signed_division(out, line))
 			break;
-		buffer_printf(out, "%s%s", inside ? WORKSHOP_ALIAS : "", inside ?: line);
+		buffer_printf(out, "%s%s", inside ? BUILD_DIR_ALIAS : "", inside ?: line);
 	}
 }
 

@@ -8,11 +8,11 @@
 #include "base/intern.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "scriptlet/build_dir.h"
 #include "scriptlet/clang.h"
 #include "scriptlet/kernel_types.h"
 #include "scriptlet/product.h"
 #include "scriptlet/source.h"
-#include "scriptlet/workshop.h"
 
 #include <bpf/btf.h>
 #include <sys/stat.h>
@@ -28,7 +28,7 @@ struct job {
 	struct btf *btf;
 	struct buffer source;
 	string_vector command;
-	struct workshop workshop;
+	struct build_dir build_dir;
 	struct buffer said; /* by the latest run */
 	struct product product;
 };
@@ -37,7 +37,7 @@ static void job_deinit(struct job *job)
 {
 	buffer_deinit(&job->source);
 	strings_deinit(&job->command);
-	workshop_deinit(&job->workshop);
+	build_dir_deinit(&job->build_dir);
 	buffer_deinit(&job->said);
 	product_deinit(&job->product);
 }
@@ -69,7 +69,7 @@ static bool is_declared_again(const char *line, const struct names *names)
 		return false;
 	pointer += strlen("(*");
 
-	struct token name = token_next(&pointer);
+	struct c_token name = token_next(&pointer);
 
 	if (token_is(name, "const"))
 		name = token_next(&pointer);
@@ -87,7 +87,7 @@ static struct error *write_headers(struct job *job, const struct names *names)
 			buffer_add_text(&text, is_declared_again(line, names) ? "" : line);
 			buffer_add_char(&text, '\n');
 		}
-		TRY(workshop_write(&job->workshop, name, buffer_text(&text)));
+		TRY(build_dir_write(&job->build_dir, name, buffer_text(&text)));
 	}
 	return NULL;
 }
@@ -97,13 +97,13 @@ static struct error *set_up(struct job *job)
 {
 	SCOPED(buffer_deinit) struct buffer copy = {};
 
-	TRY(workshop_init(&job->workshop));
+	TRY(build_dir_init(&job->build_dir));
 
-	const char *folder = job->workshop.folder;
+	const char *folder = job->build_dir.folder;
 
 	vector_push(&job->command, xasprintf("-isystem%s/include", folder));
 	vector_push(&job->command, xasprintf("-idirafter%s/stand-ins", folder));
-	vector_push(&job->command, xasprintf("-ffile-prefix-map=%s=" WORKSHOP_ALIAS, folder));
+	vector_push(&job->command, xasprintf("-ffile-prefix-map=%s=" BUILD_DIR_ALIAS, folder));
 	vector_push(&job->command, xstrdup("--include=weir/prelude.h"));
 	vector_push(&job->command, xasprintf("-o%s/output", folder));
 	vector_push(&job->command, xasprintf("%s/source/scriptlet.c", folder));
@@ -111,8 +111,8 @@ static struct error *set_up(struct job *job)
 	buffer_add_text(&copy, "#line 1 \"");
 	text_escape(&copy, job->path, strlen(job->path), '"');
 	buffer_printf(&copy, "\"\n%s\n", buffer_text(&job->source));
-	TRY(workshop_write(&job->workshop, "source/scriptlet.c", buffer_text(&copy)));
-	TRY(workshop_write(&job->workshop, KERNEL_TYPES, ""));
+	TRY(build_dir_write(&job->build_dir, "source/scriptlet.c", buffer_text(&copy)));
+	TRY(build_dir_write(&job->build_dir, KERNEL_TYPES, ""));
 	return write_headers(job, &(struct names){});
 }
 
@@ -131,7 +131,7 @@ static struct error *compile_error(struct job *job)
 {
 	SCOPED(buffer_deinit) struct buffer messages = {};
 
-	clang_abridge(&messages, buffer_text(&job->said), job->workshop.folder);
+	clang_abridge(&messages, buffer_text(&job->said), job->build_dir.folder);
 
 	struct error *error =
 		error_new("cannot compile %s:\n%s", job->path, buffer_text(&messages));
@@ -149,7 +149,7 @@ static char *missing_kernel_header(struct job *job)
 		return NULL;
 	found += strlen(lead);
 
-	struct token folder = {found, strcspn(found, "/'")};
+	struct c_token folder = {found, strcspn(found, "/'")};
 	AUTO_FREE char *name = xstrndup(found, strcspn(found, "'"));
 
 	if (!token_among(folder, "linux uapi asm asm-generic net trace") || strstr(name, ".."))
@@ -165,7 +165,7 @@ static struct error *write_stand_in(struct job *job, const char *header)
 	AUTO_FREE char *text = xasprintf("#include <%s>\n", exported ?: "vmlinux.h");
 
 	log_detail("%s: the kernel's BTF stands in for <%s>", job->path, header);
-	return workshop_write(&job->workshop, name, text);
+	return build_dir_write(&job->build_dir, name, text);
 }
 
 static struct error *preprocess(struct job *job, struct buffer *text)
@@ -175,7 +175,7 @@ static struct error *preprocess(struct job *job, struct buffer *text)
 
 		TRY(run_clang(job, "-E", &succeeded));
 		if (succeeded)
-			return workshop_read(&job->workshop, "output", text);
+			return build_dir_read(&job->build_dir, "output", text);
 
 		AUTO_FREE char *header = missing_kernel_header(job);
 
@@ -186,14 +186,14 @@ static struct error *preprocess(struct job *job, struct buffer *text)
 }
 
 /* The file that a line marker such as `# 1 "a.h" 1` enters, or NULL. */
-static char *entered_file(struct token marker)
+static char *entered_file(struct c_token marker)
 {
 	const char *at = marker.text + 1;
 
 	if (!token_is(token_next(&at), "1"))
 		return NULL;
 
-	struct token quoted = token_next(&at);
+	struct c_token quoted = token_next(&at);
 
 	if (*quoted.text != '"' || !text_after(at, " 1"))
 		return NULL;
@@ -219,13 +219,13 @@ static void note_inputs(struct job *job, const char *preprocessed)
 	SCOPED(strings_deinit) string_vector folders = {};
 
 	clang_own_folders(job->path, job->options, &folders);
-	for (struct token token; (token = token_next(&preprocessed)).length;) {
+	for (struct c_token token; (token = token_next(&preprocessed)).length;) {
 		AUTO_FREE char *path = *token.text == '#' ? entered_file(token) : NULL;
 
 		if (!path || *path == '<')
 			continue;
 
-		const char *built_in = text_after(path, job->workshop.folder);
+		const char *built_in = text_after(path, job->build_dir.folder);
 
 		if (!built_in)
 			product_depend(&job->product, path);
@@ -250,15 +250,15 @@ static struct error *build(struct job *job)
 	note_inputs(job, buffer_text(&preprocessed));
 	names_scan(&names, buffer_text(&preprocessed));
 	TRY(kernel_types_write(job->btf, &names, &types));
-	TRY(workshop_write(&job->workshop, KERNEL_TYPES, buffer_text(&types)));
+	TRY(build_dir_write(&job->build_dir, KERNEL_TYPES, buffer_text(&types)));
 	TRY(write_headers(job, &names));
 	if (strstr(buffer_text(&job->source), "trace_printk"))
 		clang_keep_calls_apart(&job->command);
 	TRY(run_clang(job, "-c", &succeeded));
 	if (!succeeded)
 		return compile_error(job);
-	clang_abridge(&job->product.warnings, buffer_text(&job->said), job->workshop.folder);
-	return workshop_read(&job->workshop, "output", &job->product.object);
+	clang_abridge(&job->product.warnings, buffer_text(&job->said), job->build_dir.folder);
+	return build_dir_read(&job->build_dir, "output", &job->product.object);
 }
 
 struct error *scriptlet_compile(struct kernel *kernel, const char *path,

@@ -17,7 +17,7 @@ static const char *string_at(const struct image *image, size_t table, u64 offset
 	if (table >= image->sections.count)
 		return "";
 
-	const struct section *strings = &image->sections.items[table];
+	const struct image_section *strings = &image->sections.items[table];
 
 	if (!strings->bytes || offset >= strings->size || strings->bytes[strings->size - 1])
 		return "";
@@ -29,7 +29,7 @@ static struct error *read_sections(struct image *image, Elf *elf, const GElf_Ehd
 	if (!header->e_shnum || header->e_shentsize != sizeof(Elf64_Shdr))
 		return damaged();
 	for (size_t index = 0; index < header->e_shnum; index++) {
-		struct section *section = vector_push(&image->sections, {});
+		struct image_section *section = vector_push(&image->sections, {});
 
 		if (!gelf_getshdr(elf_getscn(elf, index), &section->header))
 			return damaged();
@@ -102,7 +102,7 @@ void image_deinit(struct image *image)
 	vector_deinit(&image->symbols);
 }
 
-struct section *image_section(const struct image *image, const char *name)
+struct image_section *image_section(const struct image *image, const char *name)
 {
 	vector_each(section, &image->sections)
 		if (text_is(section->name, name))
@@ -118,7 +118,7 @@ const struct object_symbol *image_variable(const struct image *image, const char
 	return NULL;
 }
 
-void image_update(struct image *image, const struct section *section)
+void image_update(struct image *image, const struct image_section *section)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)image->file.data;
 	size_t index = section - image->sections.items;

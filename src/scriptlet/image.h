@@ -8,7 +8,7 @@
 #include <elf.h>
 
 /* Names and bytes lie in the image. Headers are copies, as they may not be aligned there. */
-struct section {
+struct image_section {
 	const char *name;
 	Elf64_Shdr header;
 	u8 *bytes; /* NULL if the file has none */
@@ -17,7 +17,7 @@ struct section {
 
 struct object_symbol {
 	const char *name;
-	struct section *section; /* NULL if it is in none */
+	struct image_section *section; /* NULL if it is in none */
 	u64 offset;
 	u64 size;
 	u8 type;   /* STT_* */
@@ -26,7 +26,7 @@ struct object_symbol {
 
 struct image {
 	struct buffer file;
-	VECTOR(struct section) sections;
+	VECTOR(struct image_section) sections;
 	VECTOR(struct object_symbol) symbols;
 };
 
@@ -34,8 +34,8 @@ struct image {
 struct error *image_parse(struct image *image);
 void image_deinit(struct image *image);
 
-struct section *image_section(const struct image *image, const char *name);
+struct image_section *image_section(const struct image *image, const char *name);
 const struct object_symbol *image_variable(const struct image *image, const char *name);
 
 /* Writes a section's changed header back to the file. */
-void image_update(struct image *image, const struct section *section);
+void image_update(struct image *image, const struct image_section *section);

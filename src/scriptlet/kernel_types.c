@@ -27,11 +27,11 @@ static void selection_deinit(struct selection *selection)
 	table_deinit(&selection->ordinary);
 }
 
-static struct token name_at(const struct selection *selection, u32 offset)
+static struct c_token name_at(const struct selection *selection, u32 offset)
 {
 	const char *name = btf__name_by_offset(selection->btf, offset);
 
-	return (struct token){name, strlen(name)};
+	return (struct c_token){name, strlen(name)};
 }
 
 static void reach_members(struct selection *selection, const struct btf_type *type);
@@ -59,7 +59,7 @@ static void reach_members(struct selection *selection, const struct btf_type *ty
 {
 	for (int i = 0; i < btf_vlen(type); i++) {
 		const struct btf_member *member = btf_members(type) + i;
-		struct token name = name_at(selection, member->name_off);
+		struct c_token name = name_at(selection, member->name_off);
 
 		if (!name.length || names_roles(selection->names, name) & NAME_MEMBER_USED)
 			reach(selection, member->type);
@@ -88,7 +88,7 @@ static u32 declaration_of(const struct btf *btf, u32 id)
 /* Whether the scriptlet wants the kernel's meaning of a name. Of several, it gets the first. */
 static bool claim(struct selection *selection, u32 name_offset, bool is_tag)
 {
-	struct token name = name_at(selection, name_offset);
+	struct c_token name = name_at(selection, name_offset);
 	u32 roles = names_roles(selection->names, name);
 
 	if (!roles)
@@ -125,7 +125,7 @@ static void add_without_clashes(struct selection *selection, struct buffer *head
 {
 	const char *at = buffer_text(&selection->text), *copied = at;
 
-	for (struct token last = {}, token; (token = token_next(&at)).length; last = token) {
+	for (struct c_token last = {}, token; (token = token_next(&at)).length; last = token) {
 		bool clashes = token_introduces_tag(last)
 				       ? names_roles(selection->names, token) & NAME_TAG_DEFINED
 				       : !!table_get(&selection->ordinary,

@@ -1,4 +1,5 @@
 sources += files(
+  'build_dir.c',
   'clang.c',
   'classic.c',
   'compile.c',
@@ -15,7 +16,6 @@ sources += files(
   'settings.c',
   'source.c',
   'tokens.c',
-  'workshop.c',
 )
 
 own_headers = meson.project_source_root() / 'include'

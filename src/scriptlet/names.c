@@ -3,7 +3,7 @@
 #include "base/intern.h"
 
 struct scan {
-	struct token before_last, last, next;
+	struct c_token before_last, last, next;
 	int braces, parentheses;
 	int enum_braces; /* the depth inside the enum that is being defined, or 0 */
 	bool in_enum_head;
@@ -11,7 +11,7 @@ struct scan {
 	bool in_typedef, in_initializer;
 };
 
-u32 names_roles(const struct names *names, struct token name)
+u32 names_roles(const struct names *names, struct c_token name)
 {
 	return (uintptr_t)table_get(&names->roles, hash_bytes(name.text, name.length));
 }
@@ -49,7 +49,7 @@ static u32 roles_here(const struct scan *scan, u32 known)
 	return is_enumerator(scan) ? NAME_DEFINED : NAME_USED;
 }
 
-static void follow_structure(struct scan *scan, struct token token)
+static void follow_structure(struct scan *scan, struct c_token token)
 {
 	bool at_file_scope = !scan->braces && !scan->parentheses;
 
@@ -69,9 +69,9 @@ static void follow_structure(struct scan *scan, struct token token)
 		scan->in_typedef = scan->in_initializer = false;
 }
 
-static struct token next_code(const char **at)
+static struct c_token next_code(const char **at)
 {
-	struct token token;
+	struct c_token token;
 
 	do
 		token = token_next(at);
@@ -84,7 +84,7 @@ void names_scan(struct names *names, const char *preprocessed)
 	struct scan scan = {.next = next_code(&preprocessed)};
 
 	while (scan.next.length) {
-		struct token token = scan.next;
+		struct c_token token = scan.next;
 
 		scan.next = next_code(&preprocessed);
 		if (token_is_word(token)) {

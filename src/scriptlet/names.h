@@ -27,4 +27,4 @@ void names_scan(struct names *names, const char *preprocessed);
 void names_deinit(struct names *names);
 
 /* A mask of enum name_role. */
-u32 names_roles(const struct names *names, struct token name);
+u32 names_roles(const struct names *names, struct c_token name);

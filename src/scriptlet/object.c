@@ -65,7 +65,7 @@ static struct error *check_licence(const struct scriptlet_object *object)
 		"GPL",		"GPL v2",	"GPL and additional rights",
 		"Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL",
 	};
-	const struct section *section = image_section(&object->image, "license");
+	const struct image_section *section = image_section(&object->image, "license");
 
 	if (!section || !section->size)
 		return NULL;
@@ -84,7 +84,7 @@ static struct error *check_licence(const struct scriptlet_object *object)
 
 static struct error *read_btf(struct scriptlet_object *object)
 {
-	const struct section *section = image_section(&object->image, ".BTF");
+	const struct image_section *section = image_section(&object->image, ".BTF");
 
 	if (!section)
 		return NULL;

@@ -9,7 +9,7 @@
 #define LEGACY_SECTION "maps"
 #define MODERN_SECTION ".maps"
 
-static bool holds_maps(const struct section *section)
+static bool holds_maps(const struct image_section *section)
 {
 	return section &&
 	       (text_is(section->name, LEGACY_SECTION) || text_is(section->name, MODERN_SECTION));
@@ -34,7 +34,7 @@ static struct error *read_definition(struct object_map *map)
 
 /* The map that OFFSET in SECTION lies in, or NULL. */
 static struct object_map *map_at(const struct scriptlet_object *object,
-				 const struct section *section, u64 offset)
+				 const struct image_section *section, u64 offset)
 {
 	vector_each(map, &object->maps)
 		if (map->symbol->section == section &&
@@ -44,7 +44,8 @@ static struct object_map *map_at(const struct scriptlet_object *object,
 }
 
 /* The section that RELOCATIONS apply to, or NULL if they are no such thing. */
-static struct section *relocated_by(const struct image *image, const struct section *relocations)
+static struct image_section *relocated_by(const struct image *image,
+					  const struct image_section *relocations)
 {
 	if (relocations->header.sh_type != SHT_REL ||
 	    relocations->header.sh_info >= image->sections.count)
@@ -59,8 +60,9 @@ static const struct object_symbol *symbol_of(const struct image *image, Elf64_Re
 	return index < image->symbols.count ? &image->symbols.items[index] : NULL;
 }
 
-static struct error *index_reference(const struct scriptlet_object *object, struct section *code,
-				     u64 offset, const struct object_symbol *symbol)
+static struct error *index_reference(const struct scriptlet_object *object,
+				     struct image_section *code, u64 offset,
+				     const struct object_symbol *symbol)
 {
 	struct bpf_insn instruction;
 
@@ -80,8 +82,8 @@ static struct error *index_reference(const struct scriptlet_object *object, stru
 }
 
 /* Carries out the relocations that name maps, and takes them off the list. */
-static struct error *index_references(struct scriptlet_object *object, struct section *relocations,
-				      struct section *code)
+static struct error *index_references(struct scriptlet_object *object,
+				      struct image_section *relocations, struct image_section *code)
 {
 	size_t kept = 0;
 
@@ -105,7 +107,7 @@ static struct error *index_references(struct scriptlet_object *object, struct se
 }
 
 /* Renames the section to "aps", here and in the BTF, which needs no room for a new string. */
-static void hide_legacy_section(struct scriptlet_object *object, struct section *legacy)
+static void hide_legacy_section(struct scriptlet_object *object, struct image_section *legacy)
 {
 	s32 id = object->btf ? btf__find_by_name_kind(object->btf, LEGACY_SECTION, BTF_KIND_DATASEC)
 			     : 0;
@@ -127,7 +129,7 @@ static void hide_legacy_section(struct scriptlet_object *object, struct section 
 struct error *object_take_maps(struct scriptlet_object *object)
 {
 	struct image *image = &object->image;
-	struct section *legacy = image_section(image, LEGACY_SECTION);
+	struct image_section *legacy = image_section(image, LEGACY_SECTION);
 
 	vector_each(symbol, &image->symbols) {
 		if (!holds_maps(symbol->section) || symbol->type == STT_SECTION)
@@ -140,7 +142,7 @@ struct error *object_take_maps(struct scriptlet_object *object)
 			TRY(read_definition(map));
 	}
 	vector_each(section, &image->sections) {
-		struct section *code = relocated_by(image, section);
+		struct image_section *code = relocated_by(image, section);
 
 		if (code && code->header.sh_flags & SHF_EXECINSTR)
 			TRY(index_references(object, section, code));
@@ -162,7 +164,7 @@ static u32 values_offset(const struct scriptlet_object *object, const struct obj
 }
 
 /* A relocation in the maps' own section puts a program or a map in a map. */
-static struct error *add_member(struct scriptlet_object *object, const struct section *maps,
+static struct error *add_member(struct scriptlet_object *object, const struct image_section *maps,
 				Elf64_Rel relocation)
 {
 	const struct object_symbol *member = symbol_of(&object->image, relocation);
@@ -207,7 +209,7 @@ struct error *object_describe_maps(struct scriptlet_object *object, const struct
 		map->max_entries = bpf_map__max_entries(found);
 	}
 	vector_each(section, &object->image.sections) {
-		const struct section *maps = relocated_by(&object->image, section);
+		const struct image_section *maps = relocated_by(&object->image, section);
 		struct cursor cursor = cursor_over(section->bytes, section->size);
 
 		while (maps && text_is(maps->name, MODERN_SECTION) && cursor.left)

@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "scriptlet/build_dir.h"
 #include "scriptlet/clang.h"
-#include "scriptlet/workshop.h"
 
 #include <bpf/btf.h>
 #include <ctype.h>
@@ -96,7 +96,7 @@ static const struct bpf_line_info *line_of(const struct routine *routine, const 
 
 	vector_each(line, &routine->lines)
 		if (line->insn_off <= origin && BPF_LINE_INFO_LINE_NUM(line->line_col) &&
-		    !strstr(btf__name_by_offset(btf, line->file_name_off) ?: "", WORKSHOP_ALIAS))
+		    !strstr(btf__name_by_offset(btf, line->file_name_off) ?: "", BUILD_DIR_ALIAS))
 			found = line;
 	return found;
 }

@@ -26,20 +26,20 @@ static const char *token_end(const char *at)
 	return at;
 }
 
-struct token token_next(const char **at)
+struct c_token token_next(const char **at)
 {
 	const char *start = *at + strspn(*at, " \t\n\r\f\v");
 
 	*at = *start ? token_end(start) : start;
-	return (struct token){start, *at - start};
+	return (struct c_token){start, *at - start};
 }
 
-bool token_is(struct token token, const char *text)
+bool token_is(struct c_token token, const char *text)
 {
 	return token.length == strlen(text) && !strncmp(token.text, text, token.length);
 }
 
-bool token_among(struct token token, const char *choices)
+bool token_among(struct c_token token, const char *choices)
 {
 	while (*choices) {
 		size_t length = strcspn(choices, " ");
@@ -51,12 +51,12 @@ bool token_among(struct token token, const char *choices)
 	return false;
 }
 
-bool token_is_word(struct token token)
+bool token_is_word(struct c_token token)
 {
 	return token.length && continues_word(*token.text) && !isdigit((u8)*token.text);
 }
 
-bool token_introduces_tag(struct token token)
+bool token_introduces_tag(struct c_token token)
 {
 	return token_among(token, "struct union enum");
 }

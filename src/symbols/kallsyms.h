@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "symbols/build_id.h"
-#include "symbols/symbol_table.h"
+#include "symbols/elf/build_id.h"
+#include "symbols/elf/symbol_table.h"
 
 /* The kernel's own mapping has this path, then the name of the symbol at its `file_offset`. */
 #define KERNEL_OBJECT "[kernel.kallsyms]"

@@ -1,7 +1,7 @@
 #include "symbols/kernel_names.h"
 
 #include "base/text.h"
-#include "symbols/debug_file.h"
+#include "symbols/elf/debug_file.h"
 #include "symbols/file_cache.h"
 
 void kernel_names_deinit(struct kernel_names *names)

@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
+#include "symbols/elf/plt.h"
+#include "symbols/elf/vdso.h"
 #include "symbols/jit_map.h"
-#include "symbols/plt.h"
-#include "symbols/vdso.h"
 
 #define WARNINGS_MAX 8
 

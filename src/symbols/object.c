@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "symbols/debug_file.h"
-#include "symbols/debuginfod.h"
+#include "symbols/elf/debug_file.h"
+#include "symbols/elf/debuginfod.h"
+#include "symbols/elf/vdso.h"
 #include "symbols/file_cache.h"
 #include "symbols/kallsyms.h"
-#include "symbols/vdso.h"
 
 #include <sys/stat.h>
 #include <sys/utsname.h>

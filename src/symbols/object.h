@@ -6,7 +6,7 @@
 
 #include "base/table.h"
 #include "event/recording.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 
 enum object_kind {
 	OBJECT_FILE,

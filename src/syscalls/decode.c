@@ -36,21 +36,21 @@ static void add_errno_name(struct buffer *out, struct kernel_errno error)
 		buffer_add_unsigned(out, error.number);
 }
 
-static struct source input_of(const struct call *call, u8 argument)
+static struct value_source input_of(const struct call *call, u8 argument)
 {
-	return (struct source){call->entry_pieces, call->exit_pieces, argument};
+	return (struct value_source){call->entry_pieces, call->exit_pieces, argument};
 }
 
-static struct source output_of(const struct call *call, u8 argument)
+static struct value_source output_of(const struct call *call, u8 argument)
 {
-	return (struct source){call->exit_pieces, .argument = argument};
+	return (struct value_source){call->exit_pieces, .argument = argument};
 }
 
 /* `3</etc/passwd>`; in JSON, another member with _path after KEY. */
 static void print_descriptor_path(struct printer *printer, const struct call *call, u8 argument,
 				  const char *key)
 {
-	struct source source = input_of(call, argument);
+	struct value_source source = input_of(call, argument);
 	struct piece file = source_piece(&source, PART_FILE);
 
 	if (!file.data)
@@ -83,8 +83,8 @@ static u64 length_of(const struct call *call, const struct syscall_type *pointer
 						: (u32)call->record.arguments[pointer->argument];
 }
 
-static void print_messages(struct printer *printer, const struct source *source, struct piece first,
-			   u64 count)
+static void print_messages(struct printer *printer, const struct value_source *source,
+			   struct piece first, u64 count)
 {
 	print_open(printer, '[');
 	if (count) {
@@ -97,7 +97,7 @@ static void print_messages(struct printer *printer, const struct source *source,
 }
 
 static void print_target(struct printer *printer, const struct call *call,
-			 const struct syscall_type *pointer, const struct source *source)
+			 const struct syscall_type *pointer, const struct value_source *source)
 {
 	const struct syscall_type *target = pointer->target;
 	u64 address = call->record.arguments[source->argument];
@@ -129,8 +129,8 @@ static void print_target(struct printer *printer, const struct call *call,
 static void print_change(struct printer *printer, const struct call *call, u8 argument,
 			 const struct syscall_type *pointer, const char *key)
 {
-	struct source before = {call->entry_pieces, .argument = argument};
-	struct source after = output_of(call, argument);
+	struct value_source before = {call->entry_pieces, .argument = argument};
+	struct value_source after = output_of(call, argument);
 	struct piece old = source_piece(&before, PART_TARGET),
 		     new = source_piece(&after, PART_TARGET);
 
@@ -154,16 +154,16 @@ static bool is_left_unwritten(const struct call *call, const struct syscall_type
 static void print_pointer(struct printer *printer, const struct call *call, u8 argument,
 			  const struct syscall_type *pointer, const char *key)
 {
-	struct source source = input_of(call, argument);
+	struct value_source source = input_of(call, argument);
 
 	if (pointer->flow == FLOW_BOTH) {
 		print_change(printer, call, argument, pointer, key);
 		return;
 	}
 	if (is_left_unwritten(call, pointer))
-		source = (struct source){.argument = argument};
+		source = (struct value_source){.argument = argument};
 	else if (pointer->flow != FLOW_IN)
-		source = (struct source){call->exit_pieces, call->entry_pieces, argument};
+		source = (struct value_source){call->exit_pieces, call->entry_pieces, argument};
 	print_target(printer, call, pointer, &source);
 }
 

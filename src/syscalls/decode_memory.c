@@ -10,7 +10,7 @@ static struct piece better_of(struct piece first, struct piece retried)
 	return first.data || (first.is_unreadable && !retried.data) ? first : retried;
 }
 
-struct piece source_piece(const struct source *source, enum piece_part part)
+struct piece source_piece(const struct value_source *source, enum piece_part part)
 {
 	struct bytes pieces = source->pieces, retried = source->retried;
 	struct piece piece = piece_next(&pieces, source->argument | part);
@@ -18,7 +18,7 @@ struct piece source_piece(const struct source *source, enum piece_part part)
 	return piece.data ? piece : better_of(piece, piece_next(&retried, source->argument | part));
 }
 
-struct piece source_next_element(struct source *source)
+struct piece source_next_element(struct value_source *source)
 {
 	u8 name = source->argument | PART_ELEMENT;
 
@@ -119,7 +119,7 @@ void decode_target(struct printer *printer, const struct syscall_type *target, b
 	}
 }
 
-void decode_vectors(struct printer *printer, struct source source, struct piece vectors)
+void decode_vectors(struct printer *printer, struct value_source source, struct piece vectors)
 {
 	struct cursor cursor = cursor_over(vectors.data, vectors.size);
 
@@ -156,7 +156,7 @@ static void decode_new_argv(struct printer *printer, struct piece strings)
 	print_close(printer, ']');
 }
 
-static bool argv_has_gaps(struct source source)
+static bool argv_has_gaps(struct value_source source)
 {
 	struct piece element;
 
@@ -170,7 +170,7 @@ static bool argv_has_gaps(struct source source)
 	return element.is_unreadable;
 }
 
-void decode_argv(struct printer *printer, struct source source, u64 address)
+void decode_argv(struct printer *printer, struct value_source source, u64 address)
 {
 	struct piece as_received = source_piece(&source, PART_NEW_ARGV);
 	struct piece end = source_piece(&source, PART_END);

@@ -111,7 +111,7 @@ static void decode_control(struct printer *printer, struct piece piece)
 	print_close(printer, ']');
 }
 
-void decode_message(struct printer *printer, const struct source *source, struct piece header)
+void decode_message(struct printer *printer, const struct value_source *source, struct piece header)
 {
 	struct cursor cursor = cursor_over(header.data, header.size);
 	struct piece name = source_piece(source, PART_INNER);

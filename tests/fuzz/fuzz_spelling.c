@@ -1,8 +1,8 @@
 /* The items of -e with their terms, the function names in them, and the arguments of markers. */
 #include "fuzz.h"
-#include "probe/marker.h"
 #include "probe/selector.h"
-#include "probe/user_names.h"
+#include "probe/user/marker.h"
+#include "probe/user/names.h"
 
 static void take_apart(const char *spelling)
 {

@@ -45,7 +45,7 @@ static inline struct sample_probe sample_probe_make(void)
 	probe_set_value(probe, "node", type_from_btf(pool, sample.btf, add_node_type(sample.btf)),
 			convention_argument(&c_convention, 9));
 	probe_set_value(probe, "data", &type_address, convention_argument(&c_convention, 3));
-	probe_set_value(probe, "gone", type_integer(4, true), (struct location){});
+	probe_set_value(probe, "gone", type_integer(4, true), (struct value_location){});
 	sample.probe = probe;
 	return sample;
 }

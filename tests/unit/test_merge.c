@@ -1,4 +1,4 @@
-#include "capture/merge.h"
+#include "transport/merge.h"
 #include "unit.h"
 
 #define QUEUES 128
@@ -96,8 +96,9 @@ TEST(a_ring_yields_only_sealed_records)
 {
 	static _Alignas(64) u8 memory[sizeof(struct ring) + 2 * RING_SIZE];
 	struct ring *ring = (struct ring *)memory;
-	struct lane lane = {{.memory = memory}, RING_SIZE};
-	AUTO_FREE struct feed *feed = ring_feed_new(&(struct runtime){.secret = SECRET}, &lane, 0);
+	struct ring_set ring_set = {{.memory = memory}, RING_SIZE};
+	AUTO_FREE struct feed *feed =
+		ring_feed_new(&(struct runtime){.secret = SECRET}, &ring_set, 0);
 
 	claim(ring, 1, 80)->seal ^= SECRET;
 

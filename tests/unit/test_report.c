@@ -1,7 +1,7 @@
 /* The parts of a report that need no windows. */
 #include "analysis/flame.h"
-#include "output/prose.h"
-#include "output/report.h"
+#include "output/report/prose.h"
+#include "output/report/report.h"
 #include "scene.h"
 #include "unit.h"
 

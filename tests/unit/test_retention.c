@@ -3,8 +3,8 @@
 
 #include "abi/window.h"
 #include "base/clock.h"
-#include "capture/retainer.h"
-#include "capture/window_judge.h"
+#include "retain/judge.h"
+#include "retain/retainer.h"
 
 #define THREADS 4
 #define STEPS 3000

@@ -1,8 +1,8 @@
 /* Splitting -e, matching the names of functions and files, and reading markers' arguments. */
-#include "probe/loader.h"
-#include "probe/marker.h"
 #include "probe/selector.h"
-#include "probe/user_names.h"
+#include "probe/user/loader.h"
+#include "probe/user/marker.h"
+#include "probe/user/names.h"
 #include "unit.h"
 
 #include <fcntl.h>

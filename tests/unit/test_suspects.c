@@ -1,5 +1,5 @@
 /* From made-up windows with a known cause, or none, to the finding. */
-#include "output/finding.h"
+#include "output/report/finding.h"
 #include "scene.h"
 #include "unit.h"
 

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "self.h"
 #include "symbols/demangle.h"
-#include "symbols/plt.h"
+#include "symbols/elf/plt.h"
 #include "symbols/symbolizer.h"
 #include "symbols/tasks.h"
 

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "output/trace_text.h"
+#include "output/trace/text.h"
 #include "syscalls/copies.h"
 #include "syscalls/decode.h"
 #include "syscalls/type.h"

@@ -1,6 +1,6 @@
 /* Unwinds the test's own stack, on whichever processor it runs, and compares with the real one. */
 #include "self.h"
-#include "symbols/unwinder.h"
+#include "symbols/unwind/unwinder.h"
 
 #include <signal.h>
 #include <sys/syscall.h>

@@ -1,0 +1,168 @@
+#include "capture/tracer.h"
+
+#include "base/text.h"
+#include "capture/sources.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+
+/* Unless -m says otherwise, all rings share the budget. Clearing them is most of the start-up. */
+#define RING_BUDGET (128 * MIB)
+#define RING_SMALLEST (128 * KIB)
+#define RING_USUAL (8 * MIB)
+
+void tracer_deinit(struct tracer *tracer)
+{
+	vector_each(stage, &tracer->stages)
+		sink_free(*stage);
+	windows_free(tracer->windows);
+	vector_each(attachment, &tracer->attachments)
+		close(attachment->program);
+	vector_each(array, &tracer->program_arrays)
+		close(*array);
+	vector_each(writer, &tracer->writers)
+		free(*writer);
+	vector_each(site, &tracer->own_sites) {
+		free((*site)->target);
+		free(*site);
+	}
+	vector_deinit(&tracer->stages);
+	vector_deinit(&tracer->attachments);
+	vector_deinit(&tracer->program_arrays);
+	vector_deinit(&tracer->writers);
+	vector_deinit(&tracer->own_sites);
+	free(tracer->outcome.streams);
+	strings_deinit(&tracer->summary);
+	recording_free(tracer->recording);
+	runtime_free(tracer->runtime);
+}
+
+struct error *tracer_add_bounded_ring_set(struct tracer *tracer, u32 enough,
+					  const struct ring_set **ring_set)
+{
+	const struct plan *plan = tracer->plan;
+	u64 share = RING_BUDGET / (MAX(plan->ring_set_count, 1) * tracer->runtime->cpu_count);
+	u64 size = RING_SMALLEST;
+
+	while (2 * size <= MIN(share, enough))
+		size *= 2;
+	*ring_set = NULL;
+	if (plan->request->mode == MODE_STAT)
+		return NULL;
+	return runtime_add_ring_set(tracer->runtime, plan->request->ring_size ?: size, ring_set);
+}
+
+struct error *tracer_add_ring_set(struct tracer *tracer, const struct ring_set **ring_set)
+{
+	return tracer_add_bounded_ring_set(tracer, RING_USUAL, ring_set);
+}
+
+static bool is_same_layout(const struct format *one, const struct format *other)
+{
+	if (!one || !other || one->fields.count != other->fields.count)
+		return false;
+	for (size_t i = 0; i < one->fields.count; i++) {
+		const struct field *a = &one->fields.items[i], *b = &other->fields.items[i];
+
+		if (!text_is(a->name, b->name) || a->kind != b->kind || a->offset != b->offset ||
+		    a->size != b->size)
+			return false;
+	}
+	return true;
+}
+
+static struct stream *find_or_add_stream(struct recording *recording, const char *name,
+					 const struct format *format)
+{
+	vector_each(stream, &recording->streams)
+		if (text_is((*stream)->name, name) && is_same_layout((*stream)->format, format))
+			return *stream;
+	return recording_add_stream(recording, name, format ? format_copy(format) : NULL);
+}
+
+struct error *tracer_add_stream(struct tracer *tracer, const struct ring_set *ring_set,
+				const char *name, const struct format *format,
+				const struct terms *terms, const struct stream_writer **writer)
+{
+	static const struct terms none;
+
+	terms = terms ?: &none;
+
+	struct stream *stream = find_or_add_stream(tracer->recording, terms->name ?: name, format);
+	struct call_graph call_graph = terms->call_graph;
+
+	if (!call_graph.mode)
+		call_graph = format ? tracer->plan->call_graph : tracer->plan->sampler_call_graph;
+	if (stream->index >= STREAMS_MAX)
+		return error_usage("there are more than %d events", STREAMS_MAX);
+	stream->has_stacks |= call_graph.mode >= CALL_GRAPH_FP;
+	stream->is_ungated |= terms->ungated;
+	stream->period = terms->period ?: stream->period;
+	*writer = *vector_push(&tracer->writers,
+			       NEW(struct stream_writer, stream, ring_set, call_graph));
+	return NULL;
+}
+
+struct error *tracer_btf_site(struct tracer *tracer, const char *tracepoint,
+			      const struct site **site)
+{
+	AUTO_FREE char *type = xasprintf("btf_trace_%s", tracepoint);
+	struct btf *btf = NULL;
+
+	TRY(kernel_btf(tracer->plan->kernel, &btf));
+
+	s32 id = btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF);
+
+	if (id < 0)
+		return error_new("this kernel lacks the tracepoint %s, which weir needs",
+				 tracepoint);
+	*site = *vector_push(&tracer->own_sites,
+			     NEW(struct site, .hook = HOOK_TP_BTF, .target = xstrdup(tracepoint),
+				 .id = id,
+				 .is_syscall = text_is(tracepoint, "sys_enter") ||
+					       text_is(tracepoint, "sys_exit")));
+	return NULL;
+}
+
+struct error *tracer_add_program_array(struct tracer *tracer, const char *name, u32 size, int *fd)
+{
+	*fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, sizeof(u32), sizeof(int), size, NULL);
+	if (*fd < 0)
+		return error_errno(errno, "cannot create the map %s", name);
+	vector_push(&tracer->program_arrays, *fd);
+	return NULL;
+}
+
+void tracer_attach(struct tracer *tracer, const struct attachment *attachment)
+{
+	vector_push(&tracer->attachments, *attachment);
+}
+
+struct error *tracer_load(struct tracer *tracer, struct program *program, const char *name,
+			  const struct terms *terms, const struct stream_writer *writer)
+{
+	struct attachment attachment = {.site = program->site, .terms = terms, .writer = writer};
+
+	TRY(program_load(program, name, NULL, &attachment.program, NULL));
+	tracer_attach(tracer, &attachment);
+	return NULL;
+}
+
+void tracer_order(struct tracer *tracer)
+{
+	size_t count = tracer->attachments.count;
+	AUTO_FREE struct attachment *loaded =
+		xmemdup(tracer->attachments.items, count * sizeof(*loaded));
+
+	tracer->attachments.count = 0;
+	for (enum turn turn = TURN_SCOPE; turn <= TURN_WINDOW_END; turn++)
+		for (size_t i = 0; i < count; i++)
+			if (loaded[i].turn == turn)
+				tracer_attach(tracer, &loaded[i]);
+}
+
+void tracer_add_stage(struct tracer *tracer, struct sink *stage)
+{
+	vector_push(&tracer->stages, stage);
+}

@@ -1,0 +1,100 @@
+/*
+ * A run while it is being set up: each source adds its streams, programs and stages. The tracer
+ * owns all that is added. Nothing is attached until every program has loaded, and no program acts
+ * until all are attached.
+ */
+#pragma once
+
+#include "codegen/program.h"
+#include "event/sink.h"
+#include "plan/plan.h"
+
+/* The order of the programs on one site. What is recorded at a window's edge lies inside it. */
+enum turn {
+	TURN_SCOPE = -2,
+	TURN_WINDOW_BEGIN,
+	TURN_USUAL,
+	TURN_WINDOW_END,
+};
+
+/* A loaded program and where it goes. */
+struct attachment {
+	int program;
+	const struct site *site;
+	const struct terms *terms; /* for scope and rate; NULL for none */
+	const struct stream_writer
+		*writer; /* charged with the runs that the kernel skips; may be NULL */
+	const struct sampler *sampler; /* for a sampler's site */
+	enum turn turn;
+	const char *file, *function; /* of a scriptlet's program, for messages */
+};
+
+struct stream_count {
+	u64 delivered;
+	u64 lost;
+};
+
+/* What the run has come to so far. */
+struct outcome {
+	u64 started, stopped;	      /* times, or 0 */
+	struct stream_count *streams; /* by index */
+	u64 lost;		      /* in all */
+	u64 lost_sideband;	      /* of those, the mappings, names and forks */
+	u64 late;
+	int status; /* the command's, as a shell reports it */
+};
+
+struct tracer {
+	const struct plan *plan;
+	struct runtime *runtime;
+	struct recording *recording;
+
+	VECTOR(struct stream_writer *) writers;
+	VECTOR(struct attachment) attachments;
+	VECTOR(struct site *) own_sites;
+	VECTOR(int) program_arrays; /* the kernel empties one when its last descriptor is closed */
+	VECTOR(struct sink *) stages;
+	struct windows *windows; /* what flags and scriptlets share, or NULL */
+
+	struct outcome outcome;
+	string_vector summary; /* lines for the end of the run; stages add them in `end` */
+	char status[96];       /* for the updating line; a stage rewrites it in `advance` */
+};
+
+void tracer_deinit(struct tracer *tracer);
+
+/* A new set of rings, which the plan has counted in `ring_set_count`. In `weir stat` it is NULL. */
+struct error *tracer_add_ring_set(struct tracer *tracer, const struct ring_set **ring_set);
+/* The same for an unusually slow or fast stream, for which rings of ENOUGH bytes will do. */
+struct error *tracer_add_bounded_ring_set(struct tracer *tracer, u32 enough,
+					  const struct ring_set **ring_set);
+
+/*
+ * Declares a stream with a copy of FORMAT. TERMS, which may be NULL, can rename it and choose its
+ * call graph. Streams of one name and layout are one stream in the recording.
+ */
+struct error *tracer_add_stream(struct tracer *tracer, const struct ring_set *ring_set,
+				const char *name, const struct format *format,
+				const struct terms *terms, const struct stream_writer **writer);
+
+/* The site of a tracepoint such as "sched_switch", with its arguments typed by BTF. */
+struct error *tracer_btf_site(struct tracer *tracer, const char *tracepoint,
+			      const struct site **site);
+
+/* A map for the targets of tail calls. NAME is for messages. */
+struct error *tracer_add_program_array(struct tracer *tracer, const char *name, u32 size, int *fd);
+
+/* Takes the program's descriptor. Those of one site and turn run in the order of these calls. */
+void tracer_attach(struct tracer *tracer, const struct attachment *attachment);
+/* Loads a generated program and attaches it, where TERMS and WRITER are as above. */
+struct error *tracer_load(struct tracer *tracer, struct program *program, const char *name,
+			  const struct terms *terms, const struct stream_writer *writer);
+
+/* Follows the last of those: puts the attachments in the order in which they are to run. */
+void tracer_order(struct tracer *tracer);
+
+/*
+ * Events pass through the stages in the order of these calls, then through the unwinder. A stage
+ * is also how a source gets to poll its maps, to report at the end, and to be freed.
+ */
+void tracer_add_stage(struct tracer *tracer, struct sink *stage);

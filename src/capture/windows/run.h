@@ -1,0 +1,70 @@
+/*
+ * What the parts of a run with windows share.
+ *
+ *     programs -> watcher -> off-CPU stage -> retainer -> ... -> file -> thinning
+ *
+ * The kernel times and counts every window, and sends a record only of one that may be kept. The
+ * watcher judges those, polls the table of open ones, and tells the retainer how far all is known.
+ */
+#pragma once
+
+#include "capture/tracer.h"
+#include "retain/judge.h"
+#include "runtime/windows.h"
+
+/* Windows of one name. */
+struct watched_set {
+	struct window_set set;
+	const struct planned_window *planned; /* NULL for a scriptlet's */
+	enum window_keying keying;
+	struct histogram *durations; /* the recording's, which has the name */
+	struct judge judge;
+	u64 kept[GROUP_COUNT];
+	u64 threshold; /* final only at the end */
+};
+
+struct windows {
+	struct tracer *tracer;
+	const struct window_plan *plan;
+	struct window_table table;
+	struct thread_marks marks;
+	struct area cpu_notes;
+	VECTOR(struct watched_set *) sets;
+
+	/* Each is NULL if the run has no use for it. */
+	const struct stream_writer *scheduling;
+	const struct stream_writer *triggers;
+	struct sink *retainer;
+
+	u64 trigger_count;
+	bool was_signalled;
+	bool needs_thinning;
+	bool was_thinned;
+};
+
+/* The programs of the windows and triggers that flags ask for. */
+struct error *window_programs_load(struct windows *windows, const struct watched_set *watched);
+struct error *trigger_programs_load(struct windows *windows);
+
+struct sink *window_watcher_new(struct windows *windows);
+
+/* Takes what the verdicts reject out of the finished file that the stages from SINK on wrote. */
+struct error *windows_thin(struct windows *windows, struct sink *sink);
+
+/* Rewrite the tracer's status, and add to its summary. */
+void windows_show_status(const struct windows *windows);
+void windows_summarize(const struct windows *windows);
+
+static inline u64 watched_count(const struct watched_set *watched, u32 counter)
+{
+	return __atomic_load_n(&watched->set.control->counters[counter], __ATOMIC_RELAXED);
+}
+
+static inline u64 watched_incomplete(const struct watched_set *watched)
+{
+	u64 count = 0;
+
+	for (enum window_ending ending = ENDED_COMPLETE + 1; ending < ENDING_COUNT; ending++)
+		count += watched_count(watched, ending);
+	return count;
+}

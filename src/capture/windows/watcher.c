@@ -1,0 +1,333 @@
+#include "base/clock.h"
+#include "capture/windows/run.h"
+#include "perfdata/writer.h"
+#include "retain/retainer.h"
+#include "runtime/histogram.h"
+
+#include <stdio.h>
+
+#define POLL_INTERVAL (25 * MILLISECOND)
+/* Until then it is cheaper to hold a slow window's events than to write too many and thin them. */
+#define PROMISE_AGE (100 * MILLISECOND)
+
+/* Something that happened in user space, and waits for the events to reach its time. */
+struct deferred {
+	u64 time;
+	bool is_signal;
+	u32 pid, tid;
+	bool ends_sharing;
+	union {
+		struct window_facts facts;
+		u8 room[sizeof(struct window_facts) + WINDOW_LABEL_SIZE];
+	};
+};
+
+struct watcher {
+	struct sink sink;
+	struct windows *windows;
+	struct window_streams streams;
+	u64 position;
+	u64 last_id;
+
+	VECTOR(struct deferred) deferred;
+	size_t first_deferred;
+
+	sighting_vector open;
+	u64 polled;  /* when the latest look at the table was over */
+	u64 settles; /* what that look settles once the events have reached that time */
+	struct buffer raw;
+	char digits[24];
+};
+
+static struct watcher *watcher_of(struct sink *sink)
+{
+	return container_of(sink, struct watcher, sink);
+}
+
+static void steer(struct watched_set *watched)
+{
+	struct window_control *control = watched->set.control;
+
+	watched->threshold = judge_threshold(&watched->judge);
+	__atomic_store_n(&control->threshold, watched->threshold, __ATOMIC_RELAXED);
+	__atomic_store_n(&control->ticket_limit, judge_ticket_limit(&watched->judge),
+			 __ATOMIC_RELAXED);
+}
+
+static void take_stock(struct windows *windows, struct watched_set *watched)
+{
+	struct recording *recording = windows->tracer->recording;
+	struct histogram *durations = watched->durations;
+
+	histogram_area_read(&watched->set.durations, &durations->counts);
+	judge_observe(&watched->judge, &durations->counts);
+	steer(watched);
+	window_set_total(recording, durations->name, WINDOW_INCOMPLETE,
+			 watched_incomplete(watched));
+	window_set_total(recording, durations->name, WINDOW_THRESHOLD, watched->threshold);
+}
+
+/* Where some windows have strings for labels, the numbers of others become strings too. */
+static struct bytes label_text(struct watcher *watcher, const struct planned_window *planned,
+			       const struct window_facts *facts)
+{
+	const char *text = (const char *)facts->label;
+
+	if (!planned || !planned->has_label)
+		return (struct bytes){};
+	if (planned->label_type != LABEL_STRING) {
+		snprintf(watcher->digits, sizeof(watcher->digits),
+			 planned->label_type == LABEL_SIGNED ? "%lld" : "%llu", facts->label[0]);
+		text = watcher->digits;
+	}
+	return (struct bytes){(const u8 *)text, strnlen(text, WINDOW_LABEL_SIZE)};
+}
+
+static struct window window_from(struct watcher *watcher, const struct window_facts *facts)
+{
+	const struct watched_set *watched = watcher->windows->sets.items[facts->set];
+	const char *name = watched->durations->name;
+	struct window window = {
+		.key = facts->key,
+		.start = facts->start,
+		.duration = facts->duration,
+		.keying = watched->keying,
+		.ending = facts->ending,
+		.end_tid = facts->ending == ENDED_COMPLETE ? facts->end_tid : 0,
+		.name = {(const u8 *)name, strlen(name)},
+		.label_type = watcher->windows->plan->label_type,
+	};
+
+	if (window.label_type == LABEL_STRING)
+		window.label = label_text(watcher, watched->planned, facts);
+	else
+		window.label_number = facts->label[0];
+	return window;
+}
+
+/* Of EVENT, the time, the CPU and the thread are used. */
+static struct error *judge_window(struct watcher *watcher, const struct window_facts *facts,
+				  struct event event)
+{
+	struct windows *windows = watcher->windows;
+	struct watched_set *watched = windows->sets.items[facts->set];
+	struct window window = window_from(watcher, facts);
+	enum window_group group = judge_accept(&watched->judge, &window);
+
+	if (group == GROUP_COUNT)
+		return NULL;
+	windows->needs_thinning |= watched->judge.overshot;
+	watched->kept[group]++;
+	/* The first windows may come by the thousand before the first poll. */
+	if (!(watched->kept[group] & (watched->kept[group] - 1)))
+		take_stock(windows, watched);
+	window.id = ++watcher->last_id;
+	event.stream = watcher->streams.of[STREAM_WINDOW][group];
+	event.sample = (struct sample){.period = 1, .raw = window_encode(&window, &watcher->raw)};
+	return sink_event(watcher->sink.next, &event);
+}
+
+static struct error *send_deferred(struct watcher *watcher, struct deferred *deferred)
+{
+	static const u8 not_shared[FORMAT_PREFIX + 1];
+	struct windows *windows = watcher->windows;
+	u64 time = watcher->position = MAX(deferred->time, watcher->position);
+	struct event event = {.pid = deferred->pid, .tid = deferred->tid, .time = time};
+
+	event.sample.period = 1;
+	if (deferred->is_signal) {
+		windows->trigger_count++;
+		event.stream = windows->triggers->stream;
+		event.sample.raw = trigger_encode("SIGUSR2", &watcher->raw);
+		return sink_event(watcher->sink.next, &event);
+	}
+	deferred->facts.duration = time - MIN(deferred->facts.start, time);
+	TRY(judge_window(watcher, &deferred->facts, event));
+	if (!deferred->ends_sharing)
+		return NULL;
+	event.stream = windows->table.sharing->stream;
+	event.sample.raw = (struct bytes){not_shared, sizeof(not_shared)};
+	return sink_event(watcher->sink.next, &event);
+}
+
+static struct error *reach(struct watcher *watcher, u64 time)
+{
+	while (watcher->first_deferred < watcher->deferred.count &&
+	       watcher->deferred.items[watcher->first_deferred].time <= time) {
+		TRY(send_deferred(watcher, &watcher->deferred.items[watcher->first_deferred++]));
+		if (watcher->first_deferred == watcher->deferred.count)
+			watcher->first_deferred = watcher->deferred.count = 0;
+	}
+	watcher->position = MAX(watcher->position, time);
+	return NULL;
+}
+
+static void end_window(struct watcher *watcher, const struct window_sighting *window,
+		       enum window_ending ending, u64 time)
+{
+	const struct window_table *table = &watcher->windows->table;
+	struct deferred deferred = {time, .pid = window->pid, .tid = window->tid};
+	u32 windows_left;
+
+	if (!window_table_end(table, window, ending, &deferred.facts, &windows_left) ||
+	    !table->ended)
+		return;
+	deferred.ends_sharing = table->sharing && windows_left == 1;
+	vector_push(&watcher->deferred, deferred);
+}
+
+/* The time before which nothing more is to be learnt of a window that was open at NOW. */
+static u64 look_after(struct watcher *watcher, const struct window_sighting *window, u64 now)
+{
+	struct windows *windows = watcher->windows;
+	const struct watched_set *watched = windows->sets.items[window->set];
+	u64 age = now - MIN(window->start, now);
+
+	if (age >= windows->plan->limit)
+		end_window(watcher, window, ENDED_AT_LIMIT, now);
+	if (!windows->retainer || age < MAX(watched->threshold, PROMISE_AGE))
+		return window->start;
+
+	struct window so_far = {.start = window->start, .duration = age, .keying = watched->keying};
+
+	retainer_promise(windows->retainer, &so_far, window->tid);
+	windows->needs_thinning = true;
+	return now;
+}
+
+/* A window holds the gate from before its start until its record is written. */
+static bool any_is_open(const struct windows *windows)
+{
+	return __atomic_load_n(&windows->table.state->gate_holds, __ATOMIC_ACQUIRE) >
+	       windows->plan->has_triggers;
+}
+
+/*
+ * A window that this look misses has either not begun, or ended and left a record. So the look
+ * counts only once the events have passed the time when it was over.
+ */
+static void poll_windows(struct watcher *watcher, u64 now)
+{
+	struct windows *windows = watcher->windows;
+
+	vector_each(watched, &windows->sets)
+		take_stock(windows, *watched);
+	watcher->settles = now;
+	if (any_is_open(windows)) {
+		if (!window_table_scan(&windows->table, &watcher->open))
+			watcher->settles = 0;
+		vector_each(window, &watcher->open) {
+			u64 settled = look_after(watcher, window, now);
+
+			watcher->settles = MIN(watcher->settles, settled);
+		}
+	}
+	watcher->polled = clock_now();
+}
+
+static struct error *watcher_begin(struct sink *sink, const struct recording *recording)
+{
+	struct watcher *watcher = watcher_of(sink);
+
+	window_streams_find(&watcher->streams, recording);
+	TRY(sink_begin(sink->next, recording));
+	vector_each(watched, &watcher->windows->sets)
+		(*watched)->judge.lacks_verdict = !writer_can_rewrite(sink);
+	return NULL;
+}
+
+static struct error *watcher_event(struct sink *sink, const struct event *event)
+{
+	struct watcher *watcher = watcher_of(sink);
+	struct windows *windows = watcher->windows;
+
+	TRY(reach(watcher, event->time));
+	if (event->kind != EVENT_SAMPLE)
+		return sink_event(sink->next, event);
+	if (windows->table.ended && event->stream == windows->table.ended->stream)
+		return judge_window(watcher, (const void *)(event->sample.raw.data + FORMAT_PREFIX),
+				    *event);
+	windows->trigger_count += windows->triggers && event->stream == windows->triggers->stream;
+	return sink_event(sink->next, event);
+}
+
+static struct error *watcher_advance(struct sink *sink, u64 time)
+{
+	struct watcher *watcher = watcher_of(sink);
+	struct windows *windows = watcher->windows;
+	u64 now = clock_now();
+
+	TRY(reach(watcher, time));
+	if (windows->retainer && time > watcher->polled)
+		retainer_settle(windows->retainer, watcher->settles);
+	if (time > watcher->polled && now >= watcher->polled + POLL_INTERVAL &&
+	    !windows->tracer->outcome.stopped) {
+		if (windows->plan->has_windows)
+			poll_windows(watcher, now);
+		windows_show_status(windows);
+	}
+	return sink_advance(sink->next, time);
+}
+
+static struct error *watcher_trigger(struct sink *sink, u64 time)
+{
+	struct watcher *watcher = watcher_of(sink);
+
+	watcher->windows->was_signalled = true;
+	if (!watcher->windows->triggers)
+		return sink_trigger(sink->next, time);
+	vector_push(&watcher->deferred, {time, .is_signal = true});
+	/* If the signal also switches the output, the part that ends has all that it keeps. */
+	return sink_trigger(sink->next, time + watcher->windows->plan->rules.trigger.after + 1);
+}
+
+static struct error *watcher_end(struct sink *sink)
+{
+	struct watcher *watcher = watcher_of(sink);
+	struct windows *windows = watcher->windows;
+
+	if (windows->plan->has_windows) {
+		window_table_scan(&windows->table, &watcher->open);
+		vector_each(window, &watcher->open)
+			end_window(watcher, window, ENDED_WITH_RUN,
+				   windows->tracer->outcome.stopped);
+	}
+
+	struct error *error = reach(watcher, ~0ULL);
+
+	vector_each(watched, &windows->sets)
+		take_stock(windows, *watched);
+	error = error_first(error, sink_end(sink->next));
+	if (windows->retainer && retainer_strain(windows->retainer)->passed_unjudged)
+		windows->needs_thinning = true;
+	if (!error && windows->retainer && windows->needs_thinning && writer_can_rewrite(sink))
+		error = windows_thin(windows, sink);
+	windows_summarize(windows);
+	return error;
+}
+
+static void watcher_free(struct sink *sink)
+{
+	struct watcher *watcher = watcher_of(sink);
+
+	vector_deinit(&watcher->deferred);
+	vector_deinit(&watcher->open);
+	buffer_deinit(&watcher->raw);
+	free(watcher);
+}
+
+struct sink *window_watcher_new(struct windows *windows)
+{
+	static const struct sink_ops ops = {
+		.begin = watcher_begin,
+		.event = watcher_event,
+		.advance = watcher_advance,
+		.trigger = watcher_trigger,
+		.end = watcher_end,
+		.free = watcher_free,
+	};
+
+	vector_each(watched, &windows->sets)
+		steer(*watched);
+	return &NEW(struct watcher, .sink.ops = &ops, .windows = windows)->sink;
+}

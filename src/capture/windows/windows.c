@@ -1,0 +1,246 @@
+#include "capture/windows/windows.h"
+
+#include "abi/scheduler.h"
+#include "base/text.h"
+#include "capture/sources.h"
+#include "capture/windows/offcpu.h"
+#include "capture/windows/run.h"
+#include "codegen/scheduler.h"
+#include "retain/retainer.h"
+
+#define WINDOW_RING_SIZE (2 * MIB)
+#define MEMORY_FLOOR (40 * MIB)
+#define MEMORY_PER_CPU (8 * MIB) /* a fifth of a second of samples with their stacks */
+
+static const struct terms no_stacks = {.call_graph.mode = CALL_GRAPH_NONE};
+
+static struct error *add_internal_writer(struct tracer *tracer, const struct ring_set *ring_set,
+					 const char *name, u32 size, const struct terms *terms,
+					 const struct stream_writer **writer)
+{
+	TRY(tracer_add_stream(tracer, ring_set, name,
+			      &(struct format){.size = FORMAT_PREFIX + size}, terms, writer));
+	tracer->recording->streams.items[(*writer)->stream->index]->is_internal = true;
+	return NULL;
+}
+
+static void declare(struct windows *windows, enum window_stream which, bool has_stacks)
+{
+	const struct window_plan *plan = windows->plan;
+
+	for (enum window_group group = 0; group <= (plan->baseline ? GROUP_BASELINE : GROUP_SLOW);
+	     group++)
+		if (window_stream_name(which, group))
+			window_stream_declare(windows->tracer->recording, which, group,
+					      plan->label_type)
+				->has_stacks |= has_stacks;
+}
+
+static struct error *create_table(struct windows *windows, const struct ring_set *ring_set)
+{
+	const struct window_plan *plan = windows->plan;
+	struct window_table *table = &windows->table;
+	struct tracer *tracer = windows->tracer;
+
+	TRY(window_table_init(table, tracer->runtime, plan->capacity, plan->label_size));
+	if (plan->off_cpu || plan->may_share)
+		table->marks = &windows->marks;
+	if (!ring_set)
+		return NULL;
+	declare(windows, STREAM_WINDOW, false);
+	declare(windows, STREAM_SAMPLES, false);
+	if (plan->may_share) {
+		declare(windows, STREAM_SHARED, false);
+		TRY(add_internal_writer(tracer, ring_set, "weir:sharing", 1, &no_stacks,
+					&table->sharing));
+	}
+	return add_internal_writer(tracer, ring_set, "weir:ended", window_facts_size(table),
+				   &no_stacks, &table->ended);
+}
+
+static bool is_taken(const struct recording *recording, const char *name)
+{
+	vector_each(histogram, &recording->histograms)
+		if (text_is((*histogram)->name, name))
+			return true;
+	return false;
+}
+
+static struct error *add_set(struct windows *windows, const char *name,
+			     const struct planned_window *planned)
+{
+	struct recording *recording = windows->tracer->recording;
+	AUTO_FREE char *unique = xstrdup(name);
+
+	if (windows->sets.count == WINDOW_SETS_MAX)
+		return error_usage("there are more than %d kinds of window", WINDOW_SETS_MAX);
+	for (int number = 2; is_taken(recording, unique); number++) {
+		free(unique);
+		unique = xasprintf("%s#%d", name, number);
+	}
+
+	struct watched_set *watched = *vector_push(
+		&windows->sets, NEW(struct watched_set, .planned = planned,
+				    .keying = planned ? planned->keying : KEYED_BY_VALUE,
+				    .durations = recording_histogram(recording, unique)));
+
+	watched->durations->is_duration = true;
+	judge_init(&watched->judge, &windows->plan->slowness, windows->plan->baseline);
+	return window_set_init(&watched->set, &windows->table, windows->tracer->runtime,
+			       windows->sets.count - 1);
+}
+
+struct error *windows_add_set(struct tracer *tracer, const char *name,
+			      const struct window_set **set)
+{
+	TRY(add_set(tracer->windows, name, NULL));
+	*set = &(*vector_last(&tracer->windows->sets))->set;
+	return NULL;
+}
+
+const struct stream_writer *windows_triggers(const struct tracer *tracer)
+{
+	return tracer->windows->triggers;
+}
+
+static struct error *load_windows_and_triggers(struct windows *windows)
+{
+	const struct window_plan *plan = windows->plan;
+	struct tracer *tracer = windows->tracer;
+	const struct ring_set *ring_set = NULL;
+
+	TRY(tracer_add_bounded_ring_set(tracer, WINDOW_RING_SIZE, &ring_set));
+	if (plan->has_windows)
+		TRY(create_table(windows, ring_set));
+	vector_each(planned, &plan->windows) {
+		TRY(add_set(windows, planned->name, planned));
+		TRY(window_programs_load(windows, *vector_last(&windows->sets)));
+	}
+	if (!plan->has_triggers)
+		return NULL;
+
+	AUTO(format_free)
+	struct format *format = window_stream_format(STREAM_TRIGGER, LABEL_STRING);
+
+	tracer->runtime->state->gate_holds = 1;
+	TRY(tracer_add_stream(tracer, ring_set, window_stream_name(STREAM_TRIGGER, GROUP_SLOW),
+			      format, NULL, &windows->triggers));
+	return trigger_programs_load(windows);
+}
+
+static struct error *load_scheduler_program(struct windows *windows,
+					    const struct scheduler_watch *watch,
+					    const char *tracepoint, scheduler_emitter *emit_program)
+{
+	struct tracer *tracer = windows->tracer;
+	const struct site *site = NULL;
+
+	TRY(tracer_btf_site(tracer, tracepoint, &site));
+
+	AUTO(program_free) struct program *program = program_new(tracer->runtime, site);
+
+	emit_program(program, watch);
+	return tracer_load(tracer, program, "weir_off_cpu", NULL, NULL);
+}
+
+/* A kernel that lacks one of these pairs has no such interrupts, or wakes nobody from them. */
+static struct error *load_interrupt_programs(struct windows *windows, struct scheduler_watch watch)
+{
+	for (watch.hook = interrupt_hooks; watch.hook->name; watch.hook++) {
+		AUTO_FREE char *entry = xasprintf("%s_entry", watch.hook->name);
+		AUTO_FREE char *leaving = xasprintf("%s_exit", watch.hook->name);
+		const struct site *site = NULL;
+		AUTO(error_free)
+		struct error *absence = tracer_btf_site(windows->tracer, entry, &site);
+
+		if (absence)
+			continue;
+		TRY(load_scheduler_program(windows, &watch, entry, emit_interrupt_entry_program));
+		TRY(load_scheduler_program(windows, &watch, leaving, emit_interrupt_exit_program));
+	}
+	return NULL;
+}
+
+static struct error *load_off_cpu(struct windows *windows)
+{
+	struct tracer *tracer = windows->tracer;
+	const struct ring_set *ring_set = NULL;
+
+	TRY(tracer_add_ring_set(tracer, &ring_set));
+	TRY(add_internal_writer(tracer, ring_set, "weir:scheduler", sizeof(struct scheduling),
+				&windows->plan->off_cpu_terms, &windows->scheduling));
+	for (enum window_stream which = STREAM_BLOCKED; which <= STREAM_RUNNABLE; which++)
+		declare(windows, which, windows->scheduling->stream->has_stacks);
+	TRY(area_init(&windows->cpu_notes, "weir_cpu_notes", sizeof(struct cpu_notes),
+		      tracer->runtime->cpu_count));
+
+	struct stream_writer bare = {windows->scheduling->stream, ring_set, no_stacks.call_graph};
+	struct scheduler_watch watch = {&windows->marks, &windows->cpu_notes, windows->scheduling,
+					&bare, windows->plan->off_cpu_of_all};
+
+	TRY(load_scheduler_program(windows, &watch, "sched_switch", emit_switch_program));
+	TRY(load_scheduler_program(windows, &watch, "sched_waking", emit_waking_program));
+	return load_interrupt_programs(windows, watch);
+}
+
+struct error *windows_load(struct tracer *tracer)
+{
+	const struct window_plan *plan = tracer->plan->windows;
+
+	if (!plan)
+		return NULL;
+
+	struct windows *windows = tracer->windows = NEW(struct windows, tracer, plan);
+
+	if (plan->off_cpu || plan->may_share)
+		TRY(thread_marks_init(&windows->marks));
+	if (plan->has_windows || plan->has_triggers)
+		TRY(load_windows_and_triggers(windows));
+	return plan->off_cpu ? load_off_cpu(windows) : NULL;
+}
+
+static const struct stream *stream_of(const struct stream_writer *writer)
+{
+	return writer ? writer->stream : NULL;
+}
+
+struct error *windows_add_stages(struct tracer *tracer)
+{
+	struct windows *windows = tracer->windows;
+
+	if (!windows)
+		return NULL;
+
+	const struct window_plan *plan = windows->plan;
+	struct offcpu_inputs inputs = {
+		stream_of(windows->scheduling), stream_of(windows->table.sharing), &plan->rules,
+		&tracer->outcome.stopped,	tracer->runtime->cpu_count,	   plan->retains};
+
+	tracer_add_stage(tracer, window_watcher_new(windows));
+	if (inputs.scheduling || inputs.sharing)
+		tracer_add_stage(tracer, offcpu_new(&inputs));
+	if (plan->retains) {
+		windows->retainer = retainer_new(
+			plan,
+			plan->memory
+				?: MAX(MEMORY_FLOOR, MEMORY_PER_CPU * tracer->runtime->cpu_count));
+		tracer_add_stage(tracer, windows->retainer);
+	}
+	return NULL;
+}
+
+void windows_free(struct windows *windows)
+{
+	if (!windows)
+		return;
+	vector_each(watched, &windows->sets) {
+		judge_deinit(&(*watched)->judge);
+		area_deinit(&(*watched)->set.durations);
+		free(*watched);
+	}
+	vector_deinit(&windows->sets);
+	area_deinit(&windows->table.area);
+	area_deinit(&windows->marks.area);
+	area_deinit(&windows->cpu_notes);
+	free(windows);
+}

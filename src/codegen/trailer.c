@@ -1,0 +1,403 @@
+#include "codegen/trailer.h"
+
+#include "abi/registers.h"
+#include "abi/ring.h"
+
+#include <linux/bpf_perf_event.h>
+#include <linux/perf_event.h>
+
+#define FRAMES_SIZE (PERF_MAX_STACK_DEPTH * sizeof(u64))
+#define COPY_STEP 4096 /* no page is smaller */
+#define PF_KTHREAD 0x00200000
+
+/* An open record, with the verifier's view of how large it has grown. */
+struct appender {
+	struct program *p;
+	const struct stream_writer *writer;
+	u32 bound;
+};
+
+static bool has_stacks(const struct program *p, const struct stream_writer *writer)
+{
+	return writer->call_graph.mode >= CALL_GRAPH_FP && p->has_context;
+}
+
+static bool copies_stack(const struct stream_writer *writer)
+{
+	return writer->call_graph.mode == CALL_GRAPH_DWARF;
+}
+
+static u32 copy_limit(const struct stream_writer *writer)
+{
+	return ROUND_UP(writer->call_graph.copy_size ?: STACK_COPY_DEFAULT, 8);
+}
+
+/* The room that one trailer needs. */
+static u32 room_for(const struct stream_writer *writer, enum trailer_kind kind)
+{
+	static const u32 sizes[] = {
+		[TRAILER_PERIOD] = sizeof(u64),
+		[TRAILER_KERNEL_FRAMES] = FRAMES_SIZE,
+		[TRAILER_USER_FRAMES] = FRAMES_SIZE,
+		[TRAILER_CALLER] = sizeof(u64),
+		[TRAILER_USER_REGISTERS] = USER_REGISTERS_COUNT * sizeof(u64),
+		[TRAILER_RETURNS] = sizeof(struct hijacked_returns) +
+				    HIJACKED_RETURNS_MAX * sizeof(struct hijacked_return),
+	};
+
+	return sizeof(struct trailer) +
+	       (kind == TRAILER_USER_STACK ? copy_limit(writer) : sizes[kind]);
+}
+
+/* TO = the end of the record so far. Clobbers R5. */
+static void emit_end_address(struct appender *a, enum reg to, label skip)
+{
+	emit_restore(a->p, to, SLOT_RECORD);
+	emit_load(a->p, R5, to, MEMBER(struct record, size));
+	emit_jump_if(a->p, R5, BPF_JGT, (s32)a->bound, skip);
+	emit_alu_reg(a->p, to, BPF_ADD, R5);
+}
+
+/* TO = where the next trailer's words go. Clobbers R5. */
+static void emit_words_address(struct appender *a, enum reg to, label skip)
+{
+	emit_end_address(a, to, skip);
+	emit_alu(a->p, to, BPF_ADD, sizeof(struct trailer));
+}
+
+/* Adds register BYTES to the record's size. Clobbers R4 and R5. */
+static void emit_growth(struct program *p, enum reg bytes)
+{
+	emit_restore(p, R4, SLOT_RECORD);
+	emit_load(p, R5, R4, MEMBER(struct record, size));
+	emit_alu_reg(p, R5, BPF_ADD, bytes);
+	emit_store(p, R4, MEMBER(struct record, size), R5);
+}
+
+/* Writes the header of a trailer of R0 bytes. */
+static void emit_header(struct appender *a, enum trailer_kind kind, label skip)
+{
+	emit_end_address(a, R1, skip);
+	emit_store_value(a->p, R1, MEMBER(struct trailer, kind), kind);
+	emit_store(a->p, R1, MEMBER(struct trailer, size), R0);
+}
+
+/* Makes the R0 bytes that have been written there part of the record. */
+static void emit_commit(struct appender *a, enum trailer_kind kind, label skip)
+{
+	emit_jump_if(a->p, R0, BPF_JSLE, 0, skip);
+	emit_header(a, kind, skip);
+	emit_alu(a->p, R0, BPF_ADD, sizeof(struct trailer));
+	emit_growth(a->p, R0);
+}
+
+/* A trailer of the one word in R0. */
+static void emit_word(struct appender *a, enum trailer_kind kind, label skip)
+{
+	emit_words_address(a, R1, skip);
+	emit_store(a->p, R1, 0, sizeof(u64), R0);
+	emit_set(a->p, R0, sizeof(u64));
+	emit_commit(a, kind, skip);
+}
+
+static void emit_period(struct appender *a, label skip)
+{
+	emit_restore(a->p, R0, SLOT_CONTEXT);
+	emit_load(a->p, R0, R0, MEMBER(struct bpf_perf_event_data, sample_period));
+	emit_word(a, TRAILER_PERIOD, skip);
+}
+
+/* These hooks unwind from inside the program, so it and its dispatcher come first. */
+static u32 own_frames(const struct site *site)
+{
+	return site->hook == HOOK_RAW_TRACEPOINT || site->hook == HOOK_TP_BTF ||
+			       site->hook == HOOK_FENTRY
+		       ? 2
+		       : 0;
+}
+
+static void emit_frames(struct appender *a, enum trailer_kind kind, label skip)
+{
+	emit_words_address(a, R2, skip);
+	emit_restore(a->p, R1, SLOT_CONTEXT);
+	emit_set(a->p, R3, FRAMES_SIZE);
+	emit_set(a->p, R4, kind == TRAILER_USER_FRAMES ? BPF_F_USER_STACK : own_frames(a->p->site));
+	emit_call(a->p, BPF_FUNC_get_stack);
+	emit_commit(a, kind, skip);
+}
+
+static void emit_kernel_frames(struct appender *a, label skip)
+{
+	/* A user address means that the kernel was not doing anything. */
+	emit_restore(a->p, R1, SLOT_RECORD);
+	emit_load(a->p, R1, R1, MEMBER(struct record, ip));
+	emit_jump_if(a->p, R1, BPF_JSGT, 0, skip);
+	emit_frames(a, TRAILER_KERNEL_FRAMES, skip);
+}
+
+static void emit_user_frames(struct appender *a, label skip)
+{
+	emit_frames(a, TRAILER_USER_FRAMES, skip);
+}
+
+void emit_user_registers(struct program *p)
+{
+	emit_call(p, BPF_FUNC_get_current_task_btf);
+	emit_move(p, R1, R0);
+	emit_call(p, BPF_FUNC_task_pt_regs);
+}
+
+static void emit_user_stack_pointer(struct program *p)
+{
+	emit_user_registers(p);
+	emit_load(p, R0, R0, program_offset(p, "pt_regs", PT_REGS_SP), 8);
+}
+
+/* R0 = the current task, and R1 its address space, unless it has none. */
+static void emit_user_task(struct program *p, label none)
+{
+	emit_call(p, BPF_FUNC_get_current_task_btf);
+	emit_load(p, R1, R0, program_offset(p, "task_struct", "flags"), sizeof(u32));
+	emit_jump_if(p, R1, BPF_JSET, PF_KTHREAD, none);
+	emit_load(p, R1, R0, program_offset(p, "task_struct", "mm"), 8);
+	emit_jump_if(p, R1, BPF_JEQ, 0, none);
+}
+
+#if defined(__x86_64__)
+static void emit_register(struct program *p, enum reg to, enum reg registers, size_t index)
+{
+	static const char *const names[USER_REGISTERS_COUNT] = {
+		"ax", "bx", "cx", "dx", "si",  "di",  "bp",  "sp",  "ip",  "flags",
+		"cs", "ss", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
+	};
+	bool is_segment = index == USER_REGISTER_CS || index == USER_REGISTER_CS + 1;
+
+	emit_load(p, to, registers, program_offset(p, "pt_regs", names[index]), is_segment ? 2 : 8);
+}
+
+static void emit_return_address(struct program *p)
+{
+	emit_user_stack_pointer(p);
+	emit_move(p, R3, R0);
+	emit_slot_address(p, R1, SLOT_SCRATCH);
+	emit_set(p, R2, sizeof(u64));
+	emit_call(p, BPF_FUNC_probe_read_user);
+	emit_restore(p, R0, SLOT_SCRATCH);
+}
+#else
+static void emit_register(struct program *p, enum reg to, enum reg registers, size_t index)
+{
+	emit_load(p, to, registers, (s32)(index * sizeof(u64)), sizeof(u64));
+}
+
+static void emit_return_address(struct program *p)
+{
+	emit_user_registers(p);
+	emit_register(p, R0, R0, USER_REGISTER_LR);
+}
+#endif
+
+static void emit_caller(struct appender *a, label skip)
+{
+	emit_return_address(a->p);
+	emit_word(a, TRAILER_CALLER, skip);
+}
+
+static void emit_registers(struct appender *a, label skip)
+{
+	struct program *p = a->p;
+
+	emit_user_task(p, skip);
+	emit_user_registers(p);
+	emit_words_address(a, R1, skip);
+	for (size_t i = 0; i < USER_REGISTERS_COUNT; i++) {
+		emit_register(p, R2, R0, i);
+		emit_store(p, R1, (s32)(i * sizeof(u64)), sizeof(u64), R2);
+	}
+	emit_set(p, R0, USER_REGISTERS_COUNT * sizeof(u64));
+	emit_commit(a, TRAILER_USER_REGISTERS, skip);
+}
+
+/* R0 = the lesser of itself and LIMIT. */
+static void emit_at_most(struct program *p, enum reg limit)
+{
+	label done = label_new(p);
+
+	emit_jump_if_reg(p, R0, BPF_JLE, limit, done);
+	emit_move(p, R0, limit);
+	label_place(p, done);
+}
+
+/*
+ * R0 = how much of the stack above SLOT_SCRATCH is worth copying. The main thread's ends at its
+ * arguments and another's at its thread-local storage, which is usually a page or two away.
+ */
+static void emit_live_stack_size(struct appender *a, label skip)
+{
+	struct program *p = a->p;
+
+	emit_user_task(p, skip);
+	emit_load(p, R1, R1, program_offset(p, "mm_struct", "start_stack"), 8);
+	emit_load(p, R2, R0, program_offset(p, "task_struct", TASK_THREAD_POINTER), 8);
+	emit_restore(p, R3, SLOT_SCRATCH);
+	emit_alu_reg(p, R1, BPF_SUB, R3);
+	emit_alu_reg(p, R2, BPF_SUB, R3);
+	emit_set(p, R0, copy_limit(a->writer));
+	emit_at_most(p, R1);
+	emit_at_most(p, R2);
+	emit_alu(p, R0, BPF_AND, ~7);
+}
+
+/* Copies from SLOT_SCRATCH up to the end of its page. One that is not in memory reads as zeroes. */
+static void emit_copy_step(struct appender *a, label done)
+{
+	struct program *p = a->p;
+
+	emit_restore(p, R4, SLOT_RECORD);
+	emit_load(p, R2, R4, MEMBER(struct record, bytes_to_copy));
+	emit_jump_if(p, R2, BPF_JEQ, 0, done);
+	emit_restore(p, R3, SLOT_SCRATCH);
+	emit_move(p, R0, R3);
+	emit_alu(p, R0, BPF_XOR, -1);
+	emit_alu(p, R0, BPF_AND, COPY_STEP - 1);
+	emit_alu(p, R0, BPF_ADD, 1);
+	emit_at_most(p, R2);
+	emit_jump_if(p, R0, BPF_JGT, COPY_STEP, done);
+	emit_alu_reg(p, R2, BPF_SUB, R0);
+	emit_store(p, R4, MEMBER(struct record, bytes_to_copy), R2);
+	emit_move(p, R2, R3);
+	emit_alu_reg(p, R2, BPF_ADD, R0);
+	emit_save(p, SLOT_SCRATCH, R2);
+
+	emit_end_address(a, R1, done);
+	emit_growth(p, R0);
+	emit_move(p, R2, R0);
+	emit_call(p, BPF_FUNC_probe_read_user);
+}
+
+static void emit_stack_copy(struct appender *a, label skip)
+{
+	struct program *p = a->p;
+	struct appender grown = {p, a->writer, a->bound + room_for(a->writer, TRAILER_USER_STACK)};
+
+	emit_user_stack_pointer(p);
+	emit_save(p, SLOT_SCRATCH, R0);
+	emit_live_stack_size(a, skip);
+	emit_header(a, TRAILER_USER_STACK, skip);
+	emit_set(p, R1, sizeof(struct trailer));
+	emit_growth(p, R1);
+	emit_store(p, R4, MEMBER(struct record, bytes_to_copy), R0);
+	for (u32 copied = 0; copied < copy_limit(a->writer) + COPY_STEP; copied += COPY_STEP)
+		emit_copy_step(&grown, skip);
+}
+
+/* R0 = the current task's innermost pending uretprobe, unless it has none. */
+static void emit_innermost_return(struct program *p, label none)
+{
+	emit_load(p, R0, R0, program_offset(p, "task_struct", "utask"), 8);
+	emit_jump_if(p, R0, BPF_JEQ, 0, none);
+	emit_load(p, R0, R0, program_offset(p, "uprobe_task", "return_instances"), 8);
+	emit_jump_if(p, R0, BPF_JEQ, 0, none);
+}
+
+static void emit_returns(struct appender *a, label skip)
+{
+	struct program *p = a->p;
+	label next = label_new(p), done = label_new(p);
+
+	emit_user_task(p, skip);
+	emit_innermost_return(p, skip);
+	emit_user_stack_pointer(p);
+	emit_save(p, SLOT_SCRATCH, R0);
+	emit_user_task(p, skip);
+	emit_innermost_return(p, skip);
+
+	emit_words_address(a, R2, skip);
+	emit_load(p, R1, R1, program_offset(p, "mm_struct", "uprobes_state.xol_area"), 8);
+	emit_jump_if(p, R1, BPF_JEQ, 0, skip);
+	emit_load(p, R1, R1, program_offset(p, "xol_area", "vaddr"), 8);
+	emit_store(p, R2, MEMBER(struct hijacked_returns, trampoline), R1);
+	emit_restore(p, R1, SLOT_SCRATCH);
+	emit_store(p, R2, MEMBER(struct hijacked_returns, stack_pointer), R1);
+	emit_alu(p, R2, BPF_ADD, sizeof(struct hijacked_returns));
+	emit_set(p, R3, sizeof(struct hijacked_returns));
+
+	label_place(p, next);
+	emit_load(p, R1, R0, program_offset(p, "return_instance", "stack"), 8);
+	emit_store(p, R2, MEMBER(struct hijacked_return, stack_pointer), R1);
+	emit_load(p, R1, R0, program_offset(p, "return_instance", "orig_ret_vaddr"), 8);
+	emit_store(p, R2, MEMBER(struct hijacked_return, address), R1);
+	emit_alu(p, R2, BPF_ADD, sizeof(struct hijacked_return));
+	emit_alu(p, R3, BPF_ADD, sizeof(struct hijacked_return));
+	emit_load(p, R0, R0, program_offset(p, "return_instance", "next"), 8);
+	emit_jump_if(p, R0, BPF_JEQ, 0, done);
+	emit_jump_if(p, R3, BPF_JLT,
+		     (s32)(room_for(a->writer, TRAILER_RETURNS) - sizeof(struct trailer)), next);
+
+	label_place(p, done);
+	emit_move(p, R0, R3);
+	emit_commit(a, TRAILER_RETURNS, skip);
+}
+
+static void (*const emitters[])(struct appender *, label skip) = {
+	[TRAILER_PERIOD] = emit_period,
+	[TRAILER_KERNEL_FRAMES] = emit_kernel_frames,
+	[TRAILER_USER_FRAMES] = emit_user_frames,
+	[TRAILER_CALLER] = emit_caller,
+	[TRAILER_USER_REGISTERS] = emit_registers,
+	[TRAILER_USER_STACK] = emit_stack_copy,
+	[TRAILER_RETURNS] = emit_returns,
+};
+
+static bool is_wanted(const struct program *p, const struct stream_writer *writer,
+		      enum trailer_kind kind)
+{
+	const struct site *site = p->site;
+
+	if (kind == TRAILER_PERIOD)
+		return site->hook == HOOK_SAMPLER && !writer->stream->format;
+	if (!has_stacks(p, writer))
+		return false;
+	switch (kind) {
+	case TRAILER_KERNEL_FRAMES:
+		return site->hook != HOOK_UPROBE && !site->is_syscall;
+	case TRAILER_USER_FRAMES:
+		return !copies_stack(writer);
+	case TRAILER_CALLER:
+		return !copies_stack(writer) && site->hook == HOOK_UPROBE && site->caller_on_stack;
+	case TRAILER_RETURNS:
+		return kernel_has(p->runtime->kernel, FEATURE_UPROBES);
+	default:
+		return copies_stack(writer);
+	}
+}
+
+u32 trailers_size(const struct program *p, const struct stream_writer *writer)
+{
+	u32 size = 0;
+
+	for (enum trailer_kind kind = 0; kind < ARRAY_SIZE(emitters); kind++)
+		size += is_wanted(p, writer, kind) ? room_for(writer, kind) : 0;
+	return size;
+}
+
+bool trailers_vary(const struct program *p, const struct stream_writer *writer)
+{
+	return has_stacks(p, writer);
+}
+
+void emit_trailers(struct program *p, const struct stream_writer *writer, u32 bound)
+{
+	struct appender appender = {p, writer, bound};
+
+	for (enum trailer_kind kind = 0; kind < ARRAY_SIZE(emitters); kind++) {
+		if (!is_wanted(p, writer, kind))
+			continue;
+
+		label skip = label_new(p);
+
+		emitters[kind](&appender, skip);
+		label_place(p, skip);
+		appender.bound += room_for(writer, kind);
+	}
+}

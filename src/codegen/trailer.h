@@ -1,0 +1,15 @@
+/* The parts of a record that follow its payload: the period and the stacks. */
+#pragma once
+
+#include "codegen/emit.h"
+
+/* The most that WRITER's trailers can take at this program's site; 0 if it has none. */
+u32 trailers_size(const struct program *p, const struct stream_writer *writer);
+/* Whether they can take less than that. */
+bool trailers_vary(const struct program *p, const struct stream_writer *writer);
+
+/* Appends them to the open record, whose `size` is at most BOUND, and adds to that size. */
+void emit_trailers(struct program *p, const struct stream_writer *writer, u32 bound);
+
+/* R0 = the current task's registers from its last entry into the kernel, as a typed pointer. */
+void emit_user_registers(struct program *p);

@@ -1,0 +1,231 @@
+/*
+ * Writes the Trace Event Format, which Perfetto and Chromium open. On each thread a window is a
+ * slice, with a flame chart of its samples and waits below it; a record is an instant, and a
+ * wake-up an arrow. Slices on a thread must nest, so a window that overlaps another gets a track of
+ * its own.
+ */
+#include "analysis/segments.h"
+#include "output/export/export.h"
+#include "output/value.h"
+
+/*
+ * Viewers read times as floating-point microseconds, and drop a slice that rounding lets stick out
+ * of its parent. So each level of a flame chart is this many nanoseconds shorter at both ends.
+ */
+#define INSET 2
+
+struct open_frame {
+	u32 function;
+	u64 start;
+};
+
+struct trace {
+	FILE *out;
+	const struct analysis *analysis;
+	const struct lexicon *lexicon;
+	struct buffer text;
+	struct json json;
+	const struct named_thread *thread; /* whose events are being written */
+	VECTOR(struct open_frame) frames;
+	u64 arrows;
+};
+
+static void add_time(struct json *json, const char *key, u64 nanoseconds)
+{
+	buffer_printf(json_value(json, key), "%llu.%03llu", nanoseconds / 1000, nanoseconds % 1000);
+}
+
+static struct json *begin_event(struct trace *trace, const struct named_thread *thread,
+				const char *phase, const char *category, const char *name, u64 time)
+{
+	struct json *json = &trace->json;
+
+	json_begin_object(json, NULL);
+	json_string(json, "ph", phase);
+	json_string(json, "cat", category);
+	json_string(json, "name", name);
+	json_signed(json, "pid", (s32)thread->pid);
+	json_signed(json, "tid", (s32)thread->tid);
+	add_time(json, "ts", time);
+	return json;
+}
+
+static void end_event(struct trace *trace)
+{
+	json_end_object(&trace->json);
+	buffer_add_char(&trace->text, '\n');
+	fwrite(trace->text.data, 1, trace->text.size, trace->out);
+	trace->text.size = 0;
+}
+
+static void add_name(struct trace *trace, const char *what)
+{
+	struct json *json = begin_event(trace, trace->thread, "M", "__metadata", what, 0);
+
+	json_begin_object(json, "args");
+	json_string(json, "name", trace->thread->comm);
+	json_end_object(json);
+	end_event(trace);
+}
+
+static void add_holder(struct trace *trace, const struct holder *holder)
+{
+	json_begin_object(&trace->json, "args");
+	json_string(&trace->json, "waited_for",
+		    holder->kind == CAUSE_TASK
+			    ? lexicon_thread(trace->lexicon, holder->thread)->comm
+		    : holder->kind == CAUSE_INTERRUPT ? holder->interrupt
+		    : holder->kind == CAUSE_OUTSIDE   ? "a task outside the recording"
+						      : "an idle CPU");
+	json_end_object(&trace->json);
+}
+
+/* A slice below the open frames. WAIT may be NULL. */
+static void add_slice(struct trace *trace, const char *name, struct index_range range,
+		      const struct wait *wait)
+{
+	u64 inset = INSET * (trace->frames.count + 1);
+
+	if (range_length(range) <= 2 * inset)
+		return;
+	begin_event(trace, trace->thread, "X", wait ? "wait" : "stack", name, range.start + inset);
+	add_time(&trace->json, "dur", range_length(range) - 2 * inset);
+	if (wait && wait->holder.is_known)
+		add_holder(trace, &wait->holder);
+	end_event(trace);
+}
+
+static void close_frames(struct trace *trace, size_t depth, u64 time)
+{
+	while (trace->frames.count > depth) {
+		struct open_frame frame = trace->frames.items[--trace->frames.count];
+
+		add_slice(trace, lexicon_function(trace->lexicon, frame.function)->name,
+			  (struct index_range){.start = frame.start, .end = time}, NULL);
+	}
+}
+
+static void add_flame_chart(struct trace *trace, const struct track *track,
+			    struct index_range range, bool in_window)
+{
+	SCOPED(vector_deinit) segment_vector segments = {};
+	u64 end = range.start;
+
+	segments_add(&segments, trace->analysis, track, range,
+		     in_window && analysis_has_waits(trace->analysis));
+	vector_each(segment, &segments) {
+		struct chain chain = lexicon_stack(trace->lexicon, segment->stack);
+		size_t depth = 0;
+
+		while (segment->range.start == end &&
+		       depth < MIN(chain.count, trace->frames.count) &&
+		       trace->frames.items[depth].function ==
+			       chain.functions[chain.count - 1 - depth])
+			depth++;
+		close_frames(trace, depth, end);
+		for (; depth < chain.count; depth++)
+			vector_push(&trace->frames, {chain.functions[chain.count - 1 - depth],
+						     segment->range.start});
+		if (segment->wait)
+			add_slice(trace, state_names[segment->state], segment->range,
+				  segment->wait);
+		end = segment->range.end;
+	}
+	close_frames(trace, 0, end);
+}
+
+static void add_window(struct trace *trace, const struct kept_window *window, bool nests)
+{
+	const char *category = window->group == GROUP_SLOW ? "window" : "baseline";
+	struct json *json = begin_event(trace, trace->thread, nests ? "X" : "b", category,
+					window->name, window->range.start);
+
+	if (nests)
+		add_time(json, "dur", range_length(window->range));
+	else
+		json_address(json, "id", window->id);
+	json_begin_object(json, "args");
+	json_unsigned(json, "id", window->id);
+	json_address(json, "key", window->key);
+	json_string(json, "label", window->label);
+	json_bool(json, "complete", window->ending == ENDED_COMPLETE);
+	json_end_object(json);
+	end_event(trace);
+	if (nests)
+		return;
+	begin_event(trace, trace->thread, "e", category, window->name, window->range.end);
+	json_address(json, "id", window->id);
+	end_event(trace);
+}
+
+static void add_arrow_end(struct trace *trace, const struct named_thread *thread, const char *name,
+			  const char *direction, u64 time)
+{
+	struct json *json = begin_event(trace, thread, "X", "wakeup", name, time);
+
+	add_time(json, "dur", 0);
+	json_address(json, "bind_id", trace->arrows);
+	json_bool(json, direction, true);
+	end_event(trace);
+}
+
+static void add_moments(struct trace *trace, const struct track *track)
+{
+	vector_each(mark, &track->marks) {
+		struct json *json = begin_event(trace, trace->thread, "i", "record",
+						mark->stream->name, mark->time);
+
+		json_string(json, "s", "t");
+		fields_add_json(json, "args", mark->stream->format,
+				mark_raw(&trace->analysis->timeline, mark));
+		end_event(trace);
+	}
+	vector_each(wait, &track->waits) {
+		if (wait->state != STATE_BLOCKED || !wait->holder.is_known ||
+		    wait->holder.kind != CAUSE_TASK)
+			continue;
+		trace->arrows++;
+		add_arrow_end(trace, lexicon_thread(trace->lexicon, wait->holder.thread), "wakes",
+			      "flow_out", wait->range.end - INSET);
+		add_arrow_end(trace, trace->thread, "woken", "flow_in", wait->range.end);
+	}
+}
+
+static void add_track(struct trace *trace, const struct track *track)
+{
+	struct index_range rest = {.start = 0, .end = trace->analysis->range.end};
+
+	trace->thread = lexicon_thread(trace->lexicon, track->thread);
+	add_name(trace, "thread_name");
+	if (trace->thread->pid == trace->thread->tid)
+		add_name(trace, "process_name");
+
+	vector_each(window, &track->windows) {
+		bool nests = window->range.start >= rest.start &&
+			     !track_shared_time(track, window->range);
+
+		add_window(trace, window, nests);
+		if (!nests)
+			continue;
+		add_flame_chart(
+			trace, track,
+			(struct index_range){.start = rest.start, .end = window->range.start},
+			false);
+		add_flame_chart(trace, track, window->range, true);
+		rest.start = window->range.end;
+	}
+	add_flame_chart(trace, track, rest, false);
+	add_moments(trace, track);
+}
+
+void export_perfetto(FILE *out, const struct analysis *analysis)
+{
+	struct trace trace = {out, analysis, &analysis->lexicon, .json = {&trace.text}};
+
+	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", out);
+	vector_each(track, &analysis->timeline.tracks)
+		add_track(&trace, *track);
+	fputs("]}\n", out);
+	buffer_deinit(&trace.text);
+	vector_deinit(&trace.frames);
+}

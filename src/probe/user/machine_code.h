@@ -1,0 +1,28 @@
+/* Private to probe/: as much of a function's instructions as it takes to place probes in it. */
+#pragma once
+
+#include "symbols/elf/file.h"
+
+enum control_flow {
+	FLOW_ON,
+	FLOW_RETURN,
+	FLOW_JUMP,	    /* to `target` */
+	FLOW_BRANCH,	    /* to `target`, or on */
+	FLOW_COMPUTED_EXIT, /* a jump through a pointer that looks like a tail call, not a switch */
+	FLOW_ADDRESS,	    /* takes the address `target` */
+};
+
+struct instruction {
+	u64 address;
+	enum control_flow flow;
+	u64 target;
+};
+
+typedef VECTOR(struct instruction) instruction_vector;
+
+/* Appends all of FUNCTION's instructions, or fails: a probe inside one corrupts the program. */
+struct error *code_decode(const struct elf_file *file, const struct symbol *function,
+			  instruction_vector *instructions);
+
+/* The size of a function that has no symbol, from the tables for unwinding; 0 if they lack it. */
+u32 code_size_at(const struct elf_file *file, u64 address);

@@ -1,0 +1,208 @@
+#include "retain/judge.h"
+
+#include "abi/window.h"
+
+#include <math.h>
+
+#define BATCH_MIN 200 /* windows */
+#define BATCH_DIVISOR 16
+
+static bool is_full(const struct leaders *leaders)
+{
+	return leaders->heap.count >= leaders->size;
+}
+
+/* The number to beat; 0 while there is room. */
+static u64 bar_of(const struct leaders *leaders)
+{
+	return is_full(leaders) && leaders->size ? leaders->heap.items[0] : 0;
+}
+
+static bool offer(struct leaders *leaders, u64 number)
+{
+	size_t at = 0;
+
+	if (!is_full(leaders)) {
+		at = vector_push(&leaders->heap, number) - leaders->heap.items;
+		for (; at && leaders->heap.items[(at - 1) / 2] > number; at = (at - 1) / 2)
+			leaders->heap.items[at] = leaders->heap.items[(at - 1) / 2];
+	} else if (leaders->size && number > bar_of(leaders)) {
+		u64 *heap = leaders->heap.items;
+
+		for (size_t child; (child = 2 * at + 1) < leaders->size; at = child) {
+			child += child + 1 < leaders->size && heap[child + 1] < heap[child];
+			if (heap[child] >= number)
+				break;
+			heap[at] = heap[child];
+		}
+	} else {
+		return false;
+	}
+	leaders->heap.items[at] = number;
+	return true;
+}
+
+void judge_init(struct judge *judge, const struct slowness *slowness, u64 baseline)
+{
+	*judge = (struct judge){*slowness, .durations.size = slowness->count,
+				.tickets.size = baseline};
+}
+
+void judge_deinit(struct judge *judge)
+{
+	vector_deinit(&judge->durations.heap);
+	vector_deinit(&judge->tickets.heap);
+}
+
+/* How many of the windows in DURATIONS lie above the percentile. */
+static double tail_of(const struct judge *judge, const struct histogram_counts *durations)
+{
+	return (double)histogram_count(durations) * (100 - judge->slowness.percentile) / 100;
+}
+
+/* Two standard deviations, and a few windows more, allow for what the rest of the run will show. */
+static u64 estimate_from(const struct judge *judge, const struct histogram_counts *durations)
+{
+	double count = (double)histogram_count(durations), tail = tail_of(judge, durations);
+
+	tail += 2 * sqrt(tail) + 5;
+	return tail < count ? histogram_percentile(durations, 100 * (1 - tail / count)) : 0;
+}
+
+/* A small batch lets in more than its share, so batches grow with the run. */
+static void observe_batch(struct judge *judge, const struct histogram_counts *durations)
+{
+	struct histogram_counts batch = *durations;
+
+	for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+		batch.buckets[bucket] -= judge->batched.buckets[bucket];
+	if (histogram_count(&batch) < MAX(BATCH_MIN, histogram_count(durations) / BATCH_DIVISOR))
+		return;
+	judge->batch_estimates[1] = judge->batch_estimates[0];
+	judge->batch_estimates[0] = estimate_from(judge, &batch);
+	judge->batched = *durations;
+}
+
+/*
+ * The whole run alone would hold p99 at a slow spell's level for a hundred times the spell's
+ * length. With two batches, a spell that lies within one does not raise the bar at all.
+ */
+void judge_observe(struct judge *judge, const struct histogram_counts *durations)
+{
+	if (!judge->slowness.percentile)
+		return;
+	judge->estimate = estimate_from(judge, durations);
+	if (judge->lacks_verdict)
+		return;
+	observe_batch(judge, durations);
+
+	u64 recent = MIN(judge->batch_estimates[0], judge->batch_estimates[1]);
+
+	judge->estimate = MIN(judge->estimate, recent);
+}
+
+u64 judge_threshold(const struct judge *judge)
+{
+	return MAX(MAX(judge->slowness.duration, judge->estimate), bar_of(&judge->durations));
+}
+
+u64 judge_ticket_limit(const struct judge *judge)
+{
+	if (!judge->tickets.size)
+		return 0;
+	return is_full(&judge->tickets) ? ~bar_of(&judge->tickets) : WINDOW_TICKETS;
+}
+
+/* A window that was replaced may have been over long before, so it cannot be among the slowest. */
+static bool can_be_slow(const struct judge *judge, enum window_ending ending)
+{
+	return !judge->slowness.count || ending != ENDED_REPLACED;
+}
+
+static bool compete(struct judge *judge, struct leaders *leaders, u64 number)
+{
+	bool evicts = is_full(leaders), wins = offer(leaders, number);
+
+	judge->overshot |= evicts && wins;
+	return wins;
+}
+
+enum window_group judge_accept(struct judge *judge, const struct window *window)
+{
+	if (window->duration >= judge_threshold(judge) && can_be_slow(judge, window->ending) &&
+	    (!judge->slowness.count || compete(judge, &judge->durations, window->duration))) {
+		judge->overshot |= judge->slowness.percentile > 0;
+		return GROUP_SLOW;
+	}
+	if (window->ending == ENDED_COMPLETE &&
+	    compete(judge, &judge->tickets, ~WINDOW_TICKET(window->start)))
+		return GROUP_BASELINE;
+	return GROUP_COUNT;
+}
+
+/* The candidates give the percentile exactly, unless the estimate stood too high to let them in. */
+static u64 final_percentile(const struct judge *judge, const struct histogram_counts *durations,
+			    const struct candidate *candidates, size_t count, u16 set)
+{
+	struct leaders tail = {.size = (u64)ceil(tail_of(judge, durations) - 1e-6)};
+	u64 estimate = histogram_percentile(durations, judge->slowness.percentile);
+
+	for (size_t i = 0; i < count; i++)
+		if (candidates[i].set == set && candidates[i].ending == ENDED_COMPLETE)
+			offer(&tail, candidates[i].duration);
+
+	u64 exact = bar_of(&tail);
+
+	vector_deinit(&tail.heap);
+	return MAX(exact, histogram_bucket_low(histogram_bucket(estimate)));
+}
+
+/* How many of the leaders are no better than the bar. Only so many ties can win. */
+static u64 places_at_bar(const struct leaders *leaders)
+{
+	u64 places = 0;
+
+	vector_each(number, &leaders->heap)
+		places += *number == bar_of(leaders);
+	return is_full(leaders) ? places : ~0ULL;
+}
+
+static bool is_leader(const struct leaders *leaders, u64 number, u64 *places)
+{
+	if (number != bar_of(leaders) || !*places)
+		return number > bar_of(leaders);
+	--*places;
+	return true;
+}
+
+u64 judge_verdict(const struct judge *judge, const struct histogram_counts *durations,
+		  struct candidate *candidates, size_t count, u16 set)
+{
+	u64 threshold = MAX(judge->slowness.duration, bar_of(&judge->durations));
+	u64 places = judge->slowness.count ? places_at_bar(&judge->durations) : ~0ULL;
+	struct leaders tickets = {.size = judge->tickets.size};
+
+	if (judge->slowness.percentile) {
+		u64 percentile = final_percentile(judge, durations, candidates, count, set);
+
+		threshold = MAX(threshold, percentile);
+	}
+	for (struct candidate *each = candidates; each < candidates + count; each++) {
+		if (each->set != set)
+			continue;
+		each->group = GROUP_COUNT;
+		if (each->duration >= threshold && can_be_slow(judge, each->ending) &&
+		    is_leader(&judge->durations, each->duration, &places))
+			each->group = GROUP_SLOW;
+		else if (each->ending == ENDED_COMPLETE &&
+			 offer(&tickets, ~WINDOW_TICKET(each->start)))
+			each->group = GROUP_BASELINE;
+	}
+	places = places_at_bar(&tickets);
+	for (struct candidate *each = candidates; each < candidates + count; each++)
+		if (each->set == set && each->group == GROUP_BASELINE &&
+		    !is_leader(&tickets, ~WINDOW_TICKET(each->start), &places))
+			each->group = GROUP_COUNT;
+	vector_deinit(&tickets.heap);
+	return threshold;
+}

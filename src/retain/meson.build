@@ -1,0 +1,5 @@
+sources += files(
+  'judge.c',
+  'retainer.c',
+  'selection.c',
+)

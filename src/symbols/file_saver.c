@@ -1,0 +1,153 @@
+#include "symbols/file_saver.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "symbols/file_cache.h"
+#include "symbols/jit_map.h"
+#include "symbols/tasks.h"
+
+#define RECENT_BITS 10
+#define JIT_MAPS_MAX 64
+
+/* The map grows until the end, when its container may be gone. */
+struct held_map {
+	u32 pid;
+	int fd;
+};
+
+struct file_saver {
+	struct sink sink;
+	struct tasks tasks;
+	VECTOR(struct held_map) maps;
+	u64 searches[JIT_MAPS_MAX];
+	u64 recent[1 << RECENT_BITS]; /* hashes of pages that were dealt with, in their spaces */
+};
+
+static struct file_saver *file_saver_of(struct sink *sink)
+{
+	return container_of(sink, struct file_saver, sink);
+}
+
+static void copy(const char *what, char *name, int fd)
+{
+	AUTO(error_free) struct error *error = file_cache_add(name, fd);
+
+	if (error)
+		log_warning("the names in %s will go when it does: %s", what, error->message);
+}
+
+/* An object's `user` is the file saver while its file may yet need a copy, and then itself. */
+static void keep_file(struct file_saver *file_saver, struct object *object)
+{
+	AUTO(elf_file_free) struct elf_file *file = NULL;
+
+	error_free(object_open(&file_saver->tasks.objects, object, &file));
+	object->user = file_saver;
+	if (file && !text_is(file->path, object->path) && text_after(file->path, "/proc/")) {
+		copy(object->path, file_cache_name(file_saver->tasks.objects.recording, object),
+		     file->fd);
+		object->user = object;
+	}
+}
+
+static void hold_jit_map(struct file_saver *file_saver, u32 pid)
+{
+	u64 second = file_saver->tasks.objects.now / SECOND << 32 | pid;
+	u64 *searched = &file_saver->searches[pid % ARRAY_SIZE(file_saver->searches)];
+
+	/* Most processes have no map, so each is asked once a second. */
+	if (*searched == second)
+		return;
+	*searched = second;
+	vector_each(map, &file_saver->maps)
+		if (map->pid == pid)
+			return;
+
+	int fd = file_saver->maps.count < JIT_MAPS_MAX ? jit_map_open_contained(pid) : -1;
+
+	if (fd >= 0)
+		vector_push(&file_saver->maps, {pid, fd});
+}
+
+static void note_frames(struct file_saver *file_saver, u32 pid, struct frames frames)
+{
+	const struct space *space = tasks_space(&file_saver->tasks, pid);
+
+	for (size_t i = 0; space && i < frames.count; i++) {
+		u64 hash = address_hash(frames.addresses[i] / (4 * KIB), space->version);
+		u64 *recent = &file_saver->recent[hash >> (64 - RECENT_BITS)];
+
+		if (likely(*recent == hash))
+			continue;
+		*recent = hash;
+
+		const struct range *range = space_at(space, frames.addresses[i]);
+		struct object *object = range ? range->owner : NULL;
+
+		if (object && object->kind == OBJECT_FILE && !object->user)
+			keep_file(file_saver, object);
+		else if (object && object->kind == OBJECT_ANONYMOUS)
+			hold_jit_map(file_saver, pid);
+	}
+}
+
+static struct error *file_saver_event(struct sink *sink, const struct event *event)
+{
+	struct file_saver *file_saver = file_saver_of(sink);
+	const struct sample *sample = &event->sample;
+
+	tasks_observe(&file_saver->tasks, event);
+	if (event->kind == EVENT_SAMPLE && sample->user_frames.count)
+		note_frames(file_saver, event->pid, sample->user_frames);
+	else if (event->kind == EVENT_SAMPLE && sample->ip && !sample->in_kernel)
+		note_frames(file_saver, event->pid, (struct frames){&sample->ip, 1});
+	return sink_event(sink->next, event);
+}
+
+static struct error *file_saver_begin(struct sink *sink, const struct recording *recording)
+{
+	file_saver_of(sink)->tasks.objects.recording = recording;
+	return sink_begin(sink->next, recording);
+}
+
+static struct error *file_saver_end(struct sink *sink)
+{
+	struct file_saver *file_saver = file_saver_of(sink);
+
+	/* The recording comes first, should the disk be nearly full. */
+	TRY(sink_end(sink->next));
+	/* A file may have been replaced since its first sample, under a process that runs on. */
+	table_each(entry, &file_saver->tasks.objects.by_identity)
+		if (((struct object *)entry->value)->user == file_saver)
+			keep_file(file_saver, entry->value);
+	vector_each(map, &file_saver->maps)
+		copy("a JIT's map",
+		     file_cache_jit_name(file_saver->tasks.objects.recording, map->pid), map->fd);
+	return NULL;
+}
+
+static void file_saver_free(struct sink *sink)
+{
+	struct file_saver *file_saver = file_saver_of(sink);
+
+	vector_each(map, &file_saver->maps)
+		close(map->fd);
+	vector_deinit(&file_saver->maps);
+	tasks_deinit(&file_saver->tasks);
+	free(file_saver);
+}
+
+struct sink *file_saver_new(struct sink *next)
+{
+	static const struct sink_ops ops = {
+		.begin = file_saver_begin,
+		.event = file_saver_event,
+		.end = file_saver_end,
+		.free = file_saver_free,
+	};
+	struct file_saver *file_saver = xcalloc(1, sizeof(*file_saver));
+
+	file_saver->sink = (struct sink){&ops, next};
+	return &file_saver->sink;
+}

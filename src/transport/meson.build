@@ -1,0 +1,7 @@
+sources += files(
+  'decode.c',
+  'drain.c',
+  'feed.c',
+  'merge.c',
+  'sideband.c',
+)
