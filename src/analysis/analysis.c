@@ -138,7 +138,6 @@ static struct error *analysis_event(struct sink *sink, const struct event *event
 {
 	struct analysis *analysis = analysis_of(sink);
 
-	symbolizer_observe(analysis->symbolizer, event);
 	if (event->kind == EVENT_SAMPLE) {
 		add_sample(analysis, event);
 	} else if (event->kind == EVENT_LOST) {

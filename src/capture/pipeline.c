@@ -1,6 +1,7 @@
 #include "capture/pipeline.h"
 
 #include "base/text.h"
+#include "symbols/tasks.h"
 #include "symbols/unwind/unwinder.h"
 
 #include <stdio.h>
@@ -104,8 +105,11 @@ void pipeline_init(struct pipeline *pipeline, struct tracer *tracer)
 {
 	static const struct sink_ops counting = {.event = count};
 
-	*pipeline = (struct pipeline){
-		{receive}, .tracer = tracer, .outcome = &tracer->outcome, .counter = {&counting}};
+	*pipeline = (struct pipeline){{receive},
+				      .tracer = tracer,
+				      .outcome = &tracer->outcome,
+				      .counter = {&counting},
+				      .tasks = tasks_new(tracer->recording)};
 	if (tracer->plan->request->mode != MODE_STAT)
 		pipeline->losses =
 			recording_add_stream(tracer->recording, LOST_STREAM, lost_format());
@@ -116,6 +120,7 @@ void pipeline_init(struct pipeline *pipeline, struct tracer *tracer)
 void pipeline_deinit(struct pipeline *pipeline)
 {
 	sink_free(pipeline->unwinder);
+	tasks_free(pipeline->tasks);
 }
 
 static bool takes_stacks(const struct tracer *tracer)
@@ -138,7 +143,8 @@ void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband
 	*link = &pipeline->counter;
 	if (takes_stacks(pipeline->tracer))
 		pipeline->unwinder = unwinder_new(sink);
-	pipeline->counter.next = pipeline->unwinder ?: sink;
+	pipeline->counter.next = &pipeline->tasks->stage;
+	pipeline->tasks->stage.next = pipeline->unwinder ?: sink;
 }
 
 struct error *pipeline_advance(struct pipeline *pipeline, u64 time)

@@ -1,4 +1,4 @@
-/* From merged records to the sink: decoding, the tracer's stages, counting, and unwinding. */
+/* From merged records to the sink: decoding, the tracer's stages, counting, tasks, unwinding. */
 #pragma once
 
 #include "capture/capture.h"
@@ -15,6 +15,7 @@ struct pipeline {
 	struct outcome *outcome;
 	const struct stream *losses;
 	struct sink counter;
+	struct tasks *tasks;
 	struct sink *unwinder;
 	struct frame_store frames;
 	u64 time; /* that the sink has been brought to */

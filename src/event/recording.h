@@ -52,6 +52,7 @@ struct recording {
 	string_vector command_line;
 	VECTOR(struct stream *) streams; /* complete before the first event */
 	VECTOR(struct known_file) files;
+	struct tasks *tasks; /* as of the event in hand, see symbols/tasks.h; the source owns it */
 
 	/* Complete only when the events have ended. */
 	VECTOR(struct histogram *) histograms;

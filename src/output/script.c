@@ -59,7 +59,6 @@ static struct error *on_event(struct sink *sink, const struct event *event)
 	struct json json = {&script->out};
 	bool is_sample = event->kind == EVENT_SAMPLE;
 
-	symbolizer_observe(script->symbolizer, event);
 	script->samples += is_sample;
 	script->lost += event->kind == EVENT_LOST ? event->lost : 0;
 	if (!script->calls && is_sample)

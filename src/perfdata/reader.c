@@ -8,6 +8,7 @@
 #include "perfdata/notes.h"
 #include "perfdata/records.h"
 #include "perfdata/sorter.h"
+#include "symbols/tasks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +21,7 @@ struct reader {
 	char *name;
 	struct records records;
 	struct catalog catalog;
+	struct tasks *tasks;
 	struct bytes record; /* the one that is next; empty at the end */
 	struct buffer note;
 	bool has_begun; /* the streams are settled */
@@ -163,6 +165,7 @@ struct error *reader_open_descriptor(int fd, const char *name, struct reader **r
 	struct reader *fresh = NEW(struct reader, .name = xstrdup(name), .next_progress = ~0ULL);
 
 	catalog_init(&fresh->catalog);
+	fresh->tasks = tasks_new(fresh->catalog.recording);
 	TRY(about(fresh, read_prologue(fresh, own)));
 	*reader = TAKE(fresh);
 	return NULL;
@@ -204,6 +207,7 @@ void reader_free(struct reader *reader)
 	if (!reader)
 		return;
 	records_deinit(&reader->records);
+	tasks_free(reader->tasks);
 	catalog_deinit(&reader->catalog);
 	buffer_deinit(&reader->note);
 	free(reader->name);
@@ -305,9 +309,11 @@ static struct error *deliver_all(struct reader *reader, struct sink *sink)
 struct error *reader_replay(struct reader *reader, struct sink *sink)
 {
 	const struct recording *recording = reader->catalog.recording;
-	AUTO(sink_free) struct sink *sorter = recording->version ? NULL : sorter_new(sink);
+	struct sink *tasks = &reader->tasks->stage;
+	AUTO(sink_free) struct sink *sorter = recording->version ? NULL : sorter_new(tasks);
 
-	sink = sorter ?: sink;
+	tasks->next = sink;
+	sink = sorter ?: tasks;
 	TRY(sink_begin(sink, recording));
 
 	struct error *error = deliver_all(reader, sink);

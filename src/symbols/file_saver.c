@@ -18,7 +18,7 @@ struct held_map {
 
 struct file_saver {
 	struct sink sink;
-	struct tasks tasks;
+	const struct tasks *tasks;
 	VECTOR(struct held_map) maps;
 	u64 searches[JIT_MAPS_MAX];
 	u64 recent[1 << RECENT_BITS]; /* hashes of pages that were dealt with, in their spaces */
@@ -37,23 +37,22 @@ static void copy(const char *what, char *name, int fd)
 		log_warning("the names in %s will go when it does: %s", what, error->message);
 }
 
-/* An object's `user` is the file saver while its file may yet need a copy, and then itself. */
 static void keep_file(struct file_saver *file_saver, struct object *object)
 {
 	AUTO(elf_file_free) struct elf_file *file = NULL;
 
-	error_free(object_open(&file_saver->tasks.objects, object, &file));
-	object->user = file_saver;
+	error_free(object_open(&file_saver->tasks->objects, object, &file));
+	object->copy = OBJECT_SAMPLED;
 	if (file && !text_is(file->path, object->path) && text_after(file->path, "/proc/")) {
-		copy(object->path, file_cache_name(file_saver->tasks.objects.recording, object),
+		copy(object->path, file_cache_name(file_saver->tasks->objects.recording, object),
 		     file->fd);
-		object->user = object;
+		object->copy = OBJECT_COPIED;
 	}
 }
 
 static void hold_jit_map(struct file_saver *file_saver, u32 pid)
 {
-	u64 second = file_saver->tasks.objects.now / SECOND << 32 | pid;
+	u64 second = file_saver->tasks->objects.now / SECOND << 32 | pid;
 	u64 *searched = &file_saver->searches[pid % ARRAY_SIZE(file_saver->searches)];
 
 	/* Most processes have no map, so each is asked once a second. */
@@ -72,7 +71,7 @@ static void hold_jit_map(struct file_saver *file_saver, u32 pid)
 
 static void note_frames(struct file_saver *file_saver, u32 pid, struct frames frames)
 {
-	const struct space *space = tasks_space(&file_saver->tasks, pid);
+	const struct address_space *space = tasks_space(file_saver->tasks, pid);
 
 	for (size_t i = 0; space && i < frames.count; i++) {
 		u64 hash = address_hash(frames.addresses[i] / (4 * KIB), space->version);
@@ -83,9 +82,9 @@ static void note_frames(struct file_saver *file_saver, u32 pid, struct frames fr
 		*recent = hash;
 
 		const struct range *range = space_at(space, frames.addresses[i]);
-		struct object *object = range ? range->owner : NULL;
+		struct object *object = range ? range->object : NULL;
 
-		if (object && object->kind == OBJECT_FILE && !object->user)
+		if (object && object->kind == OBJECT_FILE && object->copy == OBJECT_UNSAMPLED)
 			keep_file(file_saver, object);
 		else if (object && object->kind == OBJECT_ANONYMOUS)
 			hold_jit_map(file_saver, pid);
@@ -97,7 +96,6 @@ static struct error *file_saver_event(struct sink *sink, const struct event *eve
 	struct file_saver *file_saver = file_saver_of(sink);
 	const struct sample *sample = &event->sample;
 
-	tasks_observe(&file_saver->tasks, event);
 	if (event->kind == EVENT_SAMPLE && sample->user_frames.count)
 		note_frames(file_saver, event->pid, sample->user_frames);
 	else if (event->kind == EVENT_SAMPLE && sample->ip && !sample->in_kernel)
@@ -107,7 +105,7 @@ static struct error *file_saver_event(struct sink *sink, const struct event *eve
 
 static struct error *file_saver_begin(struct sink *sink, const struct recording *recording)
 {
-	file_saver_of(sink)->tasks.objects.recording = recording;
+	file_saver_of(sink)->tasks = recording->tasks;
 	return sink_begin(sink->next, recording);
 }
 
@@ -118,12 +116,12 @@ static struct error *file_saver_end(struct sink *sink)
 	/* The recording comes first, should the disk be nearly full. */
 	TRY(sink_end(sink->next));
 	/* A file may have been replaced since its first sample, under a process that runs on. */
-	table_each(entry, &file_saver->tasks.objects.by_identity)
-		if (((struct object *)entry->value)->user == file_saver)
+	table_each(entry, &file_saver->tasks->objects.by_identity)
+		if (((struct object *)entry->value)->copy == OBJECT_SAMPLED)
 			keep_file(file_saver, entry->value);
 	vector_each(map, &file_saver->maps)
 		copy("a JIT's map",
-		     file_cache_jit_name(file_saver->tasks.objects.recording, map->pid), map->fd);
+		     file_cache_jit_name(file_saver->tasks->objects.recording, map->pid), map->fd);
 	return NULL;
 }
 
@@ -134,7 +132,6 @@ static void file_saver_free(struct sink *sink)
 	vector_each(map, &file_saver->maps)
 		close(map->fd);
 	vector_deinit(&file_saver->maps);
-	tasks_deinit(&file_saver->tasks);
 	free(file_saver);
 }
 

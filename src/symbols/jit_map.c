@@ -67,7 +67,7 @@ static void add_line(struct jit_map *map, struct interner *names, char *line)
 	*strchrnul(line, '\r') = '\0';
 	if (*line)
 		ranges_put(&map->code, (struct range){start, start + size, start,
-						      (void *)intern_text(names, line)});
+						      .name = intern_text(names, line)});
 }
 
 static struct error *read_more(const struct jit_map *map, const struct recording *recording,

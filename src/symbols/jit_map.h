@@ -10,7 +10,7 @@
 /* Zeroed but for `pid`, it is empty. */
 struct jit_map {
 	u32 pid;
-	struct ranges code; /* the owner is the name, and the value is where the function starts */
+	struct ranges code; /* each has a name, and its value is where the function starts */
 	u64 bytes_read;
 	u64 read_at;
 	bool is_refused;

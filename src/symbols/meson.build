@@ -15,6 +15,7 @@ sources += files(
   'kernel_names.c',
   'namer.c',
   'object.c',
+  'object_names.c',
   'ranges.c',
   'source.c',
   'symbolizer.c',

@@ -3,60 +3,20 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
-#include "symbols/elf/plt.h"
-#include "symbols/elf/vdso.h"
 #include "symbols/jit_map.h"
+#include "symbols/object_names.h"
 
 #define WARNINGS_MAX 8
 
-/* What is known of one object. */
-struct names {
-	const char *object;
-	const struct symbol_table *functions; /* or NULL */
-	u64 kernel_shift;
-	struct elf_file *file;
-	struct symbol_table stubs;
-	struct source_index source;
-};
-
 void namer_deinit(struct namer *namer)
 {
-	table_each(entry, &namer->objects->by_identity) {
-		struct names *names = ((struct object *)entry->value)->user;
-
-		if (!names)
-			continue;
-		source_index_deinit(&names->source);
-		symbol_table_deinit(&names->stubs);
-		elf_file_free(names->file);
-		free(names);
-	}
 	table_each(entry, &namer->jit_maps) {
 		jit_map_deinit(entry->value);
 		free(entry->value);
 	}
 	table_deinit(&namer->jit_maps);
-	table_deinit(&namer->readable_names);
 	interner_deinit(&namer->texts);
 	kernel_names_deinit(&namer->kernel);
-}
-
-static struct error *load_file(struct namer *namer, const struct object *object,
-			       struct names *names)
-{
-	struct error *error = object_open(namer->objects, object, &names->file);
-
-	if (error && !(names->file = object_open_substitute(object)))
-		return error;
-	error_free(error);
-	names->functions = elf_file_functions(names->file);
-	if (object->kind == OBJECT_VDSO)
-		vdso_name_bodies(names->file);
-	plt_read(names->file, &names->stubs);
-	if (namer->options.inlined_frames || namer->options.source_lines)
-		names->source.dwarf = elf_file_dwarf(names->file);
-	elf_file_close(names->file);
-	return NULL;
 }
 
 static void warn(struct namer *namer, const char *object, const struct error *error)
@@ -68,45 +28,37 @@ static void warn(struct namer *namer, const char *object, const struct error *er
 		log_warning("more files have no names; -v lists them all");
 }
 
-static struct names *names_of(struct namer *namer, struct object *object)
+static struct object_names *names_of(struct namer *namer, struct object *object)
 {
-	if (object->user)
-		return object->user;
+	if (object->names)
+		return object->names;
 
-	struct names *names = object->user = NEW(struct names);
-	AUTO_FREE char *kernel_name =
-		object->kind == OBJECT_KERNEL ? kernel_object_name(object) : NULL;
-	AUTO(error_free) struct error *error = NULL;
+	bool with_dwarf = namer->options.inlined_frames || namer->options.source_lines;
+	AUTO(error_free)
+	struct error *error = object_names_load(object, namer->objects, &namer->kernel, with_dwarf);
 
-	names->object = intern_text(&namer->texts, kernel_name ?: object->path);
-	if (kernel_name)
-		error = kernel_names_find(&namer->kernel, object, &names->functions,
-					  &names->kernel_shift);
-	else if (object->kind != OBJECT_ANONYMOUS)
-		error = load_file(namer, object, names);
-	if (error) {
-		names->functions = NULL;
-		warn(namer, names->object, error);
-	}
-	return names;
+	if (error)
+		warn(namer, object->names->object, error);
+	return object->names;
 }
 
-static const char *readable(struct namer *namer, const char *name)
+static const char *readable(struct namer *namer, struct object_names *names, const char *name)
 {
-	const char *known = table_get(&namer->readable_names, (uintptr_t)name);
+	const char *known = table_get(&names->demangled, (uintptr_t)name);
 
 	if (!known) {
 		AUTO_FREE char *demangled = demangle(name, false);
 
 		known = intern_text(&namer->texts, demangled ?: name);
-		table_put(&namer->readable_names, (uintptr_t)name, (void *)known);
+		table_put(&names->demangled, (uintptr_t)name, (void *)known);
 	}
 	return known;
 }
 
 /* ADDRESS is the frame's, in the terms of the table. */
-static bool name_function(struct namer *namer, const struct symbol_table *table, u64 address,
-			  bool is_return, struct frame *frame)
+static bool name_function(struct namer *namer, struct object_names *names,
+			  const struct symbol_table *table, u64 address, bool is_return,
+			  struct frame *frame)
 {
 	const struct symbol *symbol = symbol_table_at(table, address - is_return);
 
@@ -114,7 +66,7 @@ static bool name_function(struct namer *namer, const struct symbol_table *table,
 	if (!symbol && is_return)
 		symbol = symbol_table_at(table, address);
 	if (symbol) {
-		frame->symbol = readable(namer, symbol->name);
+		frame->symbol = readable(namer, names, symbol->name);
 		frame->offset = address - symbol->address;
 	}
 	return symbol;
@@ -141,7 +93,7 @@ static void name_generated_code(struct namer *namer, const struct location *loca
 	if (function) {
 		AUTO_FREE char *path = xasprintf(JIT_MAP_PATH, map->pid);
 
-		frame->symbol = function->owner;
+		frame->symbol = function->name;
 		frame->offset = location->address - function->value;
 		frame->object = intern_text(&namer->texts, path);
 	}
@@ -161,7 +113,7 @@ static void set_source(struct namer *namer, const struct source_place *place, st
 }
 
 /* Spreads the real function's frame, which is the first, over the places that DWARF gives. */
-static size_t add_source(struct namer *namer, struct names *names, u64 address,
+static size_t add_source(struct namer *namer, struct object_names *names, u64 address,
 			 struct frame *frames)
 {
 	struct source_place places[INLINE_DEPTH_MAX];
@@ -174,33 +126,34 @@ static size_t add_source(struct namer *namer, struct names *names, u64 address,
 		frames[i] = real;
 		frames[i].is_inlined = i + 1 < count;
 		if (frames[i].is_inlined)
-			frames[i].symbol =
-				places[i].function ? readable(namer, places[i].function) : NULL;
+			frames[i].symbol = places[i].function
+						   ? readable(namer, names, places[i].function)
+						   : NULL;
 		set_source(namer, &places[i], &frames[i]);
 	}
 	return count;
 }
 
-static size_t name_in_file(struct namer *namer, struct names *names,
+static size_t name_in_file(struct namer *namer, struct object_names *names,
 			   const struct location *location, struct frame *frames)
 {
 	u64 offset = location->address + location->to_offset, address;
 
 	if (!elf_file_address_of(names->file, offset - location->is_return, &address))
 		return 1;
-	if (name_function(namer, &names->stubs, address + location->is_return, location->is_return,
-			  frames)) {
+	if (name_function(namer, names, &names->stubs, address + location->is_return,
+			  location->is_return, frames)) {
 		AUTO_FREE char *name = xasprintf("%s@plt", frames->symbol);
 
 		frames->symbol = intern_text(&namer->texts, name);
 		return 1;
 	}
-	name_function(namer, names->functions, address + location->is_return, location->is_return,
-		      frames);
+	name_function(namer, names, names->functions, address + location->is_return,
+		      location->is_return, frames);
 	return add_source(namer, names, address, frames);
 }
 
-static void name_in_kernel(struct namer *namer, const struct names *names,
+static void name_in_kernel(struct namer *namer, struct object_names *names,
 			   const struct location *location, struct frame *frame)
 {
 	u64 address = location->address + names->kernel_shift;
@@ -210,7 +163,7 @@ static void name_in_kernel(struct namer *namer, const struct names *names,
 
 	/* Amid a module's addresses may lie BPF programs, which have come and gone since. */
 	if (!module || text_is(module, names->object))
-		name_function(namer, names->functions, address, location->is_return, frame);
+		name_function(namer, names, names->functions, address, location->is_return, frame);
 }
 
 size_t namer_frames(struct namer *namer, const struct location *location,
@@ -220,9 +173,9 @@ size_t namer_frames(struct namer *namer, const struct location *location,
 	if (!location->object)
 		return 1;
 
-	struct names *names = names_of(namer, location->object);
+	struct object_names *names = names_of(namer, location->object);
 
-	frames->object = names->object;
+	frames->object = intern_text(&namer->texts, names->object);
 	if (names->file)
 		return name_in_file(namer, names, location, frames);
 	if (names->functions)

@@ -18,16 +18,14 @@ struct location {
 
 /* Zeroed but for the first two members and `kernel.recording`, it is ready. */
 struct namer {
-	const struct objects *objects;
+	struct objects *objects;
 	struct symbolizer_options options;
 	struct kernel_names kernel;
 	struct interner texts;
-	struct table readable_names; /* by the address of the mangled name */
-	struct table jit_maps;	     /* by pid */
+	struct table jit_maps; /* by pid */
 	u32 warnings;
 };
 
-/* This goes before the objects do. */
 void namer_deinit(struct namer *namer);
 
 /* Fills FRAMES, innermost first, and returns how many: at least the real function's. */

@@ -8,6 +8,8 @@
 #include "symbols/elf/vdso.h"
 #include "symbols/file_cache.h"
 #include "symbols/kallsyms.h"
+#include "symbols/object_names.h"
+#include "symbols/unwind/table.h"
 
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -19,6 +21,8 @@ void objects_deinit(struct objects *objects)
 	table_each(entry, &objects->by_identity) {
 		struct object *object = entry->value;
 
+		unwind_table_free(object->unwind_table);
+		object_names_free(object->names);
 		free(object->path);
 		free(object);
 	}
@@ -83,9 +87,10 @@ struct object *objects_add(struct objects *objects, const struct event *event, u
 	struct object *object = table_get(&objects->by_identity, identity);
 
 	if (!object) {
-		object = NEW(struct object, .kind = kind_of(event), .path = xstrdup(mapping->path),
-			     .build_id = mapping->build_id, .inode = mapping->inode,
-			     .identity = identity);
+		object =
+			NEW(struct object, .kind = kind_of(event), .path = xstrdup(mapping->path),
+			    .build_id = mapping->build_id, .major = mapping->major,
+			    .minor = mapping->minor, .inode = mapping->inode, .identity = identity);
 		/* In weir's files, a mapping without an id is of a file without one. */
 		if (!object->build_id.size &&
 		    (!objects->recording->version || object->kind == OBJECT_KERNEL))
@@ -98,6 +103,8 @@ struct object *objects_add(struct objects *objects, const struct event *event, u
 	object->start = mapping->start;
 	object->size = mapping->size;
 	object->file_offset = mapping->file_offset;
+	object->protection = mapping->protection;
+	object->flags = mapping->flags;
 	return object;
 }
 

@@ -15,18 +15,30 @@ enum object_kind {
 	OBJECT_KERNEL,	  /* or a module */
 };
 
+/* How far the file saver has got with a file. */
+enum object_copy {
+	OBJECT_UNSAMPLED,
+	OBJECT_SAMPLED, /* it was at its path, and needs a copy only if it is replaced */
+	OBJECT_COPIED,
+};
+
 struct object {
 	enum object_kind kind;
 	char *path;
 	struct build_id build_id;
+	u32 major, minor;
 	u64 inode;
 	u64 identity; /* a hash of all that the mapping says of the file */
 
 	/* Its latest mapping, by which a process that still runs can lead to the file. */
 	u32 pid, parent_pid;
 	u64 time, start, size, file_offset;
+	u32 protection, flags;
 
-	void *user; /* for whoever owns the set */
+	/* What was read from it, on first use. The object owns these. */
+	struct unwind_table *unwind_table;
+	struct object_names *names;
+	enum object_copy copy;
 };
 
 struct objects {

@@ -67,9 +67,13 @@ struct ranges ranges_copy(const struct ranges *ranges)
 void ranges_put(struct ranges *ranges, struct range range)
 {
 	for (struct range *old; range.start < range.end && (old = overlapping(ranges, &range));) {
+		struct range below = *old, above = *old;
+
+		below.end = range.start;
+		above.start = range.end;
 		tdelete(old, &ranges->tree, compare_ranges);
-		insert(ranges, (struct range){old->start, range.start, old->value, old->owner});
-		insert(ranges, (struct range){range.end, old->end, old->value, old->owner});
+		insert(ranges, below);
+		insert(ranges, above);
 		free(old);
 	}
 	insert(ranges, range);

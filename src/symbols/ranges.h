@@ -6,8 +6,12 @@
 struct range {
 	u64 start;
 	u64 end;
-	u64 value; /* these two are the caller's, and all pieces of a cut range keep them */
-	void *owner;
+	/* The rest is the caller's, and all pieces of a cut range keep it. */
+	u64 value;
+	union {
+		struct object *object; /* in an address space */
+		const char *name;      /* of generated code */
+	};
 };
 
 struct ranges {

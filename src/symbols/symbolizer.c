@@ -27,7 +27,7 @@ struct recent {
 
 struct symbolizer {
 	const char *last_comm; /* interned; the next event is likely to be the same task's */
-	struct tasks tasks;
+	const struct tasks *tasks;
 	struct namer namer;
 	struct table places;
 	VECTOR(const struct frame *) stack;
@@ -36,7 +36,7 @@ struct symbolizer {
 
 /* Where the frames of one side of a stack are looked up. */
 struct side {
-	const struct space *space;
+	const struct address_space *space;
 	u32 pid; /* NO_TASK for the kernel */
 };
 
@@ -45,9 +45,9 @@ struct symbolizer *symbolizer_new(const struct recording *recording,
 {
 	struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
 
-	symbolizer->tasks.objects.recording = recording;
+	symbolizer->tasks = recording->tasks;
 	symbolizer->namer = (struct namer){
-		.objects = &symbolizer->tasks.objects,
+		.objects = &recording->tasks->objects,
 		.options = options ? *options : (struct symbolizer_options){},
 		.kernel.recording = recording,
 	};
@@ -71,19 +71,12 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	forget_places(symbolizer);
 	vector_deinit(&symbolizer->stack);
 	namer_deinit(&symbolizer->namer);
-	tasks_deinit(&symbolizer->tasks);
 	free(symbolizer);
-}
-
-void symbolizer_observe(struct symbolizer *symbolizer, const struct event *event)
-{
-	tasks_observe(&symbolizer->tasks, event);
 }
 
 const char *symbolizer_comm(struct symbolizer *symbolizer, u32 pid, u32 tid)
 {
-	const char *comm =
-		tasks_comm(&symbolizer->tasks, tid) ?: tasks_comm(&symbolizer->tasks, pid);
+	const char *comm = tasks_comm(symbolizer->tasks, tid) ?: tasks_comm(symbolizer->tasks, pid);
 
 	if (!comm)
 		return pid || tid ? NULL : "swapper";
@@ -128,7 +121,7 @@ static struct location locate(struct side side, u64 address, bool is_return)
 		.address = address, .is_return = is_return, .in_kernel = side.pid == NO_TASK};
 
 	if (range) {
-		location.object = range->owner;
+		location.object = range->object;
 		location.to_offset = range->value;
 		if (location.object->kind == OBJECT_ANONYMOUS)
 			location.jit_pid = side.pid;
@@ -158,8 +151,8 @@ static inline const struct place *place_at(struct symbolizer *symbolizer, struct
 static struct side side_of(const struct symbolizer *symbolizer, u32 pid, bool in_kernel)
 {
 	if (in_kernel)
-		return (struct side){&symbolizer->tasks.kernel, NO_TASK};
-	return (struct side){tasks_space(&symbolizer->tasks, pid), pid == NO_TASK ? 0 : pid};
+		return (struct side){&symbolizer->tasks->kernel, NO_TASK};
+	return (struct side){tasks_space(symbolizer->tasks, pid), pid == NO_TASK ? 0 : pid};
 }
 
 static void add_frames(struct symbolizer *symbolizer, u32 pid, bool in_kernel, struct frames frames)

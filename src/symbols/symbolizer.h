@@ -1,4 +1,4 @@
-/* Names for tasks and addresses, kept up to date by watching a recording's events go by. */
+/* Names for tasks and addresses, as of the event in hand. A recording has one symbolizer. */
 #pragma once
 
 #include "event/sink.h"
@@ -34,9 +34,6 @@ struct symbolizer *symbolizer_new(const struct recording *recording,
 				  const struct symbolizer_options *options);
 void symbolizer_free(struct symbolizer *symbolizer);
 DEFINE_AUTO(struct symbolizer *, symbolizer_free)
-
-/* Must see every event, in order. */
-void symbolizer_observe(struct symbolizer *symbolizer, const struct event *event);
 
 /* The thread's name now, or NULL. It lasts as long as the symbolizer. */
 const char *symbolizer_comm(struct symbolizer *symbolizer, u32 pid, u32 tid);

@@ -5,7 +5,7 @@
 struct process {
 	u32 pid, parent_pid;
 	u32 threads;
-	struct space *space; /* NULL while nothing is mapped */
+	struct address_space *space; /* NULL while nothing is mapped */
 };
 
 struct thread {
@@ -16,7 +16,7 @@ struct thread {
 
 static void drop_space(struct process *process)
 {
-	struct space *space = TAKE(process->space);
+	struct address_space *space = TAKE(process->space);
 
 	if (space && !--space->users) {
 		ranges_deinit(&space->ranges);
@@ -37,14 +37,17 @@ static void free_thread(struct tasks *tasks, struct thread *thread)
 	free(process);
 }
 
-void tasks_deinit(struct tasks *tasks)
+void tasks_free(struct tasks *tasks)
 {
+	if (!tasks)
+		return;
 	table_each(entry, &tasks->threads)
 		free_thread(tasks, entry->value);
 	table_deinit(&tasks->threads);
 	table_deinit(&tasks->processes);
 	ranges_deinit(&tasks->kernel.ranges);
 	objects_deinit(&tasks->objects);
+	free(tasks);
 }
 
 static struct thread *add_thread(struct tasks *tasks, u32 pid, u32 tid)
@@ -72,14 +75,14 @@ static struct thread *thread_of(struct tasks *tasks, const struct event *event)
 	return add_thread(tasks, event->pid, event->tid);
 }
 
-static struct space *own_space(struct process *process)
+static struct address_space *own_space(struct process *process)
 {
-	struct space *shared = process->space;
+	struct address_space *shared = process->space;
 
 	if (shared && shared->users == 1)
 		return shared;
 
-	struct space *space = NEW(struct space, .users = 1);
+	struct address_space *space = NEW(struct address_space, .users = 1);
 
 	if (shared)
 		space->ranges = ranges_copy(&shared->ranges);
@@ -91,13 +94,14 @@ static void observe_mapping(struct tasks *tasks, const struct event *event)
 {
 	const struct mapping *mapping = &event->mapping;
 	struct process *process = event->pid == NO_TASK ? NULL : thread_of(tasks, event)->process;
-	struct space *space = process ? own_space(process) : &tasks->kernel;
+	struct address_space *space = process ? own_space(process) : &tasks->kernel;
 	struct object *object =
 		objects_add(&tasks->objects, event, process ? process->parent_pid : NO_TASK);
 	u64 end = mapping->start + MIN(mapping->size, UINT64_MAX - mapping->start);
 
-	ranges_put(&space->ranges, (struct range){mapping->start, end,
-						  mapping->file_offset - mapping->start, object});
+	ranges_put(&space->ranges,
+		   (struct range){mapping->start, end, mapping->file_offset - mapping->start,
+				  .object = object});
 	space->version = ++tasks->versions;
 }
 
@@ -151,8 +155,10 @@ static void observe_exit(struct tasks *tasks, const struct event *event)
 	*slot = event->tid;
 }
 
-void tasks_observe(struct tasks *tasks, const struct event *event)
+static struct error *observe(struct sink *stage, const struct event *event)
 {
+	struct tasks *tasks = container_of(stage, struct tasks, stage);
+
 	tasks->objects.now = event->time;
 	if (event->kind == EVENT_MMAP)
 		observe_mapping(tasks, event);
@@ -162,6 +168,14 @@ void tasks_observe(struct tasks *tasks, const struct event *event)
 		observe_fork(tasks, event);
 	else if (event->kind == EVENT_EXIT)
 		observe_exit(tasks, event);
+	return sink_event(stage->next, event);
+}
+
+struct tasks *tasks_new(struct recording *recording)
+{
+	static const struct sink_ops ops = {.event = observe};
+
+	return recording->tasks = NEW(struct tasks, {&ops}, {recording});
 }
 
 const char *tasks_comm(const struct tasks *tasks, u32 tid)
@@ -171,9 +185,57 @@ const char *tasks_comm(const struct tasks *tasks, u32 tid)
 	return thread && *thread->comm ? thread->comm : NULL;
 }
 
-const struct space *tasks_space(const struct tasks *tasks, u32 pid)
+const struct address_space *tasks_space(const struct tasks *tasks, u32 pid)
 {
 	const struct process *process = table_get(&tasks->processes, pid);
 
 	return process ? process->space : NULL;
+}
+
+struct replay {
+	struct sink *sink;
+	u32 pid;
+	struct error *error;
+};
+
+static void replay_range(const struct range *range, void *argument)
+{
+	struct replay *replay = argument;
+	const struct object *object = range->object;
+	struct event event = {EVENT_MMAP, .pid = replay->pid, .tid = replay->pid,
+			      .mapping = {range->start, range->end - range->start,
+					  range->start + range->value, object->path,
+					  object->build_id, object->major, object->minor,
+					  object->inode, object->protection, object->flags}};
+
+	replay->error = replay->error ?: sink_event(replay->sink, &event);
+}
+
+static struct error *replay_space(const struct address_space *space, u32 pid, struct sink *sink)
+{
+	struct replay replay = {sink, pid};
+
+	if (space)
+		ranges_each(&space->ranges, replay_range, &replay);
+	return replay.error;
+}
+
+struct error *tasks_replay(const struct tasks *tasks, struct sink *sink)
+{
+	SCOPED(table_deinit) struct table replayed = {};
+
+	TRY(replay_space(&tasks->kernel, NO_TASK, sink));
+	table_each(entry, &tasks->threads) {
+		const struct thread *thread = entry->value;
+		struct process *process = thread->process;
+
+		if (thread->exit_number || table_get(&tasks->processes, process->pid) != process)
+			continue;
+		if (*thread->comm)
+			TRY(sink_event(sink, &(struct event){EVENT_COMM, 0, process->pid,
+							     entry->key, .comm = {thread->comm}}));
+		if (!table_put(&replayed, process->pid, process))
+			TRY(replay_space(process->space, process->pid, sink));
+	}
+	return NULL;
 }

@@ -1,14 +1,20 @@
-/* The threads of a recording, their names and their address spaces, as of the latest event. */
+/*
+ * The threads of a recording, their names and their address spaces, as of the event in hand.
+ *
+ * A recording has one such model. Its source, a capture or a reader, owns it and passes all events
+ * through its stage; every stage and sink after that finds it in `recording->tasks`.
+ */
 #pragma once
 
+#include "event/sink.h"
 #include "symbols/object.h"
 #include "symbols/ranges.h"
 
 /*
- * The owner of each range is a struct object, and its value is what turns an address into an offset
- * in the file when added. A child shares its parent's space until either changes it.
+ * Each range has an object, and its value is what turns an address into an offset in the file when
+ * added. A child shares its parent's space until either changes it.
  */
-struct space {
+struct address_space {
 	struct ranges ranges;
 	u64 version; /* never 0, and never that of a space with other contents */
 	u32 users;
@@ -17,10 +23,10 @@ struct space {
 /* A thread goes on causing events after its exit is reported, so the last ones are remembered. */
 #define EXITS_REMEMBERED 4096
 
-/* Zeroed but for `objects.recording`, it is empty. */
 struct tasks {
+	struct sink stage; /* updates the model with each event, then passes it on */
 	struct objects objects;
-	struct space kernel;
+	struct address_space kernel;
 
 	/* Private. */
 	struct table threads, processes;
@@ -29,17 +35,20 @@ struct tasks {
 	u32 exited[EXITS_REMEMBERED];
 };
 
-void tasks_deinit(struct tasks *tasks);
-
-/* Must see every event, in order. */
-void tasks_observe(struct tasks *tasks, const struct event *event);
+/* An empty model, which becomes that of RECORDING. */
+struct tasks *tasks_new(struct recording *recording);
+void tasks_free(struct tasks *tasks);
+DEFINE_AUTO(struct tasks *, tasks_free)
 
 /* NULL if unknown. Both are valid until the next event. */
 const char *tasks_comm(const struct tasks *tasks, u32 tid);
-const struct space *tasks_space(const struct tasks *tasks, u32 pid);
+const struct address_space *tasks_space(const struct tasks *tasks, u32 pid);
+
+/* Sends SINK the names and mappings of all that is alive, as what was there before a recording. */
+struct error *tasks_replay(const struct tasks *tasks, struct sink *sink);
 
 /* What is mapped at ADDRESS, or NULL. SPACE may be NULL. */
-static inline const struct range *space_at(const struct space *space, u64 address)
+static inline const struct range *space_at(const struct address_space *space, u64 address)
 {
 	return space ? ranges_at(&space->ranges, address) : NULL;
 }

@@ -4,6 +4,7 @@
 #include "analysis/study.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "symbols/tasks.h"
 
 #include <linux/perf_event.h>
 
@@ -24,6 +25,7 @@ static inline struct scene scene_start(bool with_waits)
 			      .now = SECOND};
 	struct stream *sampler = recording_add_stream(scene.recording, "cpu-clock", NULL);
 
+	tasks_new(scene.recording);
 	sampler->type = PERF_TYPE_SOFTWARE;
 	sampler->has_stacks = true;
 	scene.recording->version = 1;
@@ -38,6 +40,7 @@ static inline void scene_deinit(struct scene *scene)
 {
 	studies_deinit(&scene->studies);
 	sink_free(&scene->analysis->sink);
+	tasks_free(scene->recording->tasks);
 	recording_free(scene->recording);
 	interner_deinit(&scene->frames);
 }

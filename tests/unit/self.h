@@ -2,14 +2,19 @@
 #pragma once
 
 #include "base/file.h"
-#include "event/sink.h"
+#include "symbols/tasks.h"
 #include "unit.h"
 
 #define SELF_PID 4242
 
-/* Sends SINK an event for each piece of code that is mapped. */
-static inline void map_self(struct sink *sink)
+/* A recording whose tasks have each piece of code that is mapped. The next call replaces it. */
+static inline const struct recording *recording_of_self(void)
 {
+	static struct recording recording;
+
+	tasks_free(recording.tasks);
+
+	struct sink *sink = &tasks_new(&recording)->stage;
 	AUTO_FREE char *maps = file_read_text("/proc/self/maps");
 
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
@@ -27,4 +32,5 @@ static inline void map_self(struct sink *sink)
 		if (access[2] == 'x')
 			assert_ok(sink_event(sink, &event));
 	}
+	return &recording;
 }

@@ -8,7 +8,7 @@
 
 #include <termios.h>
 
-static const struct recording no_recording;
+static struct recording no_recording;
 
 TEST(ranges_agree_with_an_array)
 {
@@ -86,7 +86,7 @@ static void tell(struct tasks *tasks, u32 pid, u32 tid, struct event event)
 	event.pid = pid;
 	event.tid = tid;
 	event.time = 1;
-	tasks_observe(tasks, &event);
+	assert_ok(sink_event(&tasks->stage, &event));
 }
 
 #define MAPS(start, size, path) ((struct event){EVENT_MMAP, .mapping = {start, size, 0, path}})
@@ -98,72 +98,57 @@ static const char *path_at(const struct tasks *tasks, u32 pid, u64 address)
 {
 	const struct range *range = space_at(tasks_space(tasks, pid), address);
 
-	return range ? ((struct object *)range->owner)->path : "nothing";
+	return range ? range->object->path : "nothing";
 }
 
 TEST(spaces_follow_fork_and_exec)
 {
-	SCOPED(tasks_deinit) struct tasks tasks = {.objects.recording = &no_recording};
+	AUTO(tasks_free) struct tasks *tasks = tasks_new(&no_recording);
 
-	tell(&tasks, 1, 1, EXECS("shell"));
-	tell(&tasks, 1, 1, MAPS(1000, 300, "/shell"));
-	tell(&tasks, 2, 2, FORKS_FROM(1));
-	tell(&tasks, 1, 1, MAPS(1100, 100, "/patch"));
-	assert_string_equal(tasks_comm(&tasks, 2), "shell");
-	assert_string_equal(path_at(&tasks, 1, 1150), "/patch");
-	assert_string_equal(path_at(&tasks, 2, 1150), "/shell");
-	assert_int_equal(1250 + space_at(tasks_space(&tasks, 1), 1250)->value, 250);
+	tell(tasks, 1, 1, EXECS("shell"));
+	tell(tasks, 1, 1, MAPS(1000, 300, "/shell"));
+	tell(tasks, 2, 2, FORKS_FROM(1));
+	tell(tasks, 1, 1, MAPS(1100, 100, "/patch"));
+	assert_string_equal(tasks_comm(tasks, 2), "shell");
+	assert_string_equal(path_at(tasks, 1, 1150), "/patch");
+	assert_string_equal(path_at(tasks, 2, 1150), "/shell");
+	assert_int_equal(1250 + space_at(tasks_space(tasks, 1), 1250)->value, 250);
 
-	tell(&tasks, 2, 2, EXECS("cat"));
-	assert_string_equal(path_at(&tasks, 2, 1150), "nothing");
-	assert_string_equal(path_at(&tasks, 1, 1050), "/shell");
+	tell(tasks, 2, 2, EXECS("cat"));
+	assert_string_equal(path_at(tasks, 2, 1150), "nothing");
+	assert_string_equal(path_at(tasks, 1, 1050), "/shell");
 
-	tell(&tasks, 2, 2, MAPS(5000, 100, "/cat"));
-	tell(&tasks, 2, 2, EXITS);
-	assert_string_equal(path_at(&tasks, 2, 5000), "/cat");
-	tell(&tasks, 2, 2, FORKS_FROM(1));
-	assert_string_equal(path_at(&tasks, 2, 5000), "nothing");
-	assert_string_equal(tasks_comm(&tasks, 2), "shell");
+	tell(tasks, 2, 2, MAPS(5000, 100, "/cat"));
+	tell(tasks, 2, 2, EXITS);
+	assert_string_equal(path_at(tasks, 2, 5000), "/cat");
+	tell(tasks, 2, 2, FORKS_FROM(1));
+	assert_string_equal(path_at(tasks, 2, 5000), "nothing");
+	assert_string_equal(tasks_comm(tasks, 2), "shell");
 }
 
 TEST(a_fork_storm_leaves_only_the_living_and_the_last)
 {
-	SCOPED(tasks_deinit) struct tasks tasks = {.objects.recording = &no_recording};
+	AUTO(tasks_free) struct tasks *tasks = tasks_new(&no_recording);
 
-	tell(&tasks, 1, 1, MAPS(1000, 300, "/server"));
-	tell(&tasks, 1, 2, FORKS_FROM(1));
-	tell(&tasks, 1, 1, EXITS);
+	tell(tasks, 1, 1, MAPS(1000, 300, "/server"));
+	tell(tasks, 1, 2, FORKS_FROM(1));
+	tell(tasks, 1, 1, EXITS);
 	for (u32 i = 0; i < 10 * EXITS_REMEMBERED; i++) {
 		u32 pid = 10 + i % (3 * EXITS_REMEMBERED);
 
-		tell(&tasks, pid, pid, FORKS_FROM(1));
-		tell(&tasks, pid, pid, MAPS(5000, 100, "/child"));
-		tell(&tasks, pid, pid, EXITS);
+		tell(tasks, pid, pid, FORKS_FROM(1));
+		tell(tasks, pid, pid, MAPS(5000, 100, "/child"));
+		tell(tasks, pid, pid, EXITS);
 	}
-	assert_int_equal(tasks.threads.count, EXITS_REMEMBERED + 1);
-	assert_int_equal(tasks.processes.count, EXITS_REMEMBERED + 1);
-	assert_int_equal(tasks.objects.by_identity.count, 2);
-	assert_string_equal(path_at(&tasks, 1, 1000), "/server");
-}
-
-struct observer {
-	struct sink sink;
-	struct symbolizer *symbolizer;
-};
-
-static struct error *observe(struct sink *sink, const struct event *event)
-{
-	symbolizer_observe(container_of(sink, struct observer, sink)->symbolizer, event);
-	return NULL;
+	assert_int_equal(tasks->threads.count, EXITS_REMEMBERED + 1);
+	assert_int_equal(tasks->processes.count, EXITS_REMEMBERED + 1);
+	assert_int_equal(tasks->objects.by_identity.count, 2);
+	assert_string_equal(path_at(tasks, 1, 1000), "/server");
 }
 
 static struct symbolizer *symbolizer_of_self(struct symbolizer_options options)
 {
-	static const struct sink_ops ops = {.event = observe};
-	struct observer observer = {{&ops}, symbolizer_new(&no_recording, &options)};
-
-	map_self(&observer.sink);
-	return observer.symbolizer;
+	return symbolizer_new(recording_of_self(), &options);
 }
 
 static struct stack stack_of(struct symbolizer *symbolizer, const u64 *addresses, size_t count)
@@ -177,11 +162,11 @@ TEST(names_in_this_process)
 {
 	AUTO(symbolizer_free)
 	struct symbolizer *symbolizer = symbolizer_of_self((struct symbolizer_options){});
-	u64 addresses[] = {(uintptr_t)observe, (uintptr_t)cfgetispeed + 4, 16};
+	u64 addresses[] = {(uintptr_t)stack_of, (uintptr_t)cfgetispeed + 4, 16};
 	struct stack stack = stack_of(symbolizer, addresses, ARRAY_SIZE(addresses));
 
 	assert_int_equal(stack.count, 3);
-	assert_string_equal(stack.frames[0]->symbol, "observe");
+	assert_string_equal(stack.frames[0]->symbol, "stack_of");
 	assert_true(text_ends_with(stack.frames[0]->object, "/test_symbols"));
 	assert_string_equal(stack.frames[1]->symbol, "cfgetispeed");
 	assert_int_equal(stack.frames[1]->offset, 4);
@@ -198,9 +183,9 @@ TEST(fleeting_frames_stay_right)
 		symbolizer_of_self((struct symbolizer_options){.fleeting_frames = true});
 
 	for (u64 i = 1; i < 150000; i++) {
-		struct stack stack = stack_of(symbolizer, (u64[]){(uintptr_t)observe, i}, 2);
+		struct stack stack = stack_of(symbolizer, (u64[]){(uintptr_t)stack_of, i}, 2);
 
-		assert_string_equal(stack.frames[0]->symbol, "observe");
+		assert_string_equal(stack.frames[0]->symbol, "stack_of");
 		assert_int_equal(stack.frames[1]->address, i);
 	}
 }
@@ -237,7 +222,7 @@ TEST(damaged_files_are_refused_or_read)
 		if (!file)
 			continue;
 		file->stays_offline = true;
-		opened += symbol_table_named(elf_file_functions(file), "observe") != NULL;
+		opened += symbol_table_named(elf_file_functions(file), "stack_of") != NULL;
 		plt_read(file, &stubs);
 		elf_file_dwarf(file);
 	}

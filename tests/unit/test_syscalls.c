@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "output/trace/text.h"
+#include "symbols/tasks.h"
 #include "syscalls/copies.h"
 #include "syscalls/decode.h"
 #include "syscalls/type.h"
@@ -183,6 +184,7 @@ struct scene {
 static char *view_of(const struct scene *scenes, bool is_live)
 {
 	AUTO(recording_free) struct recording *recording = recording_new();
+	AUTO(tasks_free) struct tasks *tasks = tasks_new(recording);
 	struct buffer out = {};
 
 	for (enum syscall_stream kind = 0; kind < SYSCALL_STREAM_NONE; kind++)

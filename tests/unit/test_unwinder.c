@@ -108,11 +108,9 @@ static struct sink *start_unwinder(void)
 {
 	static const struct sink_ops ops = {.event = receive};
 	static struct sink receiver = {&ops};
-	static const struct recording recording;
 	struct sink *unwinder = unwinder_new(&receiver);
 
-	assert_ok(sink_begin(unwinder, &recording));
-	map_self(unwinder);
+	assert_ok(sink_begin(unwinder, recording_of_self()));
 	return unwinder;
 }
 

@@ -70,7 +70,6 @@ static struct error *take(struct sink *sink, const struct event *event)
 		view->unprinted += event->kind == EVENT_SAMPLE;
 		return NULL;
 	}
-	symbolizer_observe(view->symbolizer, event);
 	if (view->text)
 		trace_text_event(view->text, event);
 	else if (!call_json_take(view->calls, &view->json, event) && event->kind == EVENT_SAMPLE)

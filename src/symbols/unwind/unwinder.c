@@ -20,7 +20,7 @@ struct recent {
 
 struct unwinder {
 	struct sink sink;
-	struct tasks tasks;
+	struct tasks *tasks;
 	struct interner rules;
 	const struct machine *machines[2]; /* by `is_32_bit` */
 	u64 stacks, checked, broken;
@@ -34,7 +34,7 @@ static struct unwinder *unwinder_of(struct sink *sink)
 }
 
 /* NULL if no code is mapped at the pc. */
-static const struct rule *rule_at(struct unwinder *unwinder, const struct space *space,
+static const struct rule *rule_at(struct unwinder *unwinder, const struct address_space *space,
 				  const struct unwind_state *state)
 {
 	u64 pc = state->registers[state->machine->pc];
@@ -51,19 +51,20 @@ static const struct rule *rule_at(struct unwinder *unwinder, const struct space 
 	if (!range)
 		return NULL;
 
-	struct object *object = range->owner;
+	struct object *object = range->object;
 
-	if (!object->user)
-		object->user = unwind_table_new(&unwinder->tasks.objects, object, &unwinder->rules);
-	*recent = (struct recent){pc, context,
-				  unwind_table_rule(object->user, state, pc + range->value)};
+	if (!object->unwind_table)
+		object->unwind_table =
+			unwind_table_new(&unwinder->tasks->objects, object, &unwinder->rules);
+	*recent = (struct recent){
+		pc, context, unwind_table_rule(object->unwind_table, state, pc + range->value)};
 	return recent->rule;
 }
 
 static size_t unwind(struct unwinder *unwinder, const struct event *event)
 {
 	const struct machine *machine = unwinder->machines[event->sample.user.is_32_bit];
-	const struct space *space = tasks_space(&unwinder->tasks, event->pid);
+	const struct address_space *space = tasks_space(unwinder->tasks, event->pid);
 	struct unwind_state state;
 	size_t count = 0;
 
@@ -84,7 +85,7 @@ static size_t unwind(struct unwinder *unwinder, const struct event *event)
 static void check_stack(struct unwinder *unwinder, const struct event *event)
 {
 	const struct frames *frames = &event->sample.user_frames;
-	const struct space *space = tasks_space(&unwinder->tasks, event->pid);
+	const struct address_space *space = tasks_space(unwinder->tasks, event->pid);
 
 	if (!space_at(space, frames->addresses[0]))
 		return;
@@ -96,7 +97,6 @@ static struct error *unwinder_event(struct sink *sink, const struct event *event
 {
 	struct unwinder *unwinder = unwinder_of(sink);
 
-	tasks_observe(&unwinder->tasks, event);
 	if (event->kind != EVENT_SAMPLE)
 		return sink_event(sink->next, event);
 	if (event->sample.user.mask) {
@@ -118,7 +118,7 @@ static struct error *unwinder_begin(struct sink *sink, const struct recording *r
 {
 	struct unwinder *unwinder = unwinder_of(sink);
 
-	unwinder->tasks.objects.recording = recording;
+	unwinder->tasks = recording->tasks;
 	unwinder->machines[false] = machine_named(recording->host.architecture, false);
 	unwinder->machines[true] = machine_named(recording->host.architecture, true);
 	return sink_begin(sink->next, recording);
@@ -139,9 +139,6 @@ static void unwinder_free(struct sink *sink)
 {
 	struct unwinder *unwinder = unwinder_of(sink);
 
-	table_each(entry, &unwinder->tasks.objects.by_identity)
-		unwind_table_free(((struct object *)entry->value)->user);
-	tasks_deinit(&unwinder->tasks);
 	interner_deinit(&unwinder->rules);
 	free(unwinder);
 }
