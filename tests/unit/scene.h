@@ -85,9 +85,9 @@ static inline struct track *scene_worker(struct scene *scene)
 }
 
 /* The next TIME, without moving on. */
-static inline struct range scene_ahead(const struct scene *scene, u64 time)
+static inline struct index_range scene_ahead(const struct scene *scene, u64 time)
 {
-	return (struct range){.start = scene->now, .end = scene->now + time};
+	return (struct index_range){.start = scene->now, .end = scene->now + time};
 }
 
 static inline void scene_sample(struct scene *scene, struct track *track, const char *path,
@@ -112,8 +112,8 @@ static inline void scene_run(struct scene *scene, const char *path, u64 time)
 	scene->now += time;
 }
 
-static inline void scene_wait(struct scene *scene, enum state state, const char *path, u64 time,
-			      struct holder holder)
+static inline void scene_wait(struct scene *scene, enum thread_state state, const char *path,
+			      u64 time, struct holder holder)
 {
 	track_add_wait(scene_worker(scene), (struct wait){scene_ahead(scene, time), state,
 							  scene_stack(scene, path), holder});
