@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -151,8 +152,9 @@ struct error *destination_init(struct destination *destination, const char *path
 	bool is_standard = text_is(path, "-");
 	struct stat status;
 
-	*destination =
-		(struct destination){xstrdup(is_standard ? "standard output" : path), -1, AT_FDCWD};
+	*destination = (struct destination){.path = xstrdup(is_standard ? "standard output" : path),
+					    .stream = -1,
+					    .folder = AT_FDCWD};
 	if (is_standard)
 		return open_stream(destination, fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3));
 	if (!*path)
@@ -187,35 +189,118 @@ struct error *destination_open_draft(struct destination *destination, int *fd)
 	if (*fd < 0)
 		return failure(destination, errno);
 	destination->draft = TAKE(draft);
+	/* The lock tells other runs that the file is still being written. */
+	flock(*fd, LOCK_EX | LOCK_NB);
+	return NULL;
+}
+
+/* 0 if the folder has no such entry. */
+static ino_t inode_of(const struct destination *destination, const char *name)
+{
+	struct stat status;
+
+	return fstatat(destination->folder, name, &status, AT_SYMLINK_NOFOLLOW) ? 0 : status.st_ino;
+}
+
+static struct error *move(const struct destination *destination, const char *from, const char *to)
+{
+	if (renameat(destination->folder, from, destination->folder, to))
+		return error_errno(errno, "cannot rename %s to %s", from, to);
+	return NULL;
+}
+
+static bool is_being_written(const struct destination *destination, const char *name)
+{
+	AUTO_CLOSE int handle = openat(destination->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", handle);
+	AUTO_CLOSE int fd = -1;
+	AUTO(error_free) struct error *error = file_open_regular(path, &fd);
+
+	return !error && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
+/* An earlier NAME.old is removed, unless a run is still writing it. */
+static struct error *keep_as_old(struct destination *destination)
+{
+	AUTO_FREE char *old = xasprintf("%s.old", destination->name);
+	AUTO_FREE char *older = xasprintf("%s.%llu", old, (u64)inode_of(destination, old));
+
+	if (is_being_written(destination, old))
+		TRY(move(destination, old, older));
+	/* Renaming onto a file would make ext4 write all of the renamed one out first. */
+	unlinkat(destination->folder, old, 0);
+	return move(destination, destination->name, old);
+}
+
+static struct error *put_draft_at(struct destination *destination, const char *name)
+{
+	ino_t inode = inode_of(destination, destination->draft);
+
+	if (renameat(destination->folder, destination->draft, destination->folder, name))
+		return failure(destination, errno);
+	destination->published = inode;
+	free(TAKE(destination->draft));
 	return NULL;
 }
 
 struct error *destination_publish(struct destination *destination, bool keep_old)
 {
-	int folder = destination->folder;
 	struct stat status;
 
 	if (!destination->draft)
 		return NULL;
-	if (keep_old && !fstatat(folder, destination->name, &status, AT_SYMLINK_NOFOLLOW) &&
-	    status.st_size) {
-		/* Renaming onto a file would make ext4 write all of the renamed one out first. */
-		destination_remove(destination, ".old");
-		TRY(destination_set_aside(destination, ".old"));
-	}
-	if (renameat(folder, destination->draft, folder, destination->name))
-		return failure(destination, errno);
-	free(TAKE(destination->draft));
+	if (keep_old &&
+	    !fstatat(destination->folder, destination->name, &status, AT_SYMLINK_NOFOLLOW) &&
+	    status.st_size)
+		TRY(keep_as_old(destination));
+	return put_draft_at(destination, destination->name);
+}
+
+/* The name that the published file has now, or NULL if it has left the folder. */
+static char *find_published(const struct destination *destination)
+{
+	if (inode_of(destination, destination->name) == destination->published)
+		return xstrdup(destination->name);
+
+	AUTO(closedir)
+	DIR *folder = fdopendir(openat(destination->folder, ".", O_DIRECTORY | O_CLOEXEC));
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));)
+		if (inode_of(destination, entry->d_name) == destination->published)
+			return xstrdup(entry->d_name);
 	return NULL;
+}
+
+static struct error *moved_away(const struct destination *destination)
+{
+	return error_new("%s was removed or moved to another folder during the run",
+			 destination->path);
+}
+
+char *destination_current_path(const struct destination *destination)
+{
+	AUTO_FREE char *name = destination->published ? find_published(destination) : NULL;
+	const char *slash = strrchr(destination->path, '/');
+
+	if (!name || text_is(name, destination->name))
+		return xstrdup(destination->path);
+	return xasprintf("%.*s%s", slash ? (int)(slash + 1 - destination->path) : 0,
+			 destination->path, name);
+}
+
+struct error *destination_replace(struct destination *destination)
+{
+	AUTO_FREE char *name = find_published(destination);
+
+	return name ? put_draft_at(destination, name) : moved_away(destination);
 }
 
 struct error *destination_set_aside(struct destination *destination, const char *suffix)
 {
-	AUTO_FREE char *name = xasprintf("%s%s", destination->name, suffix);
+	AUTO_FREE char *name = find_published(destination);
+	AUTO_FREE char *aside = xasprintf("%s%s", destination->name, suffix);
 
-	if (renameat(destination->folder, destination->name, destination->folder, name))
-		return error_errno(errno, "cannot rename %s to %s", destination->path, name);
-	return NULL;
+	return name ? move(destination, name, aside) : moved_away(destination);
 }
 
 void destination_remove(struct destination *destination, const char *suffix)

@@ -195,7 +195,11 @@ static struct error *on_end(struct sink *sink)
 			"the recording ends at its --max-size of %s; %s later events are not in it",
 			show_size(max_size).text, show_count(writer->left_out).text);
 	TRY(part_finish(writer->part, true));
-	return writer->is_switching ? set_part_aside(writer) : NULL;
+	if (writer->is_switching)
+		return set_part_aside(writer);
+	free(writer->name);
+	writer->name = destination_current_path(&writer->destination);
+	return NULL;
 }
 
 static void on_free(struct sink *sink)
@@ -299,7 +303,7 @@ struct error *writer_rewrite(struct sink *sink, struct sink *stage)
 	stage->next = &writer->sink;
 
 	struct error *error =
-		replay_part(writer, old, stage) ?: destination_publish(&writer->destination, false);
+		replay_part(writer, old, stage) ?: destination_replace(&writer->destination);
 
 	if (error) {
 		part_free(writer->part);

@@ -17,6 +17,7 @@ NUMBERED = Program("numbered.c")
 TICKER = Program("ticker.c")
 SEEK = "syscalls:sys_enter_lseek"
 SEEKS = ("-e", SEEK, "--filter", "fd == 777")
+THINNED = ("--start", SEEK, "--stop", "syscalls:sys_exit_lseek", "--slower-than", "p50")
 NOBODY = 65534
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
@@ -65,6 +66,27 @@ def test_the_old_file_is_kept_and_the_new_one_is_private():
     assert Path("perf.data.old").read_text() == "earlier"
     assert stat.S_IMODE(Path("perf.data").stat().st_mode) == 0o600
     assert numbers() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("options", [(), THINNED], ids=["plain", "thinned"])
+def test_runs_with_one_output_each_keep_their_recording(options):
+    with contextlib.ExitStack() as stack:
+        runs = [stack.enter_context(ticking(*options)) for _ in range(3)]
+        for ticker, recorder in runs:
+            ask(ticker)
+        paths = [re.search(r" to (perf\S+) ", stop(recorder))[1] for _, recorder in runs]
+    assert paths[1:] == ["perf.data.old", "perf.data"]
+    for (ticker, _), path in zip(runs, paths):
+        assert {event["pid"] for event in events(SEEK, path)} == {ticker.pid}
+
+
+def test_a_switch_leaves_another_runs_recording_alone():
+    with ticking("--switch-output") as (ticker, recorder):
+        ask(ticker)
+        weir("record", *SEEKS, NUMBERED, 3)
+        stop(recorder)
+    assert numbers() == [0, 1, 2]
+    assert [{event["pid"] for event in events(SEEK, part)} for part in parts()] == [{ticker.pid}]
 
 
 @pytest.mark.parametrize("target, output", [("real/file", "link"), ("real", "link/file")])
