@@ -15,10 +15,15 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_addoption(parser):
     parser.addoption("--prepare", action="store_true", help="only build the tests' inputs")
+    parser.addoption("--extra", action="store_true", help="also run the tests marked extra")
 
 
 def belongs_here(item):
     marks = {mark.name for mark in item.iter_markers()}
+    if "extra" in marks:
+        return item.config.getoption("--extra") and not harness.IN_GUEST
+    if "newest" in marks:
+        return harness.GUEST == "newest"
     if harness.IN_GUEST:
         return bool(marks & {"live", "guest"}) and "host" not in marks
     return "guest" not in marks

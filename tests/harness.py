@@ -5,6 +5,7 @@ and kept in build/fixtures. `pytest --prepare` builds them all, so that no guest
 """
 
 import contextlib
+import fcntl
 import functools
 import hashlib
 import json
@@ -18,7 +19,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 WEIR = Path(os.environ.get("WEIR", ROOT / "build/weir"))
 FIXTURES = ROOT / "build/fixtures"
-IN_GUEST = bool(os.environ.get("WEIR_GUEST"))
+GUEST = os.environ.get("WEIR_GUEST")
+IN_GUEST = bool(GUEST)
 PATIENCE = 240 if IN_GUEST else 120
 # Stock perf needs a mounted tracefs.
 MOUNT_TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing"
@@ -111,6 +113,27 @@ def private_copy(path):
     """A copy in the test's folder of a file, or of a program on PATH, so that it may be probed."""
     source = Path(path if "/" in str(path) else shutil.which(path))
     return Path(shutil.copy(source, Path.cwd() / source.name))
+
+
+@functools.cache
+def debian13(*words):
+    """What scripts/debian13 prints, as for ("wrap", "linux-perf", "perf"). For `extra` tests."""
+    return Path(run(ROOT / "scripts/debian13", *words, timeout=None).stdout.strip())
+
+
+@functools.cache
+def conda(*packages):
+    """The folder of an environment with conda-forge's packages, as "go=1.24". For `extra` tests."""
+    folder = Path.home() / ".cache/weir-conda" / re.sub(r"[^\w.]+", "-", " ".join(packages))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            create = ("micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge")
+            run(*create, "-p", folder, *packages, timeout=None)
+            (folder / "complete").touch()
+    return folder
 
 
 class Fixture:
