@@ -41,6 +41,10 @@ static enum layer layer_of(const struct frame *frame)
 
 	if (frame->in_kernel)
 		return LAYER_KERNEL;
+	if (frame->is_typed)
+		return frame->owner == OWNER_PROGRAM ? LAYER_PROGRAM : LAYER_SYSTEM;
+	if (frame->owner != OWNER_PROGRAM)
+		return LAYER_SYSTEM;
 	if (frame->symbol ? matches_any(frame->symbol, system_names) : !frame->object)
 		return LAYER_SYSTEM;
 	return matches_any(basename(frame->object ?: ""), system_files) ? LAYER_SYSTEM
@@ -68,8 +72,8 @@ static u32 add_function(struct lexicon *lexicon, const struct frame *frame)
 	struct function function = {
 		.name = name_of(lexicon, frame),
 		.object = intern_text(&lexicon->texts, frame->object ?: ""),
-		.source = intern_text(&lexicon->texts, frame->source ?: ""),
-		.line = frame->line,
+		.source = intern_text(&lexicon->texts, frame->source ?: frame->file ?: ""),
+		.line = frame->source ? frame->line : 0,
 		.layer = layer_of(frame),
 	};
 	uintptr_t number = intern(&lexicon->functions, &function, sizeof(function));

@@ -1,6 +1,7 @@
 #include "capture/pipeline.h"
 
 #include "base/text.h"
+#include "languages/tracker.h"
 #include "symbols/tasks.h"
 #include "symbols/unwind/unwinder.h"
 
@@ -119,6 +120,7 @@ void pipeline_init(struct pipeline *pipeline, struct tracer *tracer)
 
 void pipeline_deinit(struct pipeline *pipeline)
 {
+	sink_free(pipeline->languages);
 	sink_free(pipeline->unwinder);
 	tasks_free(pipeline->tasks);
 }
@@ -136,13 +138,17 @@ void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband
 	struct sink **link = &pipeline->first;
 
 	pipeline->sideband = sideband;
+	if (takes_stacks(pipeline->tracer)) {
+		*link = pipeline->languages = language_tracker_new();
+		link = &pipeline->languages->next;
+		pipeline->unwinder = unwinder_new(sink);
+		unwinder_set_guide(pipeline->unwinder, language_tracker_guide(pipeline->languages));
+	}
 	vector_each(stage, &pipeline->tracer->stages) {
 		*link = *stage;
 		link = &(*stage)->next;
 	}
 	*link = &pipeline->counter;
-	if (takes_stacks(pipeline->tracer))
-		pipeline->unwinder = unwinder_new(sink);
 	pipeline->counter.next = &pipeline->tasks->stage;
 	pipeline->tasks->stage.next = pipeline->unwinder ?: sink;
 }

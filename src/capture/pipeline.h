@@ -16,7 +16,7 @@ struct pipeline {
 	const struct stream *losses;
 	struct sink counter;
 	struct tasks *tasks;
-	struct sink *unwinder;
+	struct sink *languages, *unwinder; /* NULL in a run without stacks */
 	struct frame_store frames;
 	u64 time; /* that the sink has been brought to */
 };

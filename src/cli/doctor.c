@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/doctor_process.h"
 #include "codegen/emit.h"
 #include "kernel/limits.h"
 #include "kernel/mount.h"
@@ -162,7 +163,7 @@ static bool run_check(const struct check *check, struct patient *patient, bool i
 	return !error;
 }
 
-static struct error *run(void *settings, char **operands, int *status)
+static struct error *examine_machine(int *status)
 {
 	AUTO(kernel_free) struct kernel *kernel = kernel_new();
 	struct probe_target nothing = {};
@@ -182,10 +183,36 @@ static struct error *run(void *settings, char **operands, int *status)
 	return NULL;
 }
 
+struct settings {
+	u64 pid;
+};
+
+static const struct option options[] = {
+	{'p', "pid", "PID", "say which runtime a process has, and what weir can name in it",
+	 set_positive, offsetof(struct settings, pid)},
+	{},
+};
+
+static struct error *run(void *untyped, char **operands, int *status)
+{
+	const struct settings *settings = untyped;
+	bool is_understood = false;
+
+	if (!settings->pid)
+		return examine_machine(status);
+	TRY(doctor_examine_process(settings->pid, &is_understood));
+	*status = is_understood ? EXIT_SUCCESS : EXIT_FAILURE;
+	return NULL;
+}
+
 const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "say what this machine supports, and how to get the rest",
 	.examples = "# Exits with 1 if weir cannot record here\n"
-		    "weir doctor\n",
+		    "weir doctor\n"
+		    "# Will a server's stacks have the functions of its language?\n"
+		    "weir doctor -p 4242\n",
+	.groups = (const struct option_group[]){{"Options", options}, {}},
+	.settings_size = sizeof(struct settings),
 	.run = run,
 };

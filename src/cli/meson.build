@@ -3,6 +3,7 @@ sources += files(
   'commands.c',
   'compile.c',
   'doctor.c',
+  'doctor_process.c',
   'export.c',
   'help.c',
   'list.c',

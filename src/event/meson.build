@@ -9,5 +9,6 @@ sources += files(
   'print_fmt.c',
   'recording.c',
   'term.c',
+  'typed_frame.c',
   'window.c',
 )

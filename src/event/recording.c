@@ -4,7 +4,7 @@
 
 struct recording *recording_new(void)
 {
-	return NEW(struct recording);
+	return NEW(struct recording, .typed_frames = NEW(struct typed_frames));
 }
 
 void recording_free(struct recording *recording)
@@ -29,6 +29,7 @@ void recording_free(struct recording *recording)
 	vector_deinit(&recording->histograms);
 	vector_deinit(&recording->totals);
 	strings_deinit(&recording->command_line);
+	typed_frames_free(recording->typed_frames);
 	free(recording->host.name);
 	free(recording->host.release);
 	free(recording->host.architecture);

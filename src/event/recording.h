@@ -4,6 +4,7 @@
 #include "event/event.h"
 #include "event/format.h"
 #include "event/histogram.h"
+#include "event/typed_frame.h"
 
 #define LOST_STREAM "weir:lost"
 
@@ -52,6 +53,7 @@ struct recording {
 	string_vector command_line;
 	VECTOR(struct stream *) streams; /* complete before the first event */
 	VECTOR(struct known_file) files;
+	struct typed_frames *typed_frames; /* each is there before the first sample that has it */
 	struct tasks *tasks; /* as of the event in hand, see symbols/tasks.h; the source owns it */
 
 	/* Complete only when the events have ended. */

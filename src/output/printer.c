@@ -48,10 +48,14 @@ void stack_add_json(struct json *json, struct stack stack)
 		json_string(json, "object", frame->object);
 		if (frame->is_inlined)
 			json_bool(json, "inlined", true);
-		if (frame->source) {
-			json_string(json, "source", frame->source);
-			json_unsigned(json, "line", frame->line);
+		if (frame->language) {
+			json_string(json, "language", frame->language);
+			json_string(json, "file", frame->file);
 		}
+		if (frame->source)
+			json_string(json, "source", frame->source);
+		if (frame->source || frame->language)
+			json_unsigned(json, "line", frame->line);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -92,9 +96,25 @@ static void align_right(struct buffer *out, size_t start, size_t width)
 	memset(out->data + start, ' ', width - length);
 }
 
+/* With no address there is no offset, and the line stands where a native frame has its object. */
+static void add_typed_place(struct buffer *out, const struct frame *frame)
+{
+	buffer_add_text(out, " (");
+	add_name(out, frame->object);
+	if (frame->line) {
+		buffer_add_char(out, ':');
+		buffer_add_unsigned(out, frame->line);
+	}
+	buffer_add_char(out, ')');
+}
+
 void frame_add_text(struct buffer *out, const struct frame *frame)
 {
 	add_name(out, frame->symbol);
+	if (frame->is_typed) {
+		add_typed_place(out, frame);
+		return;
+	}
 	if (frame->symbol && !frame->is_inlined) {
 		buffer_add_text(out, "+0x");
 		buffer_add_hex(out, frame->offset);

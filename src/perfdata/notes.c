@@ -92,6 +92,20 @@ void notes_add_format(struct buffer *out, const struct stream *stream)
 	add_note(out, NOTE_FORMAT, &body);
 }
 
+void notes_add_frame(struct buffer *out, u64 word, const struct typed_frame *frame)
+{
+	struct buffer body = {};
+
+	buffer_add_value(&body, u64, word);
+	buffer_add_value(&body, u32, frame->line);
+	buffer_add_value(&body, u8, frame->owner);
+	buffer_add_value(&body, u8, frame->is_inlined);
+	add_string(&body, frame->symbol ?: "");
+	add_string(&body, frame->language ?: "");
+	add_string(&body, frame->file ?: "");
+	add_note(out, NOTE_FRAME, &body);
+}
+
 static void add_histogram(struct buffer *out, const struct histogram *histogram)
 {
 	const struct histogram_counts *counts = &histogram->counts;
@@ -253,6 +267,19 @@ static struct error *parse_histogram(struct cursor *body, struct recording *reco
 	return NULL;
 }
 
+static void parse_frame(struct cursor *body, struct recording *recording)
+{
+	u64 word = cursor_read(body, u64);
+	struct typed_frame frame = {.line = cursor_read(body, u32)};
+
+	frame.owner = cursor_read(body, u8);
+	frame.is_inlined = cursor_read(body, u8);
+	frame.symbol = cursor_string(body);
+	frame.language = cursor_string(body);
+	frame.file = cursor_string(body);
+	typed_frame_define(recording->typed_frames, word, &frame);
+}
+
 struct error *notes_parse(struct cursor body, enum note_kind kind, struct recording *recording)
 {
 	if (recording->histograms.count > MAX_RESULTS || recording->totals.count > MAX_RESULTS)
@@ -265,6 +292,8 @@ struct error *notes_parse(struct cursor body, enum note_kind kind, struct record
 		const char *name = cursor_string(&body);
 
 		recording_set_total(recording, name, cursor_read(&body, u64));
+	} else if (kind == NOTE_FRAME) {
+		parse_frame(&body, recording);
 	} else if (kind == NOTE_END) {
 		recording->cut_short = cursor_read(&body, u8);
 	}

@@ -19,6 +19,7 @@ enum note_kind {
 	NOTE_HISTOGRAM,
 	NOTE_TOTAL,
 	NOTE_END,
+	NOTE_FRAME,
 };
 
 /* What stands between the pipe header and the end of the file header. */
@@ -26,6 +27,7 @@ void notes_add_padding(struct buffer *out);
 void notes_add_version(struct buffer *out);
 /* STREAM has a format, of which this says all: its text for perf lacks enums and bit-fields. */
 void notes_add_format(struct buffer *out, const struct stream *stream);
+void notes_add_frame(struct buffer *out, u64 word, const struct typed_frame *frame);
 void notes_add_results(struct buffer *out, const struct recording *recording);
 void notes_add_end(struct buffer *out, bool cut_short);
 

@@ -24,6 +24,7 @@ struct part {
 	bool has_failed;
 	u64 written;
 	bool round_has_events;
+	struct table typed_frames; /* those that it has notes for, by word */
 	ZSTD_CCtx *compressor;
 	struct buffer compressed;
 };
@@ -148,8 +149,29 @@ void part_free(struct part *part)
 	buffer_deinit(&part->pending);
 	buffer_deinit(&part->compressed);
 	description_deinit(&part->description);
+	table_deinit(&part->typed_frames);
 	ZSTD_freeCCtx(part->compressor);
 	free(part);
+}
+
+/* A frame's note comes before its first sample, so a file that is cut anywhere has its names. */
+static void add_typed_frames(struct part *part, struct frames frames)
+{
+	const struct typed_frames *known = part->description.recording->typed_frames;
+
+	for (size_t i = 0; i < frames.count; i++) {
+		u64 word = frames.addresses[i];
+
+		if (likely(!word_is_typed(word)) || table_get(&part->typed_frames, word))
+			continue;
+
+		const struct typed_frame *frame = typed_frame_find(known, word);
+
+		if (frame) {
+			table_put(&part->typed_frames, word, (void *)frame);
+			notes_add_frame(&part->pending, word, frame);
+		}
+	}
 }
 
 struct error *part_add(struct part *part, const struct event *event)
@@ -158,6 +180,7 @@ struct error *part_add(struct part *part, const struct event *event)
 
 	part->round_has_events = true;
 	if (likely(event->kind == EVENT_SAMPLE)) {
+		add_typed_frames(part, event->sample.user_frames);
 		encode_sample(&part->pending, event);
 		description->first_sample_time = description->first_sample_time ?: event->time;
 		description->last_sample_time = MAX(description->last_sample_time, event->time);

@@ -3,6 +3,7 @@ sources += files(
   'elf/build_id.c',
   'elf/debug_file.c',
   'elf/debuginfod.c',
+  'elf/exports.c',
   'elf/file.c',
   'elf/functions.c',
   'elf/plt.c',
@@ -24,4 +25,10 @@ sources += files(
   'unwind/machine.c',
   'unwind/table.c',
   'unwind/unwinder.c',
+)
+
+sources += files(
+  '../languages/catalog.c',
+  '../languages/language.c',
+  '../languages/tracker.c',
 )

@@ -166,10 +166,40 @@ static void name_in_kernel(struct namer *namer, struct object_names *names,
 		name_function(namer, names, names->functions, address, location->is_return, frame);
 }
 
+static const char *keep_text(struct namer *namer, const char *text)
+{
+	return text ? intern_text(&namer->texts, text) : NULL;
+}
+
+static struct frame name_typed_frame(struct namer *namer, u64 word)
+{
+	const struct typed_frame *typed =
+		typed_frame_find(namer->objects->recording->typed_frames, word);
+
+	if (!typed)
+		return (struct frame){.is_typed = true, .owner = OWNER_RUNTIME};
+
+	const char *file = keep_text(namer, typed->file);
+
+	return (struct frame){
+		.symbol = keep_text(namer, typed->symbol),
+		.object = file,
+		.source = namer->options.source_lines ? file : NULL,
+		.language = keep_text(namer, typed->language),
+		.file = file,
+		.line = typed->line,
+		.owner = typed->owner,
+		.is_typed = true,
+		.is_inlined = typed->is_inlined,
+	};
+}
+
 size_t namer_frames(struct namer *namer, const struct location *location,
 		    struct frame frames[static INLINE_DEPTH_MAX])
 {
 	frames[0] = (struct frame){.address = location->address, .in_kernel = location->in_kernel};
+	if (word_is_typed(location->address) && !location->object)
+		frames[0] = name_typed_frame(namer, location->address);
 	if (!location->object)
 		return 1;
 

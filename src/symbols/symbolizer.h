@@ -6,12 +6,16 @@
 /* One function of a stack. Frames and their strings last as long as the symbolizer. */
 struct frame {
 	u64 address;
-	const char *symbol; /* demangled; NULL if unknown. Equal names are equal pointers. */
-	u64 offset;	    /* of the address in the symbol */
-	const char *object; /* the file's path, or "[kernel.kallsyms]" and the like; or NULL */
-	const char *source; /* with `source_lines`: the file and line, where known */
+	const char *symbol;   /* demangled; NULL if unknown. Equal names are equal pointers. */
+	u64 offset;	      /* of the address in the symbol */
+	const char *object;   /* the file's path, or "[kernel.kallsyms]" and the like; or NULL */
+	const char *source;   /* with `source_lines`: the file and line, where known */
+	const char *language; /* NULL for native code; else its file and line come unasked */
+	const char *file;
 	u32 line;
-	bool is_inlined; /* into the next frame, which has the same address */
+	enum code_owner owner; /* where the language can tell */
+	bool is_typed;	       /* it has no address, and its object is its file */
+	bool is_inlined;       /* into the next frame, which has the same address */
 	bool in_kernel;
 };
 

@@ -4,7 +4,6 @@
 #include "symbols/tasks.h"
 #include "symbols/unwind/table.h"
 
-#define FRAMES_MAX 1024
 #define RECENT_BITS 12
 
 /* Of the stacks that come by frame pointers, the first few are checked, then one in so many. */
@@ -24,7 +23,8 @@ struct unwinder {
 	struct interner rules;
 	const struct machine *machines[2]; /* by `is_32_bit` */
 	u64 stacks, checked, broken;
-	u64 frames[FRAMES_MAX];
+	struct unwind_guide *guide; /* or NULL */
+	struct stack_walk walk;
 	struct recent recent[1 << RECENT_BITS];
 };
 
@@ -61,24 +61,58 @@ static const struct rule *rule_at(struct unwinder *unwinder, const struct addres
 	return recent->rule;
 }
 
-static size_t unwind(struct unwinder *unwinder, const struct event *event)
+static bool step_natively(struct unwinder *unwinder, const struct address_space *space,
+			  struct unwind_state *state)
+{
+	const struct machine *machine = state->machine;
+	const struct rule *rule = space ? rule_at(unwinder, space, state) : NULL;
+
+	if (rule || !unwinder->walk.count)
+		stack_walk_add(&unwinder->walk, state->registers[machine->pc],
+			       state->registers[machine->sp]);
+	return rule && rule_apply(rule, state);
+}
+
+/* GUIDE may be NULL. Its steps may add no frame, so it is the steps that are counted. */
+static void unwind(struct unwinder *unwinder, const struct event *event, struct unwind_guide *guide)
 {
 	const struct machine *machine = unwinder->machines[event->sample.user.is_32_bit];
 	const struct address_space *space = tasks_space(unwinder->tasks, event->pid);
 	struct unwind_state state;
-	size_t count = 0;
 
 	if (!machine)
-		return 0;
+		return;
 	unwind_state_init(&state, machine, &event->sample.user);
-	for (bool more = state.registers[machine->pc]; more && count < FRAMES_MAX;) {
-		const struct rule *rule = space ? rule_at(unwinder, space, &state) : NULL;
 
-		if (rule || !count)
-			unwinder->frames[count++] = state.registers[machine->pc];
-		more = rule && rule_apply(rule, &state);
+	bool more = state.registers[machine->pc];
+
+	for (u32 steps = 0; more && steps < WALK_FRAMES_MAX; steps++) {
+		enum unwind_step step =
+			guide ? guide->step(guide, &state, &unwinder->walk) : STEP_NATIVE;
+
+		more = step == STEP_NATIVE ? step_natively(unwinder, space, &state)
+					   : step == STEP_TAKEN;
 	}
-	return count;
+}
+
+/* The chain that the kernel gave stands, unless unwinding gets at least as far. */
+static struct frames walk_stack(struct unwinder *unwinder, const struct event *event,
+				struct unwind_guide *guide)
+{
+	const struct frames *chain = &event->sample.user_frames;
+	struct stack_walk *walk = &unwinder->walk;
+
+	walk->count = 0;
+	if (event->sample.user.mask)
+		unwind(unwinder, event, guide);
+	if (walk->count < chain->count) {
+		walk->count = 0;
+		for (size_t i = 0; i < chain->count; i++)
+			stack_walk_add(walk, chain->addresses[i], 0);
+	}
+	if (guide)
+		guide->finish(guide, walk);
+	return (struct frames){walk->words, walk->count};
 }
 
 /* Where the frame pointer holds something else, the walk ends at once or strays into data. */
@@ -99,12 +133,15 @@ static struct error *unwinder_event(struct sink *sink, const struct event *event
 
 	if (event->kind != EVENT_SAMPLE)
 		return sink_event(sink->next, event);
-	if (event->sample.user.mask) {
-		struct event whole = *event;
-		size_t count = unwind(unwinder, event);
 
-		if (count >= whole.sample.user_frames.count)
-			whole.sample.user_frames = (struct frames){unwinder->frames, count};
+	struct unwind_guide *guide = unwinder->guide;
+	bool has_stack = event->sample.user.mask || event->sample.user_frames.count;
+	bool is_guided = guide && has_stack && guide->begin(guide, event);
+
+	if (event->sample.user.mask || is_guided) {
+		struct event whole = *event;
+
+		whole.sample.user_frames = walk_stack(unwinder, event, is_guided ? guide : NULL);
 		whole.sample.user = (struct user_state){};
 		return sink_event(sink->next, &whole);
 	}
@@ -155,4 +192,9 @@ struct sink *unwinder_new(struct sink *next)
 
 	unwinder->sink = (struct sink){&ops, next};
 	return &unwinder->sink;
+}
+
+void unwinder_set_guide(struct sink *unwinder, struct unwind_guide *guide)
+{
+	unwinder_of(unwinder)->guide = guide;
 }

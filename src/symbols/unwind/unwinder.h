@@ -5,5 +5,8 @@
 #pragma once
 
 #include "event/sink.h"
+#include "symbols/unwind/guide.h"
 
 struct sink *unwinder_new(struct sink *next);
+/* GUIDE is borrowed. */
+void unwinder_set_guide(struct sink *unwinder, struct unwind_guide *guide);

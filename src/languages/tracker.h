@@ -1,0 +1,13 @@
+/*
+ * Keeps track of which live processes run which language. It has a foot at each end of the
+ * pipeline. As the first stage it finds runtimes when they are mapped, and names threads while they
+ * live. As the unwinder's guide it puts the languages' frames in the stacks that were kept, which
+ * may be seconds later.
+ */
+#pragma once
+
+#include "event/sink.h"
+#include "symbols/unwind/guide.h"
+
+struct sink *language_tracker_new(void);
+struct unwind_guide *language_tracker_guide(struct sink *tracker);
