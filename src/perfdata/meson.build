@@ -6,7 +6,6 @@ sources += files(
   'encode.c',
   'header.c',
   'input.c',
-  'live_tasks.c',
   'notes.c',
   'part.c',
   'reader.c',

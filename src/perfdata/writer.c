@@ -3,8 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "perfdata/live_tasks.h"
+#include "perfdata/part.h"
 #include "perfdata/reader.h"
+#include "symbols/tasks.h"
 
 #include <stdio.h>
 
@@ -31,7 +32,6 @@ struct writer {
 	const struct recording *recording;
 	char *name;
 
-	struct live_tasks live_tasks;
 	u64 earlier_size; /* of the finished parts */
 	u64 last_stamp;
 	string_vector suffixes; /* of the parts that are kept, oldest first */
@@ -42,6 +42,24 @@ static struct writer *writer_of(const struct sink *sink)
 	return container_of(sink, struct writer, sink);
 }
 
+struct listing {
+	struct sink sink;
+	struct part *part;
+};
+
+static struct error *add_listed(struct sink *sink, const struct event *event)
+{
+	return part_add(container_of(sink, struct listing, sink)->part, event);
+}
+
+static struct error *list_living_tasks(const struct writer *writer)
+{
+	static const struct sink_ops ops = {.event = add_listed};
+	struct listing listing = {{&ops}, writer->part};
+
+	return tasks_replay(writer->recording->tasks, &listing.sink);
+}
+
 static struct error *begin_part(struct writer *writer)
 {
 	const struct writer_options *options = &writer->options;
@@ -50,7 +68,8 @@ static struct error *begin_part(struct writer *writer)
 		     &writer->part));
 	if (!writer->is_rewriting)
 		TRY(destination_publish(&writer->destination, true));
-	TRY(live_tasks_replay(&writer->live_tasks, writer->part));
+	if (writer->is_switching)
+		TRY(list_living_tasks(writer));
 
 	/* The size counts from here, or a large list of live tasks would make each event a part. */
 	u64 switch_size = options->switching.size;
@@ -143,8 +162,6 @@ static struct error *on_event(struct sink *sink, const struct event *event)
 		writer->left_out += event->kind == EVENT_SAMPLE;
 		return NULL;
 	}
-	if (unlikely(writer->is_switching))
-		live_tasks_observe(&writer->live_tasks, event);
 	return part_add(writer->part, event);
 }
 
@@ -208,7 +225,6 @@ static void on_free(struct sink *sink)
 
 	part_free(writer->part);
 	destination_deinit(&writer->destination);
-	live_tasks_deinit(&writer->live_tasks);
 	strings_deinit(&writer->suffixes);
 	free(writer->name);
 	free(writer);

@@ -1,6 +1,7 @@
 /* What is written is read again: whole, cut anywhere, in parts, packed, and as perf would write it.
  */
 #include "scratch.h"
+#include "symbols/tasks.h"
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -159,10 +160,12 @@ static struct sink *record(struct writer_options options, u64 seed, u64 count,
 			   struct transcript *written)
 {
 	AUTO(recording_free) struct recording *recording = make_recording();
+	AUTO(tasks_free) struct tasks *tasks = tasks_new(recording);
 
+	tasks->stage.next = &written->sink;
 	assert_ok(writer_new(&options, &written->sink.next));
 	assert_ok(sink_begin(&written->sink, recording));
-	feed(&written->sink, recording, seed, count);
+	feed(&tasks->stage, recording, seed, count);
 	assert_ok(sink_end(&written->sink));
 	return TAKE(written->sink.next);
 }
