@@ -1,4 +1,5 @@
 sources = []
+subdir('bpf')
 subdir('base')
 subdir('event')
 subdir('kernel')

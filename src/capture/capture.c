@@ -1,5 +1,6 @@
 #include "capture/capture.h"
 
+#include "abi/lineage.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "capture/inventory.h"
@@ -8,7 +9,6 @@
 #include "capture/sources.h"
 #include "capture/switchboard.h"
 #include "capture/watch.h"
-#include "codegen/lineage.h"
 #include "codegen/task.h"
 #include "kernel/child.h"
 #include "kernel/host.h"
@@ -36,18 +36,23 @@ struct capture {
 	u64 next_check;
 };
 
-static struct error *load_on(struct tracer *tracer, const char *tracepoint, const char *name,
-			     void (*emit_program)(struct program *p))
+static struct error *load_lineage(struct tracer *tracer)
 {
-	const struct site *site = NULL;
+	static const struct bindings none;
+	const struct scope *scope = &tracer->plan->scope;
+	struct lineage_config config = {scope->no_inherit ? HEIRS_THREADS : HEIRS_ALL,
+					scope->kind == SCOPE_COMMAND};
+	const struct builtin *lineage;
 
-	TRY(tracer_btf_site(tracer, tracepoint, &site));
-
-	AUTO(program_free) struct program *program = program_new(tracer->runtime, site);
-
-	emit_program(program);
-	TRY(tracer_load(tracer, program, name, NULL, NULL));
-	vector_last(&tracer->attachments)->turn = TURN_SCOPE;
+	if (scope->kind == SCOPE_THREADS)
+		config.heirs = HEIRS_NONE;
+	TRY(tracer_add_builtin(tracer, "lineage", &config, sizeof(config), &lineage));
+	if (scope->kind != SCOPE_MACHINE || scope_leaves_out_families(scope))
+		TRY(tracer_load_builtin(tracer, lineage, "weir_birth", "task_newtask", &none,
+					TURN_SCOPE));
+	if (tracer->plan->program)
+		TRY(tracer_load_builtin(tracer, lineage, "weir_exec", "sched_process_exec", &none,
+					TURN_SCOPE));
 	return NULL;
 }
 
@@ -58,11 +63,7 @@ static struct error *load_programs(struct tracer *tracer)
 	};
 
 	TRY(task_ids_init(tracer->runtime));
-	if (tracer->plan->scope.kind != SCOPE_MACHINE ||
-	    scope_leaves_out_families(&tracer->plan->scope))
-		TRY(load_on(tracer, "task_newtask", "weir_birth", emit_birth_program));
-	if (tracer->plan->program)
-		TRY(load_on(tracer, "sched_process_exec", "weir_exec", emit_exec_program));
+	TRY(load_lineage(tracer));
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
 		TRY(sources[i](tracer));
 	tracer_order(tracer);

@@ -21,6 +21,8 @@ void tracer_deinit(struct tracer *tracer)
 		close(attachment->program);
 	vector_each(array, &tracer->program_arrays)
 		close(*array);
+	vector_each(builtin, &tracer->builtins)
+		builtin_free(*builtin);
 	vector_each(writer, &tracer->writers)
 		free(*writer);
 	vector_each(site, &tracer->own_sites) {
@@ -30,6 +32,7 @@ void tracer_deinit(struct tracer *tracer)
 	vector_deinit(&tracer->stages);
 	vector_deinit(&tracer->attachments);
 	vector_deinit(&tracer->program_arrays);
+	vector_deinit(&tracer->builtins);
 	vector_deinit(&tracer->writers);
 	vector_deinit(&tracer->own_sites);
 	free(tracer->outcome.streams);
@@ -125,6 +128,14 @@ struct error *tracer_btf_site(struct tracer *tracer, const char *tracepoint,
 	return NULL;
 }
 
+bool tracer_has_tracepoint(struct tracer *tracer, const char *tracepoint)
+{
+	const struct site *site;
+	AUTO(error_free) struct error *absence = tracer_btf_site(tracer, tracepoint, &site);
+
+	return !absence;
+}
+
 struct error *tracer_add_program_array(struct tracer *tracer, const char *name, u32 size, int *fd)
 {
 	*fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, sizeof(u32), sizeof(int), size, NULL);
@@ -140,11 +151,33 @@ void tracer_attach(struct tracer *tracer, const struct attachment *attachment)
 }
 
 struct error *tracer_load(struct tracer *tracer, struct program *program, const char *name,
-			  const struct terms *terms, const struct stream_writer *writer)
+			  struct attachment attachment)
 {
-	struct attachment attachment = {.site = program->site, .terms = terms, .writer = writer};
-
+	attachment.site = program->site;
 	TRY(program_load(program, name, NULL, &attachment.program, NULL));
+	tracer_attach(tracer, &attachment);
+	return NULL;
+}
+
+struct error *tracer_add_builtin(struct tracer *tracer, const char *name, const void *config,
+				 size_t size, const struct builtin **builtin)
+{
+	struct builtin **added = vector_push(&tracer->builtins, NULL);
+
+	TRY(builtin_new(name, config, size, added));
+	*builtin = *added;
+	return NULL;
+}
+
+struct error *tracer_load_builtin(struct tracer *tracer, const struct builtin *builtin,
+				  const char *function, const char *tracepoint,
+				  const struct bindings *bindings, enum turn turn)
+{
+	struct attachment attachment = {.turn = turn};
+
+	TRY(tracer_btf_site(tracer, tracepoint, &attachment.site));
+	TRY(builtin_load(builtin, function, tracer->runtime, attachment.site, bindings,
+			 &attachment.program));
 	tracer_attach(tracer, &attachment);
 	return NULL;
 }

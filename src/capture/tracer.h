@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "codegen/program.h"
+#include "codegen/builtin.h"
 #include "event/sink.h"
 #include "plan/plan.h"
 
@@ -53,6 +53,7 @@ struct tracer {
 	VECTOR(struct attachment) attachments;
 	VECTOR(struct site *) own_sites;
 	VECTOR(int) program_arrays; /* the kernel empties one when its last descriptor is closed */
+	VECTOR(struct builtin *) builtins;
 	VECTOR(struct sink *) stages;
 	struct windows *windows; /* what flags and scriptlets share, or NULL */
 
@@ -77,6 +78,7 @@ struct error *tracer_add_stream(struct tracer *tracer, const struct ring_set *ri
 				const char *name, const struct format *format,
 				const struct terms *terms, const struct stream_writer **writer);
 
+bool tracer_has_tracepoint(struct tracer *tracer, const char *tracepoint);
 /* The site of a tracepoint such as "sched_switch", with its arguments typed by BTF. */
 struct error *tracer_btf_site(struct tracer *tracer, const char *tracepoint,
 			      const struct site **site);
@@ -86,9 +88,17 @@ struct error *tracer_add_program_array(struct tracer *tracer, const char *name, 
 
 /* Takes the program's descriptor. Those of one site and turn run in the order of these calls. */
 void tracer_attach(struct tracer *tracer, const struct attachment *attachment);
-/* Loads a generated program and attaches it, where TERMS and WRITER are as above. */
+/* Loads a generated program and attaches it. ATTACHMENT lacks only the program and the site. */
 struct error *tracer_load(struct tracer *tracer, struct program *program, const char *name,
-			  const struct terms *terms, const struct stream_writer *writer);
+			  struct attachment attachment);
+
+/* As builtin_new(). */
+struct error *tracer_add_builtin(struct tracer *tracer, const char *name, const void *config,
+				 size_t size, const struct builtin **builtin);
+/* Loads one of its programs and attaches it to a tracepoint whose arguments BTF types. */
+struct error *tracer_load_builtin(struct tracer *tracer, const struct builtin *builtin,
+				  const char *function, const char *tracepoint,
+				  const struct bindings *bindings, enum turn turn);
 
 /* Follows the last of those: puts the attachments in the order in which they are to run. */
 void tracer_order(struct tracer *tracer);

@@ -10,7 +10,7 @@
 #include <linux/bpf.h>
 #include <weir/stubs.h>
 
-/* These continue enum weir_stub. */
+/* These continue enum weir_stub and enum private_stub. */
 enum call_kind {
 	OPERATION_NONE = 0,
 	OPERATION_PERF_OUTPUT = 48,

@@ -1,4 +1,6 @@
 sources += files(
+  'bindings.c',
+  'builtin.c',
   'calls.c',
   'channel.c',
   'emit.c',
@@ -6,7 +8,8 @@ sources += files(
   'guard.c',
   'histogram.c',
   'hit.c',
-  'lineage.c',
+  'libbpf_log.c',
+  'linker.c',
   'predicate.c',
   'program.c',
   'record.c',

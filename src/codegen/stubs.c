@@ -1,5 +1,6 @@
 #include "codegen/stubs.h"
 
+#include "abi/stubs.h"
 #include "codegen/channel.h"
 #include "codegen/histogram.h"
 #include "codegen/predicate.h"
@@ -358,6 +359,9 @@ static const struct {
 	[WEIR_STUB_TRACE_DATA] = {expand_trace_data},
 	[WEIR_STUB_TASK_INFO] = {expand_task_info},
 	[WEIR_STUB_SAMPLE_SET] = {expand_by_map},
+	[STUB_RECORD_OPEN] = {.takes_context = true},
+	[STUB_RECORD_CLOSE] = {.takes_context = true},
+	[STUB_SPLICE] = {.takes_context = true},
 	[OPERATION_PERF_OUTPUT] = {expand_by_map, true},
 	[OPERATION_READ_COUNTER] = {expand_by_map},
 	[OPERATION_RING_OUTPUT] = {expand_by_map},
@@ -372,8 +376,21 @@ static const struct {
 	[OPERATION_USDT_COOKIE] = {expand_usdt_cookie},
 };
 
-u32 stub_slot_count(const struct helper_call *call)
+/* A private stub takes the slots that it likes, so a trial tells how many. */
+static u32 count_by_trial(const struct program *p, const struct expansion *expansion)
 {
+	AUTO(program_free) struct program *trial = program_new(p->runtime, p->site);
+
+	emit_stub(trial, expansion);
+	return trial->slot_count;
+}
+
+u32 stub_slot_count(const struct program *p, const struct expansion *expansion)
+{
+	const struct helper_call *call = expansion->call;
+
+	if (expansion->bindings)
+		return count_by_trial(p, expansion);
 	switch (call->operation) {
 	case WEIR_STUB_SAMPLING:
 	case WEIR_STUB_SAMPLE_SET:
@@ -421,5 +438,10 @@ void emit_stub(struct program *p, const struct expansion *expansion)
 		emit_save(p, SLOT_CONTEXT, R1);
 		p->has_context = true;
 	}
-	(stubs[operation].expand ?: emit_original)(p, expansion);
+	if (expansion->bindings && operation >= STUB_RUN_STATE && operation <= STUB_SPLICE) {
+		p->slot_count = SLOT_FIRST_FREE;
+		emit_private_stub(p, expansion->bindings, operation, expansion->call->index);
+	} else {
+		(stubs[operation].expand ?: emit_original)(p, expansion);
+	}
 }

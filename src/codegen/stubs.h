@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "codegen/emit.h"
+#include "codegen/bindings.h"
 #include "codegen/routine.h"
 #include "probe/probe.h"
 
@@ -10,7 +10,8 @@
 struct expansion {
 	const struct routine *routine;
 	const struct wiring *wiring;
-	const struct probe *probe; /* NULL if the program is attached nowhere */
+	const struct bindings *bindings; /* of one of weir's own programs, which has no wiring */
+	const struct probe *probe;	 /* NULL if the program is attached nowhere */
 	const struct stream_writer *hits;
 	/* Leaves the kernel's ring buffer helpers in, so that the verifier checks how they are
 	 * used. */
@@ -26,7 +27,7 @@ struct expansion {
 /* A few calls need more than the usual slots: this one, and those after it. */
 #define SLOT_EXTRA SLOT_FIRST_FREE
 
-/* How many slots the function that holds CALL must leave free. */
-u32 stub_slot_count(const struct helper_call *call);
+/* How many slots the function that holds the call must leave free. */
+u32 stub_slot_count(const struct program *p, const struct expansion *expansion);
 
 void emit_stub(struct program *p, const struct expansion *expansion);

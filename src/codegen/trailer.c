@@ -284,9 +284,10 @@ static void emit_stack_copy(struct appender *a, label skip)
 	emit_save(p, SLOT_SCRATCH, R0);
 	emit_live_stack_size(a, skip);
 	emit_header(a, TRAILER_USER_STACK, skip);
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_store(p, R1, MEMBER(struct record, bytes_to_copy), R0);
 	emit_set(p, R1, sizeof(struct trailer));
 	emit_growth(p, R1);
-	emit_store(p, R4, MEMBER(struct record, bytes_to_copy), R0);
 	for (u32 copied = 0; copied < copy_limit(a->writer) + COPY_STEP; copied += COPY_STEP)
 		emit_copy_step(&grown, skip);
 }

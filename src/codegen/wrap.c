@@ -157,6 +157,15 @@ static void emit_shifted(struct wrapper *wrapper, struct bpf_insn instruction)
 			 BPF_OP(instruction.code) == BPF_SUB ? wrapper->shift : -wrapper->shift);
 }
 
+static struct expansion expansion_at(const struct wrapper *wrapper, u32 at)
+{
+	struct expansion expansion = wrapper->wrapping->expansion;
+
+	expansion.main_size = wrapper->main_size;
+	expansion.call = wrapper->places[at].call;
+	return expansion;
+}
+
 static void emit_instruction(struct wrapper *wrapper, u32 at)
 {
 	const struct bpf_insn *instruction = &wrapper->routine->code.items[at];
@@ -164,10 +173,8 @@ static void emit_instruction(struct wrapper *wrapper, u32 at)
 	s32 distance;
 
 	if (wrapper->places[at].call) {
-		struct expansion expansion = wrapper->wrapping->expansion;
+		struct expansion expansion = expansion_at(wrapper, at);
 
-		expansion.main_size = wrapper->main_size;
-		expansion.call = wrapper->places[at].call;
 		emit_stub(p, &expansion);
 	} else if (instruction_jumps(*instruction, &distance)) {
 		emit_aimed(p, *instruction, wrapper->places[at + 1 + distance].label);
@@ -192,9 +199,12 @@ static void emit_function(struct wrapper *wrapper, u32 start, u32 end)
 {
 	u32 slot_count = start ? 0 : SLOT_FIRST_FREE;
 
-	for (u32 at = start; at < end; at++)
-		if (wrapper->places[at].call)
-			slot_count = MAX(slot_count, stub_slot_count(wrapper->places[at].call));
+	for (u32 at = start; at < end; at++) {
+		struct expansion expansion = expansion_at(wrapper, at);
+		u32 needed = expansion.call ? stub_slot_count(wrapper->p, &expansion) : 0;
+
+		slot_count = MAX(slot_count, needed);
+	}
 	wrapper->shift = (s32)(wrapper->p->above_slots + slot_count * sizeof(u64));
 
 	for (u32 at = start; at < end;

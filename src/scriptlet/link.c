@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kernel/privilege.h"
-#include "scriptlet/libbpf_log.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -20,44 +19,6 @@ static const struct {
 	{"bpf_usdt_arg_cnt", OPERATION_USDT_COUNT},
 	{"bpf_usdt_cookie", OPERATION_USDT_COOKIE},
 };
-
-/* Appends COUNT records of SIZE bytes, of which a newer compiler may have made more than we know.
- */
-#define take_records(vector, records, count, size)                                         \
-	for (u32 index_ = 0; index_ < (count); index_++)                                   \
-	memcpy(vector_push(vector, {}), (const char *)(records) + (size_t)index_ * (size), \
-	       sizeof(*(vector)->items))
-
-static int take_code(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
-{
-	struct bpf_insn nothing[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JMP | BPF_EXIT}};
-	struct linked *linked = (struct linked *)cookie;
-	struct routine *routine = linked->routines;
-
-	for (struct bpf_program *other = NULL;
-	     (other = bpf_object__next_program(linked->libbpf, other)) != program;)
-		routine++;
-	take_records(&routine->code, bpf_program__insns(program), bpf_program__insn_cnt(program),
-		     sizeof(struct bpf_insn));
-	take_records(&routine->functions, options->func_info, options->func_info_cnt,
-		     options->func_info_rec_size);
-	take_records(&routine->lines, options->line_info, options->line_info_cnt,
-		     options->line_info_rec_size);
-	routine->btf_fd = (int)options->prog_btf_fd;
-	options->func_info = options->line_info = NULL;
-	options->func_info_cnt = options->line_info_cnt = options->prog_btf_fd = 0;
-	return bpf_program__set_insns(program, nothing, ARRAY_SIZE(nothing));
-}
-
-/* libbpf's handlers are global, so these last only as long as one object is being loaded. */
-typedef VECTOR(int) handler_vector;
-
-static void handlers_deinit(handler_vector *handlers)
-{
-	vector_each(handler, handlers)
-		libbpf_unregister_prog_handler(*handler);
-	vector_deinit(handlers);
-}
 
 /* A ring buffer only lends its name to a channel, and a perf event array has a place for each CPU.
  */
@@ -107,16 +68,17 @@ static bool may_hide_context(const struct scriptlet_object *object, const struct
  * The verifier checks a global function by its signature alone, and then refuses to pass it such a
  * context, which most of weir's helpers need. It checks a static one as part of each caller.
  */
-static void make_context_takers_static(const struct linked *linked)
+static void make_static_if_given_context(const struct linked *linked)
 {
-	const struct btf *btf = bpf_object__btf(linked->libbpf);
+	const struct btf *btf = bpf_object__btf(linked->linker.libbpf);
 
 	for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
 		struct btf_type *function = (struct btf_type *)btf__type_by_id(btf, id);
 
 		if (!btf_is_func(function) || btf_vlen(function) != BTF_FUNC_GLOBAL ||
-		    bpf_object__find_program_by_name(
-			    linked->libbpf, btf__name_by_offset(btf, function->name_off) ?: ""))
+		    bpf_object__find_program_by_name(linked->linker.libbpf,
+						     btf__name_by_offset(btf, function->name_off)
+							     ?: ""))
 			continue;
 
 		const struct btf_type *prototype = resolved(btf, function->type);
@@ -151,54 +113,41 @@ static struct error *check_sizes(const struct scriptlet_object *object, u32 cpu_
 static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 {
 	const struct scriptlet_object *object = linked->object;
-	LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .cookie = (long)linked,
-		    .prog_prepare_load_fn = take_code);
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "scriptlet");
-	SCOPED(handlers_deinit) handler_vector handlers = {};
 
 	TRY(check_sizes(object, cpu_count));
-	libbpf_log_begin();
-	/* libbpf 1.1 goes on using its list of handlers after freeing it, so this one always stays.
-	 */
-	libbpf_register_prog_handler(WEIR_SECTION, BPF_PROG_TYPE_UNSPEC, 0, NULL);
 	vector_each(program, &object->programs)
-		vector_push(&handlers,
-			    libbpf_register_prog_handler(program->section, BPF_PROG_TYPE_TRACEPOINT,
-							 0, &handling));
-	linked->libbpf =
-		bpf_object__open_mem(object->image.file.data, object->image.file.size, &options);
-	if (!linked->libbpf)
-		return libbpf_log_error(errno, "libbpf cannot read it");
-	make_context_takers_static(linked);
+		linker_claim(&linked->linker, program->section);
+	TRY(linker_open(
+		&linked->linker, "scriptlet",
+		(struct bytes){(const u8 *)object->image.file.data, object->image.file.size}));
+	make_static_if_given_context(linked);
 	vector_each(program, &object->programs)
 		if (program->is_tail_target)
-			bpf_program__set_autoload(
-				bpf_object__find_program_by_name(linked->libbpf, program->name),
-				true);
+			bpf_program__set_autoload(bpf_object__find_program_by_name(
+							  linked->linker.libbpf, program->name),
+						  true);
 	vector_each(map, &object->maps) {
 		if (map->is_legacy)
 			continue;
 
 		struct bpf_map *own =
-			bpf_object__find_map_by_name(linked->libbpf, map->symbol->name);
+			bpf_object__find_map_by_name(linked->linker.libbpf, map->symbol->name);
 
 		bpf_map__set_max_entries(own, entries_of(map, cpu_count));
 		bpf_map__set_pin_path(own, NULL); /* nothing may outlast the run */
 	}
-
-	int fault = bpf_object__load(linked->libbpf);
-
-	return fault ? libbpf_log_error(fault, "libbpf cannot load it") : NULL;
+	return linker_link(&linked->linker);
 }
 
 static struct error *open_map(struct linked *linked, const struct object_map *map, u32 cpu_count)
 {
 	const char *name = map->symbol->name;
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = map->flags);
-	int fd = map->is_legacy ? bpf_map_create(map->type, name, map->key_size, map->value_size,
-						 entries_of(map, cpu_count), &options)
-				: fcntl(bpf_object__find_map_fd_by_name(linked->libbpf, name),
-					F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	int fd = map->is_legacy
+			 ? bpf_map_create(map->type, name, map->key_size, map->value_size,
+					  entries_of(map, cpu_count), &options)
+			 : fcntl(bpf_object__find_map_fd_by_name(linked->linker.libbpf, name),
+				 F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
 	if (fd < 0)
 		return privilege_explain(error_errno(errno, "cannot create the map %s", name));
@@ -233,7 +182,7 @@ static char *string_in_data(const struct linked *linked, const struct known *poi
 {
 	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, linked->libbpf) {
+	bpf_object__for_each_map(map, linked->linker.libbpf) {
 		size_t size;
 		const char *data = bpf_map__initial_value(map, &size);
 
@@ -282,10 +231,8 @@ static struct error *gather_formats(const struct linked *linked, struct routine 
 
 static struct error *finish_routine(const struct linked *linked, struct routine *routine)
 {
-	replace_functions(routine, bpf_object__btf(linked->libbpf));
-	calls_find(routine->code.items, routine->code.count, &routine->calls);
-	vector_each(call, &routine->calls)
-		routine->operations |= OPERATION_BIT(call->operation);
+	replace_functions(routine, bpf_object__btf(linked->linker.libbpf));
+	routine_find_calls(routine);
 	return gather_formats(linked, routine);
 }
 
@@ -295,41 +242,20 @@ struct error *linked_init(struct linked *linked, const struct scriptlet_object *
 	struct bpf_map *data;
 
 	linked->object = object;
-	linked->routines = xcalloc(object->programs.count + 1, sizeof(struct routine));
-	for (size_t i = 0; i < object->programs.count; i++) {
-		const char *section = object->programs.items[i].section;
-		AUTO_FREE char *kind = xstrndup(section, strcspn(section, "/"));
-
-		linked->routines[i] = (struct routine){
-			.name = object->programs.items[i].name,
-			.formats_map = -1,
-			.flags = text_ends_with(kind, ".s") ? BPF_F_SLEEPABLE : 0,
-		};
-	}
 	TRY(load_with_libbpf(linked, cpu_count));
 	vector_each(map, &object->maps)
 		TRY(open_map(linked, map, cpu_count));
-	bpf_object__for_each_map(data, linked->libbpf)
+	bpf_object__for_each_map(data, linked->linker.libbpf)
 		linked->largest_value = MAX(linked->largest_value, bpf_map__value_size(data));
-	for (size_t i = 0; i < object->programs.count; i++)
-		TRY(finish_routine(linked, &linked->routines[i]));
+	vector_each(routine, &linked->linker.routines)
+		TRY(finish_routine(linked, routine));
 	return NULL;
 }
 
 void linked_deinit(struct linked *linked)
 {
-	for (size_t i = 0; linked->object && i < linked->object->programs.count; i++) {
-		struct routine *routine = &linked->routines[i];
-
-		vector_deinit(&routine->code);
-		calls_deinit(&routine->calls);
-		vector_deinit(&routine->functions);
-		vector_deinit(&routine->lines);
-		cleanup_descriptor(&routine->formats_map);
-	}
-	free(linked->routines);
 	vector_each(fd, &linked->maps)
 		close(*fd);
 	vector_deinit(&linked->maps);
-	bpf_object__close(linked->libbpf);
+	linker_deinit(&linked->linker);
 }

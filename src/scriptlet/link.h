@@ -1,17 +1,13 @@
-/*
- * Creating an object's maps and linking its programs, which libbpf does only on the way to loading
- * them. Just before each load, weir takes the code and gives libbpf a program that does nothing.
- */
+/* A scriptlet's object with its maps created and its programs linked. */
 #pragma once
 
-#include "codegen/routine.h"
+#include "codegen/linker.h"
 #include "scriptlet/object.h"
 
 struct linked {
 	const struct scriptlet_object *object;
-	struct bpf_object *libbpf;
-	struct routine *routines; /* one for each program */
-	VECTOR(int) maps;	  /* a descriptor for each map */
+	struct linker linker;
+	VECTOR(int) maps; /* a descriptor for each map */
 	u32 largest_value;
 };
 

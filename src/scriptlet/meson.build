@@ -6,7 +6,6 @@ sources += files(
   'counter.c',
   'image.c',
   'kernel_types.c',
-  'libbpf_log.c',
   'link.c',
   'names.c',
   'object.c',

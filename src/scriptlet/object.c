@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
-#include "scriptlet/libbpf_log.h"
+#include "codegen/libbpf_log.h"
 #include "scriptlet/object_maps.h"
 
 #include <bpf/btf.h>

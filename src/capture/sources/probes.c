@@ -72,8 +72,9 @@ static struct error *load_probe(struct tracer *tracer, const struct planned_even
 
 		TRY(emit_event(program, event, probe, writer));
 		TRY(tracer_load(tracer, program, probe->sampler ? "weir_sampler" : "weir_probe",
-				terms, writer));
-		vector_last(&tracer->attachments)->sampler = probe->sampler;
+				(struct attachment){.terms = terms,
+						    .writer = writer,
+						    .sampler = probe->sampler}));
 	}
 	return NULL;
 }

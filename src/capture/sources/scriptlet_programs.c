@@ -50,7 +50,7 @@ static struct error *load(struct chain *chain, const struct wrapping *model, u32
 {
 	struct wrapping wrapping = *model;
 
-	wrapping.expansion.routine = &chain->scriptlet->linked.routines[index];
+	wrapping.expansion.routine = &chain->scriptlet->linked.linker.routines.items[index];
 	wrapping.is_classic = chain->scriptlet->planned->programs[index].is_classic;
 
 	/* In weir's rings, nothing else would stop a program from overrunning or keeping a record.
@@ -103,7 +103,7 @@ static struct error *program_array(const struct wrapping *caller, u32 index, enu
 
 static bool has_sample_buffer(const struct running_scriptlet *scriptlet, u32 index)
 {
-	u64 operations = scriptlet->linked.routines[index].operations;
+	u64 operations = scriptlet->linked.linker.routines.items[index].operations;
 
 	if (operations & OPERATION_BIT(OPERATION_TAIL_CALL))
 		operations = scriptlet->planned->object->operations;
@@ -115,7 +115,7 @@ static bool has_sample_buffer(const struct running_scriptlet *scriptlet, u32 ind
 static struct error *load_on_old_call(struct chain *chain, struct wrapping model, u32 index,
 				      int *fd)
 {
-	const struct routine *routine = &chain->scriptlet->linked.routines[index];
+	const struct routine *routine = &chain->scriptlet->linked.linker.routines.items[index];
 
 	if (!(routine->operations & OPERATION_BIT(OPERATION_TAIL_CALL))) {
 		model.imitates_registers = true;
@@ -173,9 +173,10 @@ static struct error *attach_to(struct tracer *tracer, struct running_scriptlet *
 			       const struct ring_set *ring_set)
 {
 	const struct scriptlet *planned = scriptlet->planned;
-	struct attachment attachment = {.terms = &planned->selector->terms,
-					.file = planned->selector->spelling,
-					.function = scriptlet->linked.routines[index].name};
+	struct attachment attachment = {
+		.terms = &planned->selector->terms,
+		.file = planned->selector->spelling,
+		.function = scriptlet->linked.linker.routines.items[index].name};
 	AUTO(format_free)
 	struct format *with_data =
 		has_sample_buffer(scriptlet, index) ? sample_buffer_format(probe->format) : NULL;
@@ -194,8 +195,7 @@ static struct error *attach_to(struct tracer *tracer, struct running_scriptlet *
 static struct error *add_ring_set_for_hits(struct tracer *tracer, const struct linked *linked,
 					   const struct ring_set **ring_set)
 {
-	for (const struct routine *routine = linked->routines;
-	     routine < linked->routines + linked->object->programs.count; routine++)
+	vector_each(routine, &linked->linker.routines)
 		if (!code_returns_only_zero(routine->code.items, routine->code.count))
 			return tracer_add_ring_set(tracer, ring_set);
 	return tracer_add_bounded_ring_set(tracer, 0, ring_set);

@@ -202,7 +202,8 @@ static struct error *load_call_program(struct syscall_source *source, const char
 	AUTO(program_free) struct program *program = program_new(source->tracer->runtime, site);
 
 	emit_program(program, &source->setup);
-	return tracer_load(source->tracer, program, name, source->setup.terms, writer);
+	return tracer_load(source->tracer, program, name,
+			   (struct attachment){.terms = source->setup.terms, .writer = writer});
 }
 
 /* An exit has the stack of its entry, and takes its own only where it may come without one. */

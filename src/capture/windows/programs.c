@@ -259,9 +259,10 @@ static struct error *load_at(struct job job, const struct site *site, const char
 	emit_action(&job);
 	label_place(p, job.done);
 	emit_return(p);
-	TRY(tracer_load(tracer, p, name, job.edge ? &job.edge->selector->terms : NULL, NULL));
-	vector_last(&tracer->attachments)->turn = job.turn;
-	return NULL;
+	return tracer_load(
+		tracer, p, name,
+		(struct attachment){.terms = job.edge ? &job.edge->selector->terms : NULL,
+				    .turn = job.turn});
 }
 
 static struct error *load_edges(struct job job, const edge_vector *edges, const char *name,

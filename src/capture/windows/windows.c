@@ -140,7 +140,7 @@ static struct error *load_scheduler_program(struct windows *windows,
 	AUTO(program_free) struct program *program = program_new(tracer->runtime, site);
 
 	emit_program(program, watch);
-	return tracer_load(tracer, program, "weir_off_cpu", NULL, NULL);
+	return tracer_load(tracer, program, "weir_off_cpu", (struct attachment){});
 }
 
 /* A kernel that lacks one of these pairs has no such interrupts, or wakes nobody from them. */

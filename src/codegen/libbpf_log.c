@@ -1,4 +1,4 @@
-#include "scriptlet/libbpf_log.h"
+#include "codegen/libbpf_log.h"
 
 #include "base/log.h"
 #include "base/text.h"

@@ -1,0 +1,21 @@
+# Each object is known to builtin_new() by its name here.
+bpf_objects = []
+foreach name : [
+  'lineage',
+]
+  bpf_objects += custom_target(
+    input: name + '.bpf.c',
+    output: name,
+    depfile: name + '.d',
+    command: [
+      find_program('../../scripts/compile-bpf'), host_machine.cpu_family(), '@INPUT@', '@OUTPUT@',
+      '-MD', '-MF', '@DEPFILE@', '-MT', '@OUTPUT@', get_option('werror') ? '-Werror' : [],
+    ],
+  )
+endforeach
+
+sources += custom_target(
+  input: bpf_objects,
+  output: 'builtin_objects.c',
+  command: [embed, '@OUTPUT@', 'builtin_objects', '@INPUT@'],
+)
