@@ -9,6 +9,7 @@ foreach name : [
   'test_merge',
   'test_options',
   'test_perfdata',
+  'test_protocols',
   'test_report',
   'test_retention',
   'test_scriptlet_object',
