@@ -1,12 +1,15 @@
 /* Each check tries the real thing: an empty program is loaded and attached for a moment. */
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/doctor_process.h"
+#include "cli/live.h"
 #include "codegen/emit.h"
 #include "kernel/limits.h"
 #include "kernel/mount.h"
 #include "kernel/privilege.h"
+#include "kernel/signals.h"
 #include "probe/probe.h"
 #include "scriptlet/clang.h"
 #include "symbols/kallsyms.h"
@@ -26,6 +29,7 @@ static struct error *try_site(struct patient *patient, const struct site *site)
 	AUTO(program_free) struct program *program = program_new(&runtime, site);
 	AUTO_CLOSE int fd = -1, link = -1;
 
+	emit_entry(program);
 	emit_return(program);
 	TRY(program_load(program, "weir_doctor", NULL, &fd, NULL));
 	return site_attach(site, fd, getpid(), &link);
@@ -87,6 +91,33 @@ static struct error *check_user_functions(struct patient *patient)
 			&(struct site){HOOK_UPROBE, .target = path, .label = "a user function"});
 }
 
+static struct error *check_uretprobes(struct patient *patient)
+{
+	return kernel_require(patient->kernel, FEATURE_URETPROBES);
+}
+
+static struct error *check_stack_copies(struct patient *patient)
+{
+	return kernel_require(patient->kernel, FEATURE_USER_READS);
+}
+
+/* All that `weir record` does before it lets its command start, which this one never does. */
+static struct error *check_recording(struct patient *patient)
+{
+	static char *command[] = {"/proc/self/exe", NULL};
+	struct request request = {};
+	SCOPED(live_deinit) struct live live = {};
+	enum log_level level = log_level();
+
+	log_set_level(LOG_QUIET);
+
+	struct error *error = live_init(&live, &request, MODE_RECORD, command);
+
+	log_set_level(level);
+	signals_restore();
+	return error;
+}
+
 static struct error *check_kprobes(struct patient *patient)
 {
 	return kernel_require(patient->kernel, FEATURE_KPROBES)
@@ -136,8 +167,11 @@ static const struct check {
 	 true},
 	{"raw tracepoints", "scopes, system calls, off-CPU time", check_raw_tracepoints, true,
 	 true},
+	{"recording", "all of these together, as in 'weir record'", check_recording, true, true},
+	{"stack copies", "--call-graph dwarf", check_stack_copies},
 	{"tracefs", "tracepoints by name, with their fields", check_tracepoints, false, true},
 	{"uprobes", "user functions and USDT markers", check_user_functions, false, true},
+	{"uretprobes", "returns of user functions, more cheaply", check_uretprobes},
 	{"kprobes", "kernel functions", check_kprobes, false, true},
 	{"fentry", "kernel functions, more cheaply", check_fentry, false, true},
 	{"hardware counters", "sampling cycles, cache misses and the like", check_counters},

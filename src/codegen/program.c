@@ -49,8 +49,25 @@ enum slot program_add_slots(struct program *program, u32 count)
 	return program->slot_count - 1;
 }
 
+/*
+ * From Linux 6.13 a program of this type with 64 bytes of stack gets that stack for each CPU and
+ * not for each thread. A uprobe's program can be preempted, and the next thread would overwrite
+ * its pointers. A program that holds a tail call is exempt, even if the call is never reached.
+ */
+static void emit_own_stack(struct program *program)
+{
+	label after = label_new(program);
+
+	emit_set(program, R0, 0);
+	emit_jump_if(program, R0, BPF_JEQ, 0, after);
+	emit_call(program, BPF_FUNC_tail_call);
+	label_place(program, after);
+}
+
 void emit_entry(struct program *program)
 {
+	if (program->site->hook == HOOK_UPROBE)
+		emit_own_stack(program);
 	emit_save(program, SLOT_CONTEXT, R1);
 	program->has_context = true;
 	emit_call_check(program);
@@ -130,12 +147,35 @@ static struct error *explain_refusal(const char *name, int number, const char *l
 	return error_hint(error, "-v shows its log");
 }
 
+static bool calls_helper(const struct program *program, enum bpf_func_id helper)
+{
+	vector_each(instruction, &program->code)
+		if (instruction->code == (BPF_JMP | BPF_CALL) && !instruction->src_reg &&
+		    instruction->imm == (s32)helper)
+			return true;
+	return false;
+}
+
+/* Every program passes here, whoever wrote it. */
+static struct error *check_hazards(const struct program *program, const char *name)
+{
+	const struct site *site = program->site;
+
+	if (site->hook == HOOK_UPROBE && !calls_helper(program, BPF_FUNC_tail_call))
+		return error_new("the program %s could share its stack with other threads", name);
+	if (site->hook != HOOK_UPROBE && !site->is_syscall &&
+	    calls_helper(program, BPF_FUNC_probe_read_user))
+		return kernel_require(program->runtime->kernel, FEATURE_USER_READS);
+	return NULL;
+}
+
 struct error *program_load(struct program *program, const char *name,
 			   const struct bpf_prog_load_opts *extra, int *fd, char **log)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options);
 
 	TRY(TAKE(program->fault));
+	TRY(check_hazards(program, name));
 	TRY(resolve_labels(program));
 	if (extra)
 		options = *extra;

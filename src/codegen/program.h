@@ -53,7 +53,7 @@ s32 program_offset(struct program *program, const char *structure, const char *m
 /* COUNT more slots in a row. The result is the one at the lowest address. */
 enum slot program_add_slots(struct program *program, u32 count);
 
-/* The first instruction: saves the context. */
+/* The start of every program: saves the context. */
 void emit_entry(struct program *program);
 /* The last: returns the value that leaves other users of the site undisturbed. */
 void emit_return(struct program *program);

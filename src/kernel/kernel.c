@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kernel/mount.h"
 #include "kernel/privilege.h"
+#include "kernel/release.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -171,12 +172,55 @@ static struct error *probe_fentry(struct kernel *kernel)
 				  : "tracepoints, system calls and user functions");
 }
 
+static bool has_function(struct kernel *kernel, const char *name)
+{
+	struct btf *btf = NULL;
+	AUTO(error_free) struct error *error = kernel_btf(kernel, &btf);
+
+	return !error && btf__find_by_name_kind(btf, name, BTF_KIND_FUNC) > 0;
+}
+
+static bool is_between(u32 release, u32 first_bad, u32 fixed)
+{
+	return release >= first_bad && release < fixed;
+}
+
+/* On x86-64, the way back from a uretprobe became a system call, at first one that filters saw. */
+static struct error *probe_uretprobes(struct kernel *kernel)
+{
+	u32 release = release_running();
+
+	if (!(is_between(release, RELEASE(6, 11, 0), RELEASE(6, 12, 14)) ||
+	      is_between(release, RELEASE(6, 13, 0), RELEASE(6, 13, 3))) ||
+	    !has_function(kernel, "__x64_sys_uretprobe"))
+		return NULL;
+	return error_hint(error_new("on this kernel a uretprobe kills any process with a seccomp "
+				    "filter, as most in containers have"),
+			  "by default weir probes the return instructions instead; Linux 6.12.14 "
+			  "and 6.13.3 have the fix");
+}
+
+/* Hardened usercopy looked the destination up under a lock that the interrupted code may hold. */
+static struct error *probe_user_reads(struct kernel *kernel)
+{
+	u32 release = release_running();
+
+	if (!(is_between(release, RELEASE(5, 19, 0), RELEASE(6, 1, 36)) ||
+	      is_between(release, RELEASE(6, 2, 0), RELEASE(6, 3, 10))) ||
+	    !has_function(kernel, "__check_object_size"))
+		return NULL;
+	return error_hint(
+		error_new("this kernel can freeze when a sampler or a kernel probe copies "
+			  "user memory, such as a stack"),
+		"'--call-graph fp' copies no stacks; Linux 6.1.36 and 6.3.10 have the fix");
+}
+
 bool kernel_has(struct kernel *kernel, enum feature feature)
 {
 	static struct error *(*const probes[FEATURE_COUNT])(struct kernel *) = {
-		[FEATURE_KPROBES] = probe_kprobes,
-		[FEATURE_FENTRY] = probe_fentry,
-		[FEATURE_UPROBES] = probe_uprobes,
+		[FEATURE_KPROBES] = probe_kprobes,	 [FEATURE_FENTRY] = probe_fentry,
+		[FEATURE_UPROBES] = probe_uprobes,	 [FEATURE_URETPROBES] = probe_uretprobes,
+		[FEATURE_USER_READS] = probe_user_reads,
 	};
 
 	if (!kernel->probed[feature])

@@ -10,5 +10,6 @@ sources += files(
   'perf.c',
   'privilege.c',
   'procfs.c',
+  'release.c',
   'signals.c',
 )

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "kernel/mount.h"
+#include "kernel/release.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -68,6 +69,11 @@ struct error *privilege_explain(struct error *error)
 			(u64)files.rlim_cur, MAX(4 * (u64)files.rlim_cur, 1024));
 	case ENOMEM:
 		return error_hint(error, "try smaller rings, such as -m 64");
+	case EINVAL:
+	case E2BIG:
+		return release_running() < RELEASE(6, 1, 0)
+			       ? error_hint(error, "weir needs the features of Linux 6.1 or later")
+			       : error;
 	case EPERM:
 	case EACCES: {
 		AUTO(error_free)

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "kernel/release.h"
 #include "unit.h"
 
 TEST(durations_parse_as_people_type_them)
@@ -100,7 +101,22 @@ TEST(a_cursor_never_reads_past_its_end)
 	assert_int_equal(cursor_read(&cursor, u8), 0);
 }
 
-RUN_TESTS(cmocka_unit_test(durations_parse_as_people_type_them),
+TEST(a_kernel_is_known_by_its_upstream_version)
+{
+	assert_int_equal(release_parse("6.12.13-arch1-1", "#1 SMP", NULL), RELEASE(6, 12, 13));
+	assert_int_equal(release_parse("6.14-rc2", "#1 SMP", NULL), RELEASE(6, 14, 0));
+	assert_int_equal(release_parse("4.9.337", "", NULL), RELEASE(4, 9, 337));
+	assert_int_equal(release_parse("6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023)", NULL),
+			 RELEASE(6, 1, 27));
+	assert_int_equal(release_parse("6.11.0-26-generic", "#26-Ubuntu SMP",
+				       "Ubuntu 6.11.0-26.26-generic 6.11.11"),
+			 RELEASE(6, 11, 11));
+	assert_int_equal(release_parse("6.2.1", "#1 Debian 12", NULL), RELEASE(6, 2, 1));
+	assert_int_equal(release_parse("", "", NULL), 0);
+}
+
+RUN_TESTS(cmocka_unit_test(a_kernel_is_known_by_its_upstream_version),
+	  cmocka_unit_test(durations_parse_as_people_type_them),
 	  cmocka_unit_test(sizes_and_numbers_parse_and_show),
 	  cmocka_unit_test(escaped_text_cannot_drive_a_terminal),
 	  cmocka_unit_test(the_nearest_name_is_suggested),

@@ -132,6 +132,8 @@ static void set_values(struct probe *probe, const struct binary *binary,
 static struct error *add_uretprobe(struct probe *probe, const struct binary *binary,
 				   const struct symbol *function, const struct signature *signature)
 {
+	TRY(error_prefix(kernel_require(probe->resolver->kernel, FEATURE_URETPROBES),
+			 "cannot probe %s", probe->spelling));
 	TRY(probe_add_user_site(probe, binary, function->address,
 				(struct site){.is_return = true}));
 	set_values(probe, binary, signature, (struct value_location){LOCATION_USER_FUNCTION},
@@ -154,7 +156,8 @@ struct error *probe_add_returns(struct probe *probe, const struct binary *binary
 	enum returns choice = probe->resolver->target->returns;
 	/* A tail call's target also returns to other callers, which only frames can tell apart. */
 	SCOPED(search_deinit) struct search search = {binary, .follows_tail_calls = wish.is_paired};
-	bool is_tolerant = choice == RETURNS_AUTO && tolerates_uretprobes(binary);
+	bool is_tolerant = choice == RETURNS_AUTO && tolerates_uretprobes(binary) &&
+			   kernel_has(probe->resolver->kernel, FEATURE_URETPROBES);
 
 	/* A uretprobe would take whatever lies on top of the stack for a return address. */
 	if (function->address == binary->file->header.e_entry || strstr(function->name, ".cold") ||
