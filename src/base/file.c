@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/output.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -70,17 +71,7 @@ char *file_read_text(const char *path_format, ...)
 
 struct error *file_write_all(int fd, const char *name, const void *data, size_t size)
 {
-	for (const char *at = data; size;) {
-		ssize_t written = write(fd, at, size);
-
-		if (written < 0 && errno == EINTR)
-			continue;
-		if (written < 0)
-			return error_errno(errno, "cannot write %s", name);
-		at += written;
-		size -= written;
-	}
-	return NULL;
+	return output_write(&(struct output){fd, name}, data, size);
 }
 
 /* 0, or why PATH cannot be run. */

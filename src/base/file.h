@@ -19,6 +19,7 @@ struct error *file_read(const char *path, size_t limit, struct buffer *contents)
 /* A small file of /proc or /sys without its last newline, or NULL with errno set. */
 char *file_read_text(const char *path_format, ...) PRINTF_LIKE(1);
 
+/* One write to an output of base/output.h, which gives a stalled reader up in the end. */
 struct error *file_write_all(int fd, const char *name, const void *data, size_t size);
 
 /* The file that a shell would run for NAME, or NULL with errno ENOENT or EACCES. */

@@ -1,5 +1,6 @@
 #include "base/log.h"
 
+#include "base/output.h"
 #include "base/text.h"
 
 #include <stdatomic.h>
@@ -11,6 +12,7 @@
 static enum log_level current_level = LOG_NORMAL;
 static int fatal_code = 1;
 static atomic_bool status_shown;
+static atomic_bool is_unread;
 
 void log_set_level(enum log_level level)
 {
@@ -22,20 +24,36 @@ enum log_level log_level(void)
 	return current_level;
 }
 
+static void write_text(const char *text)
+{
+	struct output output = {STDERR_FILENO, "standard error", OUTPUT_BRIEFLY, is_unread};
+	AUTO(error_free) struct error *error = output_write(&output, text, strlen(text));
+
+	if (error && output.is_abandoned)
+		is_unread = true;
+}
+
 void log_status_clear(void)
 {
 	if (atomic_exchange(&status_shown, false))
-		fputs(ERASE_LINE, stderr);
+		write_text(ERASE_LINE);
+}
+
+void log_line(const char *label, const char *message)
+{
+	AUTO_FREE char *safe = text_printable(message);
+	AUTO_FREE char *line = xasprintf("%s%s\n", label, safe);
+
+	log_status_clear();
+	write_text(line);
 }
 
 __attribute__((format(printf, 2, 0))) static void print(const char *label, const char *format,
 							va_list arguments)
 {
 	AUTO_FREE char *message = xvasprintf(format, arguments);
-	AUTO_FREE char *safe = text_printable(message);
 
-	log_status_clear();
-	fprintf(stderr, "weir: %s%s\n", label, safe);
+	log_line(label, message);
 }
 
 #define PRINT_AT(level, label, format)            \
@@ -50,17 +68,17 @@ __attribute__((format(printf, 2, 0))) static void print(const char *label, const
 
 void log_warning(const char *format, ...)
 {
-	PRINT_AT(LOG_QUIET, "warning: ", format);
+	PRINT_AT(LOG_QUIET, "weir: warning: ", format);
 }
 
 void log_note(const char *format, ...)
 {
-	PRINT_AT(LOG_NORMAL, "", format);
+	PRINT_AT(LOG_NORMAL, "weir: ", format);
 }
 
 void log_detail(const char *format, ...)
 {
-	PRINT_AT(LOG_VERBOSE, "", format);
+	PRINT_AT(LOG_VERBOSE, "weir: ", format);
 }
 
 void log_status(const char *format, ...)
@@ -75,9 +93,10 @@ void log_status(const char *format, ...)
 	va_end(arguments);
 
 	AUTO_FREE char *safe = text_printable(message);
-
 	/* A line that wraps could not be erased. */
-	fprintf(stderr, ERASE_LINE "%.*s", (terminal.ws_col ?: 80) - 1, safe);
+	AUTO_FREE char *line = xasprintf(ERASE_LINE "%.*s", (terminal.ws_col ?: 80) - 1, safe);
+
+	write_text(line);
 	status_shown = true;
 }
 
@@ -88,7 +107,6 @@ void log_set_fatal_code(int exit_code)
 
 void log_fatal(const char *message)
 {
-	log_status_clear();
-	fprintf(stderr, "weir: %s\n", message);
+	fprintf(stderr, "%sweir: %s\n", status_shown ? ERASE_LINE : "", message);
 	_exit(fatal_code);
 }

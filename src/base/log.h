@@ -16,6 +16,8 @@ enum log_level log_level(void);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 void log_note(const char *format, ...) PRINTF_LIKE(1);
 void log_detail(const char *format, ...) PRINTF_LIKE(1);
+/* The same at every level, and with LABEL in place of "weir: ". */
+void log_line(const char *label, const char *message);
 
 /* Rewrites one line of progress in place, on a terminal only. Any other message erases it. */
 void log_status(const char *format, ...) PRINTF_LIKE(1);

@@ -6,6 +6,7 @@ sources += files(
   'intern.c',
   'log.c',
   'memory.c',
+  'output.c',
   'table.c',
   'text.c',
   'thread.c',

@@ -15,6 +15,7 @@
 #include "kernel/signals.h"
 #include "transport/drain.h"
 
+#include <errno.h>
 #include <linux/membarrier.h>
 #include <poll.h>
 #include <signal.h>
@@ -246,6 +247,25 @@ static void end_command(struct capture *capture)
 		is_cut_off && child->status == 128 + SIGTERM ? 0 : child->status;
 }
 
+/* That a recording has failed is no reason to end the command. A closed pipe is, as in any shell.
+ */
+static void outlast_failure(struct capture *capture, const struct error *failure)
+{
+	u64 duration = capture->tracer.plan->request->duration;
+	u64 deadline = duration ? capture->tracer.outcome.started + duration : INT64_MAX;
+	struct child *child = &capture->child;
+
+	if (failure->number == EPIPE || signals_stop_request() || child_poll(child))
+		return;
+	set_running(capture, false);
+	watch_stop(&capture->watch);
+	links_detach(&capture->links);
+	log_warning("%s; recording has stopped, and %s runs on to its end", failure->message,
+		    child->name);
+	while (!child_poll(child) && !signals_stop_request() && clock_now() < deadline)
+		await(-1, deadline);
+}
+
 static struct error *deliver(struct capture *capture)
 {
 	struct sink *sink = capture->pipeline.first;
@@ -272,6 +292,8 @@ struct error *capture_run(struct capture *capture, struct sink *sink)
 
 	struct error *error = deliver(capture);
 
+	if (error)
+		outlast_failure(capture, error);
 	end_command(capture);
 	return error;
 }

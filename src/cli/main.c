@@ -55,15 +55,9 @@ static int exit_code(const struct command *command, enum error_kind kind)
 
 static void print_error(const struct error *error)
 {
-	AUTO_FREE char *message = text_printable(error->message);
-
-	log_status_clear();
-	fprintf(stderr, "weir: %s\n", message);
-	if (error->hint) {
-		AUTO_FREE char *hint = text_printable(error->hint);
-
-		fprintf(stderr, "hint: %s\n", hint);
-	}
+	log_line("weir: ", error->message);
+	if (error->hint)
+		log_line("hint: ", error->hint);
 }
 
 static struct error *run_command(const struct command *command, char **arguments, int *status)

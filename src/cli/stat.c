@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
@@ -22,7 +22,7 @@ struct display {
 	struct sink sink;
 	const struct settings *settings;
 	const struct live *live;
-	int fd;
+	struct output output;
 	u64 interval; /* between tables while the run goes on; 0 for none */
 	u64 next_table;
 	bool redraws;
@@ -110,7 +110,7 @@ static void fit_to_screen(struct display *display, size_t start)
 	struct winsize screen = {};
 	size_t end = start;
 
-	ioctl(display->fd, TIOCGWINSZ, &screen);
+	ioctl(display->output.fd, TIOCGWINSZ, &screen);
 	for (; end < out->size && display->lines_drawn + 1 < (screen.ws_row ?: 24U); end++)
 		display->lines_drawn += out->data[end] == '\n';
 	out->size = end;
@@ -136,9 +136,7 @@ static struct error *show(struct display *display, u64 time, bool is_final)
 							       time - tracer->outcome.started);
 	if (is_passing)
 		fit_to_screen(display, start);
-	return file_write_all(display->fd,
-			      display->fd == STDOUT_FILENO ? "standard output" : "standard error",
-			      out->data, out->size);
+	return output_write(&display->output, out->data, out->size);
 }
 
 static struct error *display_begin(struct sink *sink, const struct recording *recording)
@@ -177,14 +175,15 @@ static struct error *run(void *untyped, char **command, int *status)
 		.begin = display_begin, .advance = display_advance, .end = display_end};
 	struct settings *settings = untyped;
 	SCOPED(live_deinit) struct live live = {};
-	struct display display = {
-		{&ops}, settings, &live, *command ? STDERR_FILENO : STDOUT_FILENO};
+	struct display display = {{&ops}, settings, &live, {STDOUT_FILENO, "standard output"}};
 
 	if (!settings->request.events.count && !settings->request.windows)
 		return error_hint(error_usage("there is nothing to count"),
 				  "name a probe with -e, or a function to time with --window");
+	if (*command)
+		display.output = (struct output){STDERR_FILENO, "standard error"};
 	/* A command may be writing to the same terminal, and its lines must not be drawn over. */
-	display.redraws = !settings->json && !*command && isatty(display.fd);
+	display.redraws = !settings->json && !*command && isatty(display.output.fd);
 	display.interval = settings->interval ?: display.redraws ? REDRAW_INTERVAL : 0;
 	TRY(live_init(&live, &settings->request, MODE_STAT, command));
 

@@ -153,7 +153,7 @@ static struct error *trace_live(struct settings *settings, char **command, int *
 	TRY(trace_stream_init(&stream, settings->output,
 			      command[0] ? STDERR_FILENO : STDOUT_FILENO));
 	if (options.has_calls && (!command[0] || request->all || request->pids))
-		downstream_find(stream.fd, &request->spared);
+		downstream_find(stream.output.fd, &request->spared);
 	TRY(live_init(&live, request, MODE_TRACE, command));
 
 	AUTO(sink_free) struct sink *view = trace_view_new(&options, &stream);
@@ -161,9 +161,8 @@ static struct error *trace_live(struct settings *settings, char **command, int *
 
 	TRY(live_run(&live, command[0] ? view : &announcer, status));
 
-	/* To a closed pipe nothing more is said, and a stalled standard error would hold the end
-	 * up. */
-	if (!stream.is_closed || (stream.is_abandoned && stream.fd != STDERR_FILENO))
+	/* To a closed pipe nothing more is said. */
+	if (!stream.is_closed || stream.output.is_abandoned)
 		live_print_summary(&live, NULL);
 	return NULL;
 }

@@ -1,6 +1,7 @@
 #include "kernel/signals.h"
 
 #include "base/clock.h"
+#include "base/output.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -26,6 +27,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	} else if (number != SIGCHLD) {
 		from_terminal = info->si_code == SI_KERNEL;
 		stop_request = number;
+		output_hurry();
 	}
 	eventfd_write(descriptor, 1);
 	errno = saved_errno;

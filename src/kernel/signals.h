@@ -11,7 +11,7 @@ void signals_restore(void);
 /* Readable after any of those signals, SIGCHLD or SIGUSR2; an eventfd. */
 int signals_descriptor(void);
 
-/* The signal that asked to stop, or 0. It interrupts a blocked write with EINTR. */
+/* The signal that asked to stop, or 0. It also ends the wait for a stalled reader. */
 int signals_stop_request(void);
 /* That signal, or else SIGTERM; 0 if it came from the terminal, which sent the command one too. */
 int signals_to_end_command(void);

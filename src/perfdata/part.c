@@ -1,18 +1,14 @@
 #include "perfdata/part.h"
 
 #include "base/file.h"
-#include "kernel/signals.h"
 #include "perfdata/encode.h"
 #include "perfdata/notes.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <poll.h>
 #include <zstd.h>
 
 /* Few system calls, from a buffer that stays in the processor's cache. */
 #define FLUSH_SIZE (256 * KIB)
-#define READER_PATIENCE_MS 3000
 
 struct part {
 	struct buffer pending;
@@ -29,32 +25,6 @@ struct part {
 	struct buffer compressed;
 };
 
-/* Once weir is asked to stop, a reader that takes nothing for so long is given up. */
-static struct error *write_to_stream(struct part *part, const char *data, size_t size)
-{
-	while (size) {
-		bool is_hurried = signals_stop_request();
-		int ready = is_hurried ? poll(&(struct pollfd){part->fd, POLLOUT}, 1,
-					      READER_PATIENCE_MS)
-				       : 1;
-
-		if (ready < 0 && errno == EINTR)
-			continue;
-		if (!ready)
-			return error_new(
-				"stopped while nothing was reading %s, so its end is missing",
-				part->path);
-
-		ssize_t written = write(part->fd, data, is_hurried ? MIN(size, PIPE_BUF) : size);
-
-		if (written < 0 && errno != EINTR)
-			return error_errno(errno, "cannot write %s", part->path);
-		data += MAX(written, 0);
-		size -= MAX(written, 0);
-	}
-	return NULL;
-}
-
 /* Writes BYTES and empties it. */
 static struct error *write_out(struct part *part, struct buffer *bytes)
 {
@@ -64,9 +34,7 @@ static struct error *write_out(struct part *part, struct buffer *bytes)
 	if (part->has_failed)
 		return NULL;
 
-	struct error *error = part->is_file
-				      ? file_write_all(part->fd, part->path, bytes->data, size)
-				      : write_to_stream(part, bytes->data, size);
+	struct error *error = file_write_all(part->fd, part->path, bytes->data, size);
 
 	if (!error) {
 		part->written += size;

@@ -1,6 +1,7 @@
 """Where a recording goes, and what is left of it when things go wrong."""
 
 import contextlib
+import fcntl
 import os
 import random
 import re
@@ -193,6 +194,41 @@ def test_a_signal_ends_a_run_whose_reader_has_stalled():
         wait_until(lambda: "pipe_write" in Path(f"/proc/{recorder.pid}/wchan").read_text())
         recorder.terminate()
         assert recorder.wait() == 125 and "nothing was reading" in recorder.stderr.read()
+
+
+def test_a_full_disk_lets_the_command_finish():
+    Path("small").mkdir()
+    on_small_disk = ("unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=128k x small; exec "$@"')
+    command = ("sh", "-c", f"{NUMBERED} 100000; read line; echo finished")
+    record = (WEIR, "record", *SEEKS, "-m", 4096, "-o", "small/perf.data", "--", *command)
+    with started(*on_small_disk, "-", *record) as recorder:
+        said = recorder.stderr.readline()
+        assert "No space left" in said and "recording has stopped" in said
+        assert recorder.communicate("\n")[0].endswith("finished\n") and recorder.returncode == 125
+
+
+def full_pipe():
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    return open(reader), open(writer, "w")
+
+
+@pytest.mark.parametrize(
+    "arguments, stalled",
+    [
+        (("stat", "-q", "--json", "-I", "1ms"), "stdout"),
+        (("stat",), "stderr"),
+        (("record",), "stderr"),
+        (("trace",), "stderr"),
+    ],
+)
+def test_a_signal_ends_a_run_whichever_output_has_stalled(arguments, stalled):
+    reader, writer = full_pipe()
+    with reader, writer, started("sleep", 300) as target:
+        with started(WEIR, *arguments, *SEEKS, "-p", target.pid, **{stalled: writer}) as stuck:
+            wait_until(lambda: "pipe_write" in Path(f"/proc/{stuck.pid}/wchan").read_text())
+            stuck.terminate()
+            assert stuck.wait(60) == (125 if stalled == "stdout" else 0)
 
 
 def test_max_size_ends_the_run():

@@ -5,18 +5,15 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/output.h"
 #include "perfdata/destination.h"
 
 struct trace_stream {
 	struct buffer text; /* not written yet */
 	struct destination destination;
-	const char *name;
-	int fd;
-	bool is_file;
+	struct output output;
 	bool is_terminal;
-	bool is_closed;	   /* nobody reads it any more */
-	bool is_abandoned; /* its reader was too slow for a run that was told to stop */
-	u64 waited;	   /* for the reader, since then */
+	bool is_closed; /* nobody reads it any more */
 };
 
 /* PATH is a file, "-", or NULL for FALLBACK, which is borrowed. Deinit it in any case. */

@@ -104,7 +104,7 @@ static struct error *end(struct sink *sink)
 		trace_summary_print(&view->summary, &view->stream->text, view->options.is_json);
 	}
 	TRY(trace_stream_flush(view->stream));
-	if (view->stream->is_abandoned && view->stream->fd != STDERR_FILENO)
+	if (view->stream->output.is_abandoned)
 		log_note(
 			"stopped while the output was behind: the last lines and %s more events are missing",
 			show_count(view->unprinted).text);
