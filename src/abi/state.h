@@ -27,6 +27,8 @@ struct run_state {
 
 	__u32 own_gates[OWN_GATES_MAX]; /* each stands in for the gate, for one set of events */
 
+	_Alignas(64) __u64 failed_reads; /* in expressions, which then go on with 0 or "" */
+
 	_Alignas(64) __u64 hits[STREAMS_MAX]; /* of the streams that keep only every Nth */
 	union {
 		struct task_set in_scope;

@@ -33,6 +33,30 @@ void emit_read(struct program *p, enum memory memory, u32 size, label fault)
 	emit_restore(p, R0, SLOT_SCRATCH);
 }
 
+void emit_failed_read(struct program *p)
+{
+	emit_state(p, R1, failed_reads);
+	emit_set(p, R0, 1);
+	emit_atomic(p, R1, 0, sizeof(u64), BPF_ADD, R0);
+	emit_set(p, R0, 0);
+}
+
+void emit_read_value(struct program *p, enum memory memory, u32 size, label fault)
+{
+	if (fault != NO_FAULT) {
+		emit_read(p, memory, size, fault);
+		return;
+	}
+
+	label failed = label_new(p), done = label_new(p);
+
+	emit_read(p, memory, size, failed);
+	emit_jump(p, done);
+	label_place(p, failed);
+	emit_failed_read(p);
+	label_place(p, done);
+}
+
 void emit_read_string(struct program *p, enum memory memory)
 {
 	call_reader(p, memory, BPF_FUNC_probe_read_user_str, BPF_FUNC_probe_read_kernel_str);
@@ -63,8 +87,8 @@ static void fetch_from_memory(struct program *p, struct value_location location,
 		emit_alu_reg(p, R3, BPF_ADD, R2);
 	}
 	add_constant(p, R3, location.addend);
-	emit_read(p, p->site->hook == HOOK_UPROBE ? MEMORY_USER : MEMORY_KERNEL, location.size,
-		  fault);
+	emit_read_value(p, p->site->hook == HOOK_UPROBE ? MEMORY_USER : MEMORY_KERNEL,
+			location.size, fault);
 }
 
 static void fetch_array_address(struct program *p, struct value_location location)

@@ -15,6 +15,10 @@ enum memory {
 
 /* R0 = the SIZE bytes at the address in R3, zero-extended. */
 void emit_read(struct program *p, enum memory memory, u32 size, label fault);
+/* The same for a value that the user asked for: without FAULT, a failure is counted. */
+void emit_read_value(struct program *p, enum memory memory, u32 size, label fault);
+/* Counts a read that failed, and sets R0 = 0. */
+void emit_failed_read(struct program *p);
 /* Calls the helper that copies a string of less than R2 bytes from R3 to R1. */
 void emit_read_string(struct program *p, enum memory memory);
 

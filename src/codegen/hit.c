@@ -94,9 +94,9 @@ static void fetch_value(struct program *p, const struct probe *probe, const stru
 	struct value_location location =
 		value ? value_location(value, p->site->index) : (struct value_location){};
 
-	/* A system call's tracepoint records whole registers, whatever their types. */
+	/* A system call's tracepoint holds whole registers, whatever their types. */
 	if (p->site->is_one_call)
-		location.size = field->size;
+		location.size = sizeof(u64);
 	emit_fetch(p, location, NO_FAULT);
 }
 

@@ -155,8 +155,8 @@ static void emit_memory(struct program *p, const struct expression *object, labe
 	if (!type_is_number(type))
 		return;
 	emit_move(p, R3, R0);
-	emit_read(p, memory_of(object->operands[0]), ROUND_UP(object->bit_offset + bits, 8) / 8,
-		  fault);
+	emit_read_value(p, memory_of(object->operands[0]),
+			ROUND_UP(object->bit_offset + bits, 8) / 8, fault);
 	if (bits < 64 && (object->bit_size || type->is_signed)) {
 		emit_alu(p, R0, BPF_LSH, (s32)(64 - bits - object->bit_offset));
 		emit_alu(p, R0, type->is_signed ? BPF_ARSH : BPF_RSH, (s32)(64 - bits));

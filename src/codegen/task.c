@@ -6,12 +6,11 @@
 #include "codegen/task.h"
 
 #include "kernel/privilege.h"
+#include "kernel/procfs.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/stat.h>
 
-#define ROOT_PID_NAMESPACE 0xeffffffcU /* its inode number is fixed */
 #define UPID_SIZE 16
 
 static s32 upid_offset(struct program *p, u32 level, const char *member)
@@ -43,9 +42,8 @@ static void emit_namespace_query(struct program *p, const struct area *answer)
 struct error *task_ids_init(struct runtime *runtime)
 {
 	static const struct site nowhere = {HOOK_RAW_TRACEPOINT};
-	struct stat namespace;
 
-	if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino == ROOT_PID_NAMESPACE)
+	if (procfs_has_root_ids())
 		return NULL;
 
 	SCOPED(area_deinit) struct area area = {};

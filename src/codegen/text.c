@@ -3,6 +3,7 @@
 #include "event/event.h"
 
 #define CUT_MARK "..."
+#define UNREADABLE_MARK "<unreadable>"
 
 /* SIZE bytes at OFFSET from the pointer in a slot. */
 struct room {
@@ -61,7 +62,7 @@ static void copy_from_memory(struct program *p, const struct expression *string,
 {
 	const struct expression *source = string->operands[0], *limit = string->operands[1];
 	enum slot address = program_add_slots(p, 1), length = program_add_slots(p, 1);
-	label fits = label_new(p), whole = label_new(p);
+	label fits = label_new(p), was_read = label_new(p), whole = label_new(p);
 
 	emit_number(p, source, NO_FAULT);
 	emit_save(p, address, R0);
@@ -79,6 +80,12 @@ static void copy_from_memory(struct program *p, const struct expression *string,
 	emit_alu(p, R1, BPF_ADD, room.offset);
 	emit_restore(p, R3, address);
 	emit_read_string(p, memory_of(source));
+	emit_jump_if(p, R0, BPF_JSGE, 0, was_read);
+	emit_failed_read(p);
+	if (room.marks_cut && room.size >= sizeof(UNREADABLE_MARK))
+		store_text(p, room, 0, UNREADABLE_MARK);
+	emit_jump(p, whole);
+	label_place(p, was_read);
 	if (room.marks_cut) {
 		/* A string that fills the room was cut, unless it ends just there. */
 		emit_jump_if(p, R0, BPF_JNE, (s32)room.size, whole);

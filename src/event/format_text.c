@@ -126,6 +126,33 @@ static struct error *parse_field(struct format *format, char *line)
 	return NULL;
 }
 
+static bool is_among(const char *type, const char *const *types)
+{
+	while (*types && !text_is(*types, type))
+		types++;
+	return *types;
+}
+
+/* A system call's tracepoint calls every argument an unsigned register, of which an int is half. */
+static void apply_declared_type(struct field *argument)
+{
+	static const char *const signed_64[] = {"long", "loff_t", "off_t", NULL};
+	static const char *const signed_32[] = {"int",		"__s32",   "pid_t", "clockid_t",
+						"key_t",	"timer_t", "mqd_t", "rwf_t",
+						"key_serial_t", NULL};
+	static const char *const unsigned_32[] = {"unsigned int", "unsigned", "u32",   "__u32",
+						  "uid_t",	  "gid_t",    "qid_t", NULL};
+	const char *type = text_after(argument->c_type, "const ") ?: argument->c_type;
+
+	if (argument->kind != FIELD_INTEGER || argument->size != sizeof(u64))
+		return;
+	argument->is_signed |= is_among(type, signed_64) || is_among(type, signed_32);
+	if (is_among(type, signed_32) || is_among(type, unsigned_32))
+		argument->size = sizeof(u32);
+	else if (text_is(type, "umode_t"))
+		argument->size = sizeof(u16);
+}
+
 struct error *format_parse(const char *text, struct format **format, u32 *id)
 {
 	AUTO(format_free) struct format *parsed = format_new();
@@ -142,6 +169,9 @@ struct error *format_parse(const char *text, struct format **format, u32 *id)
 		else if ((found = text_after(trim(strsep(&rest, "\n")), "field:")))
 			TRY(parse_field(parsed, (char *)found));
 	}
+	if (format_find(parsed, "__syscall_nr"))
+		vector_each(field, &parsed->fields)
+			apply_declared_type(field);
 	*format = TAKE(parsed);
 	return NULL;
 }

@@ -33,10 +33,8 @@ static node make_value(struct parser *parser, const char *at, const struct value
 		return parser_fail(parser, at,
 				   "the compiler has left '%s' nowhere that a probe can read",
 				   value->name);
-	if (missing)
-		resolver_warn(probe->resolver,
-			      "'%s' cannot be read at %zu of the %zu places of %s, and is 0 there",
-			      value->name, missing, probe->sites.count, probe->spelling);
+	probe_warn_of_gaps(probe, value);
+	probe_warn_of_foreign_id(probe, value->name, value->type);
 	return make_node(parser,
 			 (struct expression){OP_VALUE, value->type, .text = value->name,
 					     .in_context = value->type->kind == TYPE_ARRAY});
@@ -235,6 +233,7 @@ node make_member(struct parser *parser, const char *at, node record, const char 
 			continue;
 		if (member->bit_size > 64 - member->bit_offset % 8)
 			return parser_fail(parser, at, "this bit-field spans more than 8 bytes");
+		probe_warn_of_foreign_id(parser->probe, name, member->type);
 		result.type = member->type;
 		result.text = member->name;
 		result.in_context &= !type_is_number(member->type);

@@ -5,6 +5,9 @@
 
 #include <ctype.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+
+#define ROOT_PID_NAMESPACE 0xeffffffc /* its inode */
 
 bool ids_have(const id_vector *ids, u32 id)
 {
@@ -22,6 +25,13 @@ struct error *procfs_require(void)
 		return NULL;
 	return error_hint(error_new("/proc does not show the pid namespace that weir runs in"),
 			  "mount it there: mount -t proc proc /proc");
+}
+
+bool procfs_has_root_ids(void)
+{
+	struct stat namespace;
+
+	return !stat("/proc/self/ns/pid", &namespace) && namespace.st_ino == ROOT_PID_NAMESPACE;
 }
 
 static void add_numbered_entries(const char *path, id_vector *ids)
@@ -117,6 +127,19 @@ bool procfs_status(u32 tid, struct task_status *status)
 	};
 	snprintf(status->comm, sizeof(status->comm), "%s", comm);
 	return true;
+}
+
+u32 procfs_living_thread(u32 pid)
+{
+	SCOPED(vector_deinit) id_vector threads = {};
+	struct task_status status;
+
+	if (procfs_status(pid, &status) && status.is_zombie)
+		procfs_threads(pid, &threads);
+	vector_each(tid, &threads)
+		if (*tid != pid)
+			return *tid;
+	return pid;
 }
 
 static bool parse_mapping(char *line, struct mapping *mapping)

@@ -12,12 +12,21 @@ bool ids_have(const id_vector *ids, u32 id);
 /* NULL if /proc shows this process's own pid namespace. */
 struct error *procfs_require(void);
 
+/* Whether this process is in the first pid namespace, whose ids the kernel uses itself. */
+bool procfs_has_root_ids(void);
+
 /* Each of these appends to IDS. */
 void procfs_processes(id_vector *ids);
 void procfs_threads(u32 pid, id_vector *ids);
 void procfs_children(u32 pid, id_vector *ids);
 /* The processes in the cgroup at PATH and below it. */
 void procfs_cgroup_processes(const char *path, id_vector *ids);
+
+/*
+ * PID, or another of its threads if the main one has exited. Only a living thread's folder in /proc
+ * shows the files and the memory of its process.
+ */
+u32 procfs_living_thread(u32 pid);
 
 struct task_status {
 	char comm[COMM_SIZE];

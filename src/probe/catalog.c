@@ -192,6 +192,8 @@ static const char *function_note(const struct listing *listing,
 
 		if (symbol->version)
 			buffer_printf(&note, "; @%s", symbol->version);
+		if (strstr(symbol->name, ".isra.") || strstr(symbol->name, ".constprop."))
+			buffer_printf(&note, "; compiled as %s", symbol->name);
 		if (symbol->is_ifunc)
 			buffer_add_text(&note, "; chosen when a program starts");
 	}

@@ -1,4 +1,5 @@
 sources += files(
+  'ambiguity.c',
   'catalog.c',
   'kernel/function.c',
   'kernel/syscall.c',

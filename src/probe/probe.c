@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "event/print_fmt.h"
+#include "kernel/procfs.h"
 #include "probe/resolver.h"
 
 #include <ctype.h>
@@ -37,6 +38,41 @@ const struct value *probe_value(const struct probe *probe, const char *name)
 		if (text_is(value->name, name))
 			return value;
 	return NULL;
+}
+
+void probe_warn_of_gaps(const struct probe *probe, const struct value *value)
+{
+	size_t missing = 0;
+
+	vector_each(site, &probe->sites)
+		missing += value_location(value, site->index).kind == LOCATION_NOWHERE;
+	if (missing)
+		resolver_warn(probe->resolver,
+			      "'%s' cannot be read at %zu of the %zu places of %s, and is 0 there",
+			      value->name, missing, probe->sites.count, probe->spelling);
+}
+
+void probe_warn_of_foreign_id(const struct probe *probe, const char *name, const struct type *type)
+{
+	bool is_id = text_is(type->name, "pid_t") || text_is(name, "pid") ||
+		     text_is(name, "tgid") || text_ends_with(name, "_pid");
+
+	if (is_id && type->kind != TYPE_POINTER && type_is_number(type) && !probe->is_user &&
+	    !procfs_has_root_ids())
+		resolver_warn(
+			probe->resolver,
+			"the kernel's fields hold ids of the root pid namespace, which are not "
+			"those that you see here; 'pid' and 'tid' are the current task's in yours");
+}
+
+void probe_warn_of_fields(const struct probe *probe)
+{
+	vector_each(value, &probe->values) {
+		if (probe->format && format_find(probe->format, value->name)) {
+			probe_warn_of_gaps(probe, value);
+			probe_warn_of_foreign_id(probe, value->name, value->type);
+		}
+	}
 }
 
 struct probe *probe_add(struct resolver *resolver, probe_vector *probes, char *name, char *spelling)

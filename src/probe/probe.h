@@ -53,6 +53,13 @@ void probes_deinit(probe_vector *probes);
 
 const struct value *probe_value(const struct probe *probe, const char *name);
 
+/* Warns if VALUE cannot be read at some of the probe's sites. */
+void probe_warn_of_gaps(const struct probe *probe, const struct value *value);
+/* Warns if the value or member is a task's id in other terms than those of weir's namespace. */
+void probe_warn_of_foreign_id(const struct probe *probe, const char *name, const struct type *type);
+/* Both, for every field of the probe's hits. */
+void probe_warn_of_fields(const struct probe *probe);
+
 /* How many arguments a classic section lists, or a USDT marker has. */
 static inline u32 probe_argument_count(const struct probe *probe)
 {

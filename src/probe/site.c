@@ -125,6 +125,18 @@ struct error *site_attach(const struct site *site, int program, int pid, int *li
 	return NULL;
 }
 
+bool kprobe_is_refused_at(u64 address)
+{
+	const struct site site = {HOOK_KPROBE, .target = "a kernel function", .address = address};
+	struct perf_event_attr attr = {.disabled = true};
+	AUTO_CLOSE int event = -1;
+	AUTO(error_free) struct error *error = describe_probe(&site, &attr);
+
+	if (!error)
+		error = perf_open(&attr, (struct perf_target){0, -1}, site.target, &event);
+	return error && error->number == EINVAL;
+}
+
 /* Kretprobes are stacked at the function's entry, which turns their order round once more. */
 bool site_runs_newest_first(const struct site *site)
 {

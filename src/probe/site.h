@@ -53,6 +53,9 @@ enum bpf_attach_type site_attach_type(const struct site *site);
  */
 struct error *site_attach(const struct site *site, int program, int pid, int *link);
 
+/* Whether the kernel keeps kprobes out of the code at ADDRESS, as it does with the tracer's own. */
+bool kprobe_is_refused_at(u64 address);
+
 /* Whether the kernel runs the programs of such a site against the order of their attaching. */
 bool site_runs_newest_first(const struct site *site);
 

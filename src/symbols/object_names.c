@@ -17,7 +17,7 @@ static struct error *load_file(const struct object *object, const struct objects
 		vdso_name_bodies(names->file);
 	plt_read(names->file, &names->stubs);
 	if (with_dwarf)
-		names->source.dwarf = elf_file_dwarf(names->file);
+		names->source = (struct source_index){names->file, elf_file_dwarf(names->file)};
 	elf_file_close(names->file);
 	return NULL;
 }

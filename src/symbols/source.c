@@ -1,5 +1,7 @@
 #include "symbols/source.h"
 
+#include "symbols/elf/split_dwarf.h"
+
 #include <dwarf.h>
 
 #define NESTING_MAX 200
@@ -21,12 +23,11 @@ static void add_ranges(struct ranges *ranges, Dwarf_Die *entry)
 			ranges_put(ranges, (struct range){start, end, dwarf_dieoffset(entry)});
 }
 
-static bool entry_at(const struct source_index *index, const struct ranges *ranges, u64 address,
-		     Dwarf_Die *entry)
+static bool entry_at(Dwarf *dwarf, const struct ranges *ranges, u64 address, Dwarf_Die *entry)
 {
 	const struct range *range = ranges_at(ranges, address);
 
-	return range && dwarf_offdie(index->dwarf, range->value, entry);
+	return range && dwarf_offdie(dwarf, range->value, entry);
 }
 
 /* libdw's own search needs .debug_aranges, which clang does not write. */
@@ -37,7 +38,7 @@ static bool unit_at(struct source_index *index, u64 address, Dwarf_Die *unit)
 		if (unit->addr)
 			add_ranges(&index->units, unit);
 	index->has_units = true;
-	return entry_at(index, &index->units, address, unit);
+	return entry_at(index->dwarf, &index->units, address, unit);
 }
 
 static void index_functions(struct source_index *index, Dwarf_Die *parent, int depth)
@@ -75,12 +76,14 @@ static bool descend(Dwarf_Die *scope, u64 address)
 static size_t inlined_calls(struct source_index *index, Dwarf_Die *unit, u64 address,
 			    Dwarf_Die *calls)
 {
-	Dwarf_Die scope;
+	Dwarf_Die scope = *unit;
 	size_t count = 0;
 
+	if (!split_dwarf_follow(index->file, &scope))
+		return 0;
 	if (!table_put(&index->indexed_units, dwarf_dieoffset(unit), index))
-		index_functions(index, unit, 0);
-	if (!entry_at(index, &index->functions, address, &scope))
+		index_functions(index, &scope, 0);
+	if (!entry_at(dwarf_cu_getdwarf(scope.cu), &index->functions, address, &scope))
 		return 0;
 	while (count < INLINE_DEPTH_MAX - 1 && descend(&scope, address))
 		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "base/table.h"
+#include "symbols/elf/file.h"
 #include "symbols/ranges.h"
-
-#include <elfutils/libdw.h>
 
 #define INLINE_DEPTH_MAX 64
 
@@ -16,9 +15,10 @@ struct source_place {
 	u32 line;
 };
 
-/* Zeroed but for `dwarf`, it is ready. Units and functions are indexed as they are needed. */
+/* Zeroed but for the first two, it is ready. Units and functions are indexed as they are needed. */
 struct source_index {
-	Dwarf *dwarf;
+	struct elf_file *file;
+	Dwarf *dwarf; /* that of the file, or NULL */
 	bool has_units;
 	struct ranges units, functions; /* the values are offsets of their entries */
 	struct table indexed_units;

@@ -67,6 +67,8 @@ static struct error *load_probe(struct tracer *tracer, const struct planned_even
 	TRY(tracer_add_stream(tracer, ring_set, probe->name, probe->format, terms, &writer));
 	set_rate(tracer->recording->streams.items[writer->stream->index], probe, terms,
 		 tracer->plan->request);
+	if (writer->ring_set)
+		probe_warn_of_fields(probe);
 	vector_each(site, &probe->sites) {
 		AUTO(program_free) struct program *program = program_new(tracer->runtime, site);
 

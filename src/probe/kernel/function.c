@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "probe/ambiguity.h"
 #include "probe/kernel/syscall.h"
 #include "probe/kernel/tracepoint.h"
 #include "symbols/kallsyms.h"
@@ -271,6 +272,31 @@ static void find_copies(const struct resolver *resolver, const char *name, const
 			vector_push(copies, symbol);
 }
 
+/* Leaves those of several functions of one name that take a probe, or all if none does. */
+static void drop_refused(struct resolver *resolver, const char *name, symbol_vector *copies)
+{
+	SCOPED(buffer_deinit) struct buffer refused = {};
+	size_t all = copies->count, kept = 0;
+
+	vector_each(copy, copies) {
+		if ((*copy)->address && kprobe_is_refused_at((*copy)->address))
+			buffer_printf(&refused, " %llx", (*copy)->address);
+		else
+			copies->items[kept++] = *copy;
+	}
+	copies->count = kept ?: all;
+	if (copies->count == all)
+		resolver_warn(resolver,
+			      "the kernel has %zu functions called %s: all are probed, and "
+			      "their arguments have no names",
+			      all, name);
+	else
+		resolver_warn(resolver,
+			      "the kernel has %zu functions called %s: %zu of them are probed, and "
+			      "their arguments have no names; it refuses a probe at%s",
+			      all, name, kept, buffer_text(&refused));
+}
+
 static struct error *add_function(struct resolver *resolver, const char *name, u64 offset,
 				  struct wish wish, probe_vector *probes)
 {
@@ -281,14 +307,14 @@ static struct error *add_function(struct resolver *resolver, const char *name, u
 		return NULL;
 
 	struct probe *probe = probe_add_function(resolver, probes, name, name, wish.is_return);
+	bool is_only_copy = copies.count == 1;
 
-	if (copies.count > 1)
-		resolver_warn(resolver,
-			      "the kernel has %zu functions called %s: all are probed, and "
-			      "their arguments have no names",
-			      copies.count, name);
-	vector_each(copy, &copies)
-		TRY(add_copy(probe, *copy, copies.count == 1, offset, wish));
+	if (!is_only_copy)
+		drop_refused(resolver, name, &copies);
+	vector_each(copy, &copies) {
+		TRY(add_copy(probe, *copy, is_only_copy, offset, wish));
+		warn_of_ambiguous_code(resolver, name, &resolver->kernel_symbols, *copy);
+	}
 	probe_finish_format(probe);
 	return NULL;
 }

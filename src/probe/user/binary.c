@@ -28,7 +28,7 @@ void binary_free(struct binary *binary)
 struct debug_info *binary_debug_info(struct resolver *resolver, struct binary *binary)
 {
 	if (!binary->debug_info && elf_file_dwarf(binary->file))
-		binary->debug_info = debug_info_new(&resolver->pool, elf_file_dwarf(binary->file));
+		binary->debug_info = debug_info_new(&resolver->pool, binary->file);
 	return binary->debug_info;
 }
 
@@ -211,6 +211,8 @@ static void find_family(const struct probe_target *target, id_vector *pids)
 	for (size_t i = 0; i < MIN(pids->count, FAMILY_SEARCHED_MAX); i++)
 		procfs_children(pids->items[i], pids);
 	pids->count = MIN(pids->count, MAX(target->pid_count, FAMILY_SEARCHED_MAX));
+	vector_each(pid, pids)
+		*pid = procfs_living_thread(*pid);
 }
 
 static struct error *find_executables(struct resolver *resolver, binary_vector *found)
@@ -218,13 +220,14 @@ static struct error *find_executables(struct resolver *resolver, binary_vector *
 	const struct probe_target *target = resolver->target;
 
 	for (size_t i = 0; i < target->pid_count; i++) {
-		AUTO_FREE char *link = xasprintf("/proc/%u/exe", target->pids[i]);
+		u32 tid = procfs_living_thread(target->pids[i]);
+		AUTO_FREE char *link = xasprintf("/proc/%u/exe", tid);
 		AUTO_FREE char *path = read_link(link);
 
 		if (!path)
 			continue;
 		strip_deleted(path);
-		TRY(add_used_file(resolver, target->pids[i], link, path, found));
+		TRY(add_used_file(resolver, tid, link, path, found));
 	}
 	if (found->count)
 		return NULL;

@@ -1,10 +1,12 @@
 #include "probe/user/debug_info.h"
 
 #include "base/text.h"
+#include "symbols/elf/split_dwarf.h"
 
 #include <dwarf.h>
 
 #define SCOPE_DEPTH_MAX 256
+#define ORIGINS_MAX 4 /* a copy of a copy, as link-time optimisation makes them */
 
 struct debug_info {
 	struct pool *pool;
@@ -81,13 +83,14 @@ static void index_scope(struct debug_info *info, Dwarf_Die *scope, int depth)
 	}
 }
 
-struct debug_info *debug_info_new(struct pool *pool, Dwarf *dwarf)
+struct debug_info *debug_info_new(struct pool *pool, struct elf_file *file)
 {
+	Dwarf *dwarf = elf_file_dwarf(file);
 	struct debug_info *info = NEW(struct debug_info, pool);
 	Dwarf_Die root;
 
 	for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL);)
-		if (root.addr)
+		if (root.addr && split_dwarf_follow(file, &root))
 			index_scope(info, &root, 0);
 	return info;
 }
@@ -208,7 +211,9 @@ static struct value_location locate(struct reader *reader, Dwarf_Die *parameter)
 	return evaluate(reader, operations, count);
 }
 
-static void read_parameters(struct reader *reader, Dwarf_Die *function, bool in_pack)
+typedef VECTOR(Dwarf_Die) die_vector;
+
+static void gather_parameters(Dwarf_Die *function, bool in_pack, die_vector *parameters)
 {
 	Dwarf_Die die;
 
@@ -216,18 +221,49 @@ static void read_parameters(struct reader *reader, Dwarf_Die *function, bool in_
 	{
 		int tag = dwarf_tag(&die);
 
-		/* Go lists its results as parameters that are variable. */
-		if (tag == DW_TAG_formal_parameter &&
-		    !dwarf_number(&die, DW_AT_variable_parameter, false))
-			vector_push(&reader->signature->parameters,
-				    {dwarf_diename(&die), type_from_dwarf(reader->pool, &die),
-				     locate(reader, &die)});
-		else if (tag == DW_TAG_formal_parameter && reader->signature->result == &type_void)
-			reader->signature->result = type_from_dwarf(reader->pool, &die);
-		else if (tag == DW_TAG_unspecified_parameters)
-			reader->signature->is_variadic = true;
+		if (tag == DW_TAG_formal_parameter || tag == DW_TAG_unspecified_parameters)
+			vector_push(parameters, die);
 		else if (tag == DW_TAG_GNU_formal_parameter_pack && !in_pack)
-			read_parameters(reader, &die, true);
+			gather_parameters(&die, true, parameters);
+	}
+}
+
+/* Where the source's own declaration of the parameter is, of which DIE may describe a copy. */
+static uintptr_t declared_at(Dwarf_Die die)
+{
+	Dwarf_Attribute attribute;
+
+	for (int i = 0; i < ORIGINS_MAX && dwarf_attr(&die, DW_AT_abstract_origin, &attribute); i++)
+		dwarf_formref_die(&attribute, &die);
+	return (uintptr_t)die.addr;
+}
+
+static int compare_declarations(const void *a, const void *b)
+{
+	return COMPARE(declared_at(*(const Dwarf_Die *)a), declared_at(*(const Dwarf_Die *)b));
+}
+
+/* A copy of a function may list its parameters in any order. */
+static void read_parameters(struct reader *reader, Dwarf_Die *function)
+{
+	SCOPED(vector_deinit) die_vector parameters = {};
+	bool are_copies = true;
+
+	gather_parameters(function, false, &parameters);
+	vector_each(die, &parameters)
+		are_copies &= dwarf_hasattr(die, DW_AT_abstract_origin);
+	if (are_copies)
+		vector_sort(&parameters, compare_declarations);
+	vector_each(die, &parameters) {
+		if (dwarf_tag(die) == DW_TAG_unspecified_parameters)
+			reader->signature->is_variadic = true;
+		/* Go lists its results as parameters that are variable. */
+		else if (!dwarf_number(die, DW_AT_variable_parameter, false))
+			vector_push(&reader->signature->parameters,
+				    {dwarf_diename(die), type_from_dwarf(reader->pool, die),
+				     locate(reader, die)});
+		else if (reader->signature->result == &type_void)
+			reader->signature->result = type_from_dwarf(reader->pool, die);
 	}
 }
 
@@ -277,7 +313,7 @@ void debug_info_signature(struct debug_info *info, u64 address, bool is_clone,
 		return;
 	reader.counts_from_caller = base_is_call_frame(function);
 	signature->result = type_from_dwarf(info->pool, function);
-	read_parameters(&reader, function, false);
+	read_parameters(&reader, function);
 
 	/* A compiler may pass arguments as it likes where it sees all the callers. */
 	bool is_public = dwarf_number(function, DW_AT_external, false) &&
@@ -298,6 +334,6 @@ u64 debug_info_inlined_signature(struct debug_info *info, Dwarf_Die *copy,
 	struct reader reader = {info->pool, convention, start, .signature = signature};
 
 	signature->result = type_from_dwarf(info->pool, copy);
-	read_parameters(&reader, copy, false);
+	read_parameters(&reader, copy);
 	return start;
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "probe/signature.h"
-
-#include <elfutils/libdw.h>
+#include "symbols/elf/file.h"
 
 /* A function that the compiler has copied into its callers. */
 struct inlined_function {
@@ -13,8 +12,8 @@ struct inlined_function {
 
 typedef VECTOR(struct inlined_function *) inlined_vector;
 
-/* Reads through all of DWARF once. Types go into POOL. */
-struct debug_info *debug_info_new(struct pool *pool, Dwarf *dwarf);
+/* Reads through all of the file's DWARF once. Types go into POOL. */
+struct debug_info *debug_info_new(struct pool *pool, struct elf_file *file);
 void debug_info_free(struct debug_info *info);
 
 /* NAME is "struct request", "request_t" and so on. NULL if there is none. */

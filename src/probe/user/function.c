@@ -2,11 +2,13 @@
 #include "probe/kernel/function.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "probe/ambiguity.h"
 #include "probe/user/debug_info.h"
 #include "probe/user/machine_code.h"
 #include "probe/user/names.h"
 #include "probe/user/return.h"
 #include "symbols/demangle.h"
+#include "symbols/elf/frame_index.h"
 
 #define GO_STACK_CHECK_MAX 6 /* instructions */
 #define OVERLOADS_SHOWN 12
@@ -144,8 +146,10 @@ static struct error *add_implementations(const struct job *job, struct probe *pr
 
 		const struct symbol *known =
 			symbol_table_at(elf_file_functions(binary->file), address);
+		struct code_extent extent = frame_index_from(binary->file, address);
 		struct symbol nameless = {address, resolver->name,
-					  .size = code_size_at(binary->file, address)};
+					  .size = extent.start == address ? extent.end - address
+									  : 0};
 
 		TRY(add_code(job, probe, binary,
 			     known && known->address == address ? known : &nameless));
@@ -160,6 +164,36 @@ static struct error *add_implementations(const struct job *job, struct probe *pr
 		      "probed, and other functions may share them",
 		      resolver->name, seen.count);
 	return NULL;
+}
+
+/* Functions that are static in different source files have the very same name. */
+static size_t count_namesakes(const struct user_function *function, const struct copy *of)
+{
+	size_t count = 0;
+
+	vector_each(copy, &function->copies)
+		count += copy->binary == of->binary && !copy->symbol->version &&
+			 text_is(copy->symbol->name, of->symbol->name);
+	return count;
+}
+
+static void warn_of_copies(struct resolver *resolver, const char *spelling,
+			   const struct user_function *function)
+{
+	vector_each(copy, &function->copies) {
+		size_t namesakes = count_namesakes(function, copy);
+
+		if (namesakes > 1)
+			warn_of_ambiguity(
+				resolver,
+				"%s means %zu functions of different source files: all are "
+				"probed, and %s tells them apart",
+				spelling, namesakes, VALUE_ADDRESS);
+		if (!copy->symbol->is_ifunc)
+			warn_of_ambiguous_code(resolver, spelling,
+					       elf_file_functions(copy->binary->file),
+					       copy->symbol);
+	}
 }
 
 static struct error *add_function(const struct job *job, const struct user_function *function,
@@ -177,6 +211,7 @@ static struct error *add_function(const struct job *job, const struct user_funct
 		else if (!probe_has_user_site(probe, copy->binary, copy->symbol->address))
 			TRY(add_code(job, probe, copy->binary, copy->symbol));
 	}
+	warn_of_copies(job->resolver, spelling, function);
 	probe_finish_format(probe);
 	return NULL;
 }
@@ -349,6 +384,21 @@ static struct error *add_functions(const struct job *job, const user_function_ve
 	return NULL;
 }
 
+/* Without DWARF, the rest of a function that was split is the only sign that its start is inlined.
+ */
+static void warn_of_split_function(const struct job *job)
+{
+	AUTO_FREE char *part = xasprintf("%s.part.0", job->pattern);
+
+	vector_each(binary, &job->binaries)
+		if (symbol_table_named(elf_file_functions((*binary)->file), part))
+			warn_of_ambiguity(
+				job->resolver,
+				"the compiler split %s:%s, and callers that go straight to "
+				"%s are not hit",
+				job->file, job->pattern, part);
+}
+
 struct error *resolve_user_function(struct resolver *resolver, const char *name, struct wish wish,
 				    probe_vector *probes)
 {
@@ -371,5 +421,7 @@ struct error *resolve_user_function(struct resolver *resolver, const char *name,
 		resolver_warn(resolver,
 			      "%s is also inlined in %zu place%s, and the calls there are not hit",
 			      name, inlined, inlined == 1 ? "" : "s");
+	else
+		warn_of_split_function(&job);
 	return add_functions(&job, &functions);
 }

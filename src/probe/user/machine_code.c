@@ -171,26 +171,3 @@ struct error *code_decode(const struct elf_file *file, const struct symbol *func
 				 end - function->address);
 	return NULL;
 }
-
-/* .eh_frame_hdr is an index of functions, and each one's entry in .eh_frame has its size. */
-u32 code_size_at(const struct elf_file *file, u64 address)
-{
-	/* The version, and the encodings that every linker uses: all numbers have 32 bits. */
-	static const u8 usual[] = {1, 0x1b, 0x03, 0x3b};
-	GElf_Shdr header;
-	const Elf_Data *data = elf_section_data(elf_file_section(file, ".eh_frame_hdr", &header));
-	struct cursor index = data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){};
-	const u8 *start = cursor_take(&index, sizeof(usual) + 2 * sizeof(u32));
-	struct {
-		u32 length, common, start, size;
-	} entry;
-
-	while (start && !memcmp(start, usual, sizeof(usual)) && index.left) {
-		u64 function = header.sh_addr + cursor_read(&index, s32);
-		u64 description = header.sh_addr + cursor_read(&index, s32);
-
-		if (function == address && elf_file_read(file, description, &entry, sizeof(entry)))
-			return entry.size;
-	}
-	return 0;
-}

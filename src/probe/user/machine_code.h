@@ -23,6 +23,3 @@ typedef VECTOR(struct instruction) instruction_vector;
 /* Appends all of FUNCTION's instructions, or fails: a probe inside one corrupts the program. */
 struct error *code_decode(const struct elf_file *file, const struct symbol *function,
 			  instruction_vector *instructions);
-
-/* The size of a function that has no symbol, from the tables for unwinding; 0 if they lack it. */
-u32 code_size_at(const struct elf_file *file, u64 address);

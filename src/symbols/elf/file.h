@@ -30,7 +30,7 @@ struct elf_file {
 	struct elf_file *debug_file, *shared_debug_file, *mini_debug_file;
 	struct symbol_table functions;
 	Dwarf *dwarf;
-	bool sought_debug_file, read_functions, read_dwarf;
+	bool sought_debug_file, read_functions, read_dwarf, lacks_split_dwarf;
 };
 
 /* Where PATH starts with /proc/PID/root, debug files are sought in that root too. */

@@ -2,6 +2,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "symbols/elf/debug_file.h"
+#include "symbols/elf/frame_index.h"
 
 #define VERSION_IS_HIDDEN 0x8000
 
@@ -107,6 +108,21 @@ static bool add_functions(struct symbol_table *table, const struct elf_file *fil
 	return true;
 }
 
+/* A name without a size must not spread over the stripped functions that follow it. */
+static void bound_by_frame_index(struct elf_file *file)
+{
+	vector_each(symbol, &file->functions.all) {
+		if (!symbol->size_is_guessed || !symbol->size)
+			continue;
+
+		struct code_extent next = frame_index_from(file, symbol->address);
+		u64 end = next.start > symbol->address ? next.start : next.end;
+
+		if (end)
+			symbol->size = MIN(symbol->size, end - symbol->address);
+	}
+}
+
 const struct symbol_table *elf_file_functions(struct elf_file *file)
 {
 	struct symbol_table *table = &file->functions;
@@ -121,5 +137,6 @@ const struct symbol_table *elf_file_functions(struct elf_file *file)
 		add_functions(table, file->mini_debug_file, ".symtab");
 	}
 	symbol_table_sort(table);
+	bound_by_frame_index(file);
 	return table;
 }
