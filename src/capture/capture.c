@@ -1,6 +1,5 @@
 #include "capture/capture.h"
 
-#include "abi/lineage.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "capture/inventory.h"
@@ -37,36 +36,10 @@ struct capture {
 	u64 next_check;
 };
 
-static struct error *load_lineage(struct tracer *tracer)
-{
-	static const struct bindings none;
-	const struct scope *scope = &tracer->plan->scope;
-	struct lineage_config config = {scope->no_inherit ? HEIRS_THREADS : HEIRS_ALL,
-					scope->kind == SCOPE_COMMAND};
-	const struct builtin *lineage;
-
-	if (scope->kind == SCOPE_THREADS)
-		config.heirs = HEIRS_NONE;
-	TRY(tracer_add_builtin(tracer, "lineage", &config, sizeof(config), &lineage));
-	if (scope->kind != SCOPE_MACHINE || scope_leaves_out_families(scope))
-		TRY(tracer_load_builtin(tracer, lineage, "weir_birth", "task_newtask", &none,
-					TURN_SCOPE));
-	if (tracer->plan->program)
-		TRY(tracer_load_builtin(tracer, lineage, "weir_exec", "sched_process_exec", &none,
-					TURN_SCOPE));
-	return NULL;
-}
-
 static struct error *load_programs(struct tracer *tracer)
 {
-	static struct error *(*const sources[])(struct tracer *) = {
-		probes_load, syscalls_load, windows_load, scriptlets_load, windows_add_stages,
-	};
-
 	TRY(task_ids_init(tracer->runtime));
-	TRY(load_lineage(tracer));
-	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		TRY(sources[i](tracer));
+	TRY(sources_load(tracer));
 	tracer_order(tracer);
 	return switchboards_install(tracer);
 }
@@ -133,14 +106,29 @@ void capture_free(struct capture *capture)
 	free(capture);
 }
 
-const struct tracer *capture_tracer(const struct capture *capture)
+const struct recording *capture_recording(const struct capture *capture)
 {
-	return &capture->tracer;
+	return capture->tracer.recording;
 }
 
 const struct outcome *capture_outcome(const struct capture *capture)
 {
 	return &capture->tracer.outcome;
+}
+
+u64 capture_hits(const struct capture *capture, const struct stream *stream)
+{
+	return runtime_tally(capture->tracer.runtime, stream);
+}
+
+const char *capture_status(const struct capture *capture)
+{
+	return capture->tracer.status;
+}
+
+const string_vector *capture_summary(const struct capture *capture)
+{
+	return &capture->tracer.summary;
 }
 
 static void set_running(struct capture *capture, bool is_running)
@@ -196,6 +184,7 @@ static struct error *deliver_while_running(struct capture *capture)
 		await(drain_descriptor(capture->drain), deadline);
 		TRY(pass_triggers(capture));
 		TRY(drain_step(capture->drain, &pipeline->receiver, &reached));
+		sources_poll(&capture->tracer);
 		TRY(pipeline_advance(pipeline, reached));
 	}
 	return pass_triggers(capture);
@@ -276,6 +265,7 @@ static struct error *deliver(struct capture *capture)
 
 	stop_programs(capture);
 	error = error ?: deliver_the_rest(capture);
+	sources_finish(&capture->tracer);
 	return error_first(error, sink_end(sink));
 }
 

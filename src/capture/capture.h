@@ -1,7 +1,9 @@
 /* Carries out a plan: loads and attaches its programs, runs its command, and feeds a sink. */
 #pragma once
 
-#include "capture/tracer.h"
+#include "capture/outcome.h"
+#include "event/sink.h"
+#include "plan/plan.h"
 
 struct capture;
 
@@ -11,8 +13,13 @@ struct error *capture_new(const struct plan *plan, struct capture **result);
 void capture_free(struct capture *capture);
 DEFINE_AUTO(struct capture *, capture_free)
 
-const struct tracer *capture_tracer(const struct capture *capture);
+const struct recording *capture_recording(const struct capture *capture);
 const struct outcome *capture_outcome(const struct capture *capture);
+/* How often a stream has fired, in a run that only counts. */
+u64 capture_hits(const struct capture *capture, const struct stream *stream);
+/* What the sources have to say: on the updating line, and when the run is over. */
+const char *capture_status(const struct capture *capture);
+const string_vector *capture_summary(const struct capture *capture);
 
 /*
  * Runs to the end. SINK begins only once the command has started, and then it always ends. A

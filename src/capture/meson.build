@@ -3,6 +3,8 @@ sources += files(
   'inventory.c',
   'links.c',
   'pipeline.c',
+  'sources.c',
+  'sources/lineage.c',
   'sources/probes.c',
   'sources/scriptlet_programs.c',
   'sources/scriptlets.c',

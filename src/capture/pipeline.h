@@ -1,7 +1,7 @@
 /* From merged records to the sink: decoding, the tracer's stages, counting, tasks, unwinding. */
 #pragma once
 
-#include "capture/capture.h"
+#include "capture/tracer.h"
 #include "transport/decode.h"
 #include "transport/merge.h"
 #include "transport/sideband.h"

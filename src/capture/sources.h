@@ -1,13 +1,45 @@
-/* What turns each part of a plan into streams, programs and stages, in the order of loading. */
+/*
+ * A source turns one part of a plan into streams, programs and stages. Each is a table of
+ * operations, listed in sources.c. An operation is done for all sources before the next begins.
+ */
 #pragma once
 
 #include "capture/tracer.h"
 
-/* Samplers come first, as other tools take a file's first event for its main one. */
-struct error *probes_load(struct tracer *tracer);
-struct error *syscalls_load(struct tracer *tracer);
-struct error *windows_load(struct tracer *tracer);
-struct error *scriptlets_load(struct tracer *tracer);
-/* Retention comes after every other stage. */
-struct error *windows_add_stages(struct tracer *tracer);
-void windows_free(struct windows *windows);
+/* The first member of a source's own state. */
+struct source {
+	const struct source_ops *ops;
+	struct tracer *tracer;
+};
+
+/* Those after `load` may be NULL. */
+struct source_ops {
+	/*
+	 * Does nothing if the plan has no use for this source. Otherwise it calls
+	 * tracer_add_source(), and then asks for all the ring sets that it will write to.
+	 */
+	struct error *(*plan)(struct tracer *tracer);
+	/* Declares its streams and loads its programs. The rings exist now. */
+	struct error *(*load)(struct source *source);
+	/* Calls tracer_add_stage(). */
+	void (*add_stages)(struct source *source);
+	/* Brings the recording up to date with its maps, at least every 50 ms. */
+	void (*poll)(struct source *source);
+	/* The same once the programs have stopped, with any warnings and lines of the summary. */
+	void (*finish)(struct source *source);
+	/* Comes after its stages are freed, and also if an operation has failed. */
+	void (*free)(struct source *source);
+
+	bool stages_come_last; /* they choose what is kept, so they must see all that others make */
+};
+
+extern const struct source_ops lineage_source;
+extern const struct source_ops probes_source;
+extern const struct source_ops syscalls_source;
+extern const struct source_ops windows_source;
+extern const struct source_ops scriptlets_source;
+
+/* Plans and loads every source, and adds their stages. */
+struct error *sources_load(struct tracer *tracer);
+void sources_poll(struct tracer *tracer);
+void sources_finish(struct tracer *tracer);

@@ -7,16 +7,15 @@
 #include <bpf/btf.h>
 #include <errno.h>
 
-/* Unless -m says otherwise, all rings share the budget. Clearing them is most of the start-up. */
-#define RING_BUDGET (128 * MIB)
-#define RING_SMALLEST (128 * KIB)
-#define RING_USUAL (8 * MIB)
-
 void tracer_deinit(struct tracer *tracer)
 {
 	vector_each(stage, &tracer->stages)
 		sink_free(*stage);
-	windows_free(tracer->windows);
+	vector_each(source, &tracer->sources) {
+		if ((*source)->ops->free)
+			(*source)->ops->free(*source);
+		free(*source);
+	}
 	vector_each(attachment, &tracer->attachments)
 		close(attachment->program);
 	vector_each(array, &tracer->program_arrays)
@@ -30,6 +29,7 @@ void tracer_deinit(struct tracer *tracer)
 		free(*site);
 	}
 	vector_deinit(&tracer->stages);
+	vector_deinit(&tracer->sources);
 	vector_deinit(&tracer->attachments);
 	vector_deinit(&tracer->program_arrays);
 	vector_deinit(&tracer->builtins);
@@ -41,24 +41,27 @@ void tracer_deinit(struct tracer *tracer)
 	runtime_free(tracer->runtime);
 }
 
-struct error *tracer_add_bounded_ring_set(struct tracer *tracer, u32 enough,
-					  const struct ring_set **ring_set)
+void *tracer_add_source(struct tracer *tracer, const struct source_ops *ops, size_t size)
 {
-	const struct plan *plan = tracer->plan;
-	u64 share = RING_BUDGET / (MAX(plan->ring_set_count, 1) * tracer->runtime->cpu_count);
-	u64 size = RING_SMALLEST;
+	struct source *source = xcalloc(1, size);
 
-	while (2 * size <= MIN(share, enough))
-		size *= 2;
-	*ring_set = NULL;
-	if (plan->request->mode == MODE_STAT)
-		return NULL;
-	return runtime_add_ring_set(tracer->runtime, plan->request->ring_size ?: size, ring_set);
+	*source = (struct source){ops, tracer};
+	return *vector_push(&tracer->sources, source);
 }
 
-struct error *tracer_add_ring_set(struct tracer *tracer, const struct ring_set **ring_set)
+void *tracer_source(const struct tracer *tracer, const struct source_ops *ops)
 {
-	return tracer_add_bounded_ring_set(tracer, RING_USUAL, ring_set);
+	vector_each(source, &tracer->sources)
+		if ((*source)->ops == ops)
+			return *source;
+	return NULL;
+}
+
+const struct ring_set *tracer_add_ring_set(struct tracer *tracer, u32 enough)
+{
+	if (tracer->plan->request->mode == MODE_STAT)
+		return NULL;
+	return runtime_add_ring_set(tracer->runtime, enough);
 }
 
 static bool is_same_layout(const struct format *one, const struct format *other)

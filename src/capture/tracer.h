@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "capture/outcome.h"
 #include "codegen/builtin.h"
 #include "event/sink.h"
 #include "plan/plan.h"
@@ -29,20 +30,8 @@ struct attachment {
 	const char *file, *function; /* of a scriptlet's program, for messages */
 };
 
-struct stream_count {
-	u64 delivered;
-	u64 lost;
-};
-
-/* What the run has come to so far. */
-struct outcome {
-	u64 started, stopped;	      /* times, or 0 */
-	struct stream_count *streams; /* by index */
-	u64 lost;		      /* in all */
-	u64 lost_sideband;	      /* of those, the mappings, names and forks */
-	u64 late;
-	int status; /* the command's, as a shell reports it */
-};
+struct source;
+struct source_ops;
 
 struct tracer {
 	const struct plan *plan;
@@ -55,20 +44,25 @@ struct tracer {
 	VECTOR(int) program_arrays; /* the kernel empties one when its last descriptor is closed */
 	VECTOR(struct builtin *) builtins;
 	VECTOR(struct sink *) stages;
-	struct windows *windows; /* what flags and scriptlets share, or NULL */
+	VECTOR(struct source *) sources;
 
 	struct outcome outcome;
-	string_vector summary; /* lines for the end of the run; stages add them in `end` */
+	string_vector summary; /* lines for the end of the run */
 	char status[96];       /* for the updating line; a stage rewrites it in `advance` */
 };
 
 void tracer_deinit(struct tracer *tracer);
 
-/* A new set of rings, which the plan has counted in `ring_set_count`. In `weir stat` it is NULL. */
-struct error *tracer_add_ring_set(struct tracer *tracer, const struct ring_set **ring_set);
-/* The same for an unusually slow or fast stream, for which rings of ENOUGH bytes will do. */
-struct error *tracer_add_bounded_ring_set(struct tracer *tracer, u32 enough,
-					  const struct ring_set **ring_set);
+/* The zeroed state of a source: SIZE bytes that begin with a struct source. */
+void *tracer_add_source(struct tracer *tracer, const struct source_ops *ops, size_t size);
+/* That state, for a source that builds on another; NULL if the run lacks it. */
+void *tracer_source(const struct tracer *tracer, const struct source_ops *ops);
+
+/* What rings are enough for a stream that is neither unusually slow nor unusually fast. */
+#define RING_USUAL (8 * MIB)
+
+/* As runtime_add_ring_set(), while sources are planned. In `weir stat` it is NULL. */
+const struct ring_set *tracer_add_ring_set(struct tracer *tracer, u32 enough);
 
 /*
  * Declares a stream with a copy of FORMAT. TERMS, which may be NULL, can rename it and choose its
@@ -103,8 +97,5 @@ struct error *tracer_load_builtin(struct tracer *tracer, const struct builtin *b
 /* Follows the last of those: puts the attachments in the order in which they are to run. */
 void tracer_order(struct tracer *tracer);
 
-/*
- * Events pass through the stages in the order of these calls, then through the unwinder. A stage
- * is also how a source gets to poll its maps, to report at the end, and to be freed.
- */
+/* Events pass through the stages in the order of these calls, then through the unwinder. */
 void tracer_add_stage(struct tracer *tracer, struct sink *stage);

@@ -70,22 +70,22 @@ static void warn_of_losses(const struct outcome *outcome)
 
 void live_print_summary(const struct live *live, const char *headline)
 {
-	const struct tracer *tracer = capture_tracer(live->capture);
+	const struct recording *recording = capture_recording(live->capture);
 	const struct outcome *outcome = capture_outcome(live->capture);
 	SCOPED(buffer_deinit) struct buffer text = {};
 
 	if (headline) {
-		add_stream_counts(&text, tracer->recording, outcome->streams);
+		add_stream_counts(&text, recording, outcome->streams);
 		log_note("%s%s", headline, buffer_text(&text));
 	}
-	vector_each(histogram, &tracer->recording->histograms) {
-		if ((*histogram)->is_duration || tracer->plan->request->mode == MODE_STAT)
+	vector_each(histogram, &recording->histograms) {
+		if ((*histogram)->is_duration || live->plan->request->mode == MODE_STAT)
 			continue;
 		text.size = 0;
 		histogram_add_text(&text, *histogram);
 		log_note("%.*s", (int)text.size - 1, text.data);
 	}
-	vector_each(line, &tracer->summary)
+	vector_each(line, capture_summary(live->capture))
 		log_note("%s", *line);
 	warn_of_losses(outcome);
 }

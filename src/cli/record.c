@@ -27,7 +27,7 @@ static u64 count_delivered(const struct live *live)
 	const struct stream_count *counts = capture_outcome(live->capture)->streams;
 	u64 sum = 0;
 
-	vector_each(stream, &capture_tracer(live->capture)->recording->streams)
+	vector_each(stream, &capture_recording(live->capture)->streams)
 		if (!text_is((*stream)->name, LOST_STREAM))
 			sum += counts[(*stream)->index].delivered;
 	return sum;
@@ -60,7 +60,7 @@ static struct error *update_status(struct sink *sink, u64 time)
 {
 	struct progress *progress = container_of(sink, struct progress, sink);
 	const struct outcome *outcome = capture_outcome(progress->live->capture);
-	const char *windows = capture_tracer(progress->live->capture)->status;
+	const char *windows = capture_status(progress->live->capture);
 	u64 elapsed = clock_now() - outcome->started;
 
 	if (elapsed >= progress->next_update) {

@@ -37,11 +37,11 @@ static bool is_counted(const struct stream *stream, u64 hits)
 						  text_is(stream->name, "bpf:__bpf_stdout__")));
 }
 
-static void add_table(struct buffer *out, const struct tracer *tracer, u64 elapsed)
+static void add_table(struct buffer *out, const struct capture *capture, u64 elapsed)
 {
 	buffer_printf(out, "after %s:\n", show_duration(elapsed).text);
-	vector_each(stream, &tracer->recording->streams) {
-		u64 hits = runtime_tally(tracer->runtime, *stream);
+	vector_each(stream, &capture_recording(capture)->streams) {
+		u64 hits = capture_hits(capture, *stream);
 
 		if (!is_counted(*stream, hits))
 			continue;
@@ -52,7 +52,7 @@ static void add_table(struct buffer *out, const struct tracer *tracer, u64 elaps
 		text_escape(out, (*stream)->name, strlen((*stream)->name), 0);
 		buffer_add_text(out, (*stream)->period == 1 ? "\n" : " (samples)\n");
 	}
-	vector_each(histogram, &tracer->recording->histograms) {
+	vector_each(histogram, &capture_recording(capture)->histograms) {
 		buffer_add_char(out, '\n');
 		histogram_add_text(out, *histogram);
 	}
@@ -79,15 +79,15 @@ static void add_json_histograms(struct json *json, const struct recording *recor
 	json_end_array(json);
 }
 
-static void add_table_json(struct buffer *out, const struct tracer *tracer, u64 elapsed)
+static void add_table_json(struct buffer *out, const struct capture *capture, u64 elapsed)
 {
 	struct json json = {out};
 
 	json_begin_object(&json, NULL);
 	json_unsigned(&json, "elapsed_ns", elapsed);
 	json_begin_array(&json, "events");
-	vector_each(stream, &tracer->recording->streams) {
-		u64 hits = runtime_tally(tracer->runtime, *stream);
+	vector_each(stream, &capture_recording(capture)->streams) {
+		u64 hits = capture_hits(capture, *stream);
 
 		if (!is_counted(*stream, hits))
 			continue;
@@ -97,8 +97,8 @@ static void add_table_json(struct buffer *out, const struct tracer *tracer, u64 
 		json_end_object(&json);
 	}
 	json_end_array(&json);
-	add_json_histograms(&json, tracer->recording, true);
-	add_json_histograms(&json, tracer->recording, false);
+	add_json_histograms(&json, capture_recording(capture), true);
+	add_json_histograms(&json, capture_recording(capture), false);
 	json_end_object(&json);
 	json_end_line(&json);
 }
@@ -119,7 +119,7 @@ static void fit_to_screen(struct display *display, size_t start)
 
 static struct error *show(struct display *display, u64 time, bool is_final)
 {
-	const struct tracer *tracer = capture_tracer(display->live->capture);
+	const struct capture *capture = display->live->capture;
 	struct buffer *out = &display->out;
 	bool is_passing = display->redraws && !is_final;
 
@@ -132,8 +132,8 @@ static struct error *show(struct display *display, u64 time, bool is_final)
 
 	size_t start = out->size;
 
-	(display->settings->json ? add_table_json : add_table)(out, tracer,
-							       time - tracer->outcome.started);
+	(display->settings->json ? add_table_json : add_table)(
+		out, capture, time - capture_outcome(capture)->started);
 	if (is_passing)
 		fit_to_screen(display, start);
 	return output_write(&display->output, out->data, out->size);

@@ -58,7 +58,6 @@ static struct error *add_event(struct plan *plan, const struct selector *selecto
 {
 	struct planned_event *event = vector_push(&plan->events, {selector});
 
-	plan->ring_set_count++;
 	TRY(probe_resolve(plan->resolver, selector->spelling, &event->probes));
 	return check_terms(event);
 }

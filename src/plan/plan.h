@@ -39,7 +39,6 @@ struct plan {
 	bool wants_sampler;		      /* something is pointless without one */
 	bool uses_windows;		      /* a scriptlet begins or ends windows */
 	bool uses_trigger;		      /* a scriptlet calls weir_trigger() */
-	size_t ring_set_count;		      /* how many ring sets share the memory for rings */
 	struct call_graph call_graph;	      /* of streams without a term of their own */
 	struct call_graph sampler_call_graph; /* the same for samplers */
 };

@@ -100,7 +100,6 @@ static struct error *plan_programs(struct plan *plan, struct scriptlet *scriptle
 			error_new("it has no program to attach"),
 			"put a section such as SEC(\"tp/syscalls/sys_enter_write\") before "
 			"a function");
-	plan->ring_set_count++;
 	return NULL;
 }
 
@@ -188,7 +187,6 @@ struct error *scriptlet_plan_complete(struct plan *plan)
 				 (*scriptlet)->selector->spelling));
 		TRY(channels_add_scriptlet(scriptlets, *scriptlet));
 	}
-	plan->ring_set_count += scriptlets->channels.count;
 	return channels_complete(scriptlets, request ? &request->types : NULL);
 }
 

@@ -287,6 +287,5 @@ struct error *syscall_plan_complete(struct plan *plan)
 	/* Paths are matched in records, and retention chooses among them. */
 	syscalls->sums_in_kernel = syscalls->options.only_summary && !syscalls->paths.count &&
 				   !request->windows && !plan->uses_trigger;
-	plan->ring_set_count += !syscalls->sums_in_kernel;
 	return NULL;
 }

@@ -144,7 +144,6 @@ static void plan_recording(struct window_plan *windows, struct plan *plan,
 	/* Counting is for getting to know a program, so there a window hides no hit. */
 	plan->switches_gate |= windows->has_windows && whole->mode != MODE_STAT;
 	plan->wants_sampler |= windows->has_triggers && !plan->events.count && !plan->syscalls;
-	plan->ring_set_count += (windows->has_windows || windows->has_triggers) + windows->off_cpu;
 }
 
 struct error *window_plan_complete(struct plan *plan)

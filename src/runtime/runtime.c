@@ -9,6 +9,10 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+/* For all rings together. Clearing them is most of the start-up. */
+#define RING_BUDGET (128 * MIB)
+#define RING_SMALLEST (128 * KIB)
+
 static struct error *hold_cgroup(struct runtime *runtime, const char *path)
 {
 	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -76,14 +80,31 @@ void runtime_free(struct runtime *runtime)
 	free(runtime);
 }
 
-struct error *runtime_add_ring_set(struct runtime *runtime, u32 ring_size,
-				   const struct ring_set **result)
+const struct ring_set *runtime_add_ring_set(struct runtime *runtime, u32 enough)
 {
-	AUTO_FREE struct ring_set *ring_set = NEW(struct ring_set, .ring_size = ring_size);
+	return *vector_push(&runtime->ring_sets, NEW(struct ring_set, .ring_size = enough));
+}
 
-	TRY(area_init(&ring_set->rings, "weir_rings", sizeof(struct ring) + ring_size + RING_SLACK,
-		      runtime->cpu_count));
-	*result = *vector_push(&runtime->ring_sets, TAKE(ring_set));
+static u32 fair_ring_size(const struct runtime *runtime, u32 enough)
+{
+	u64 share = RING_BUDGET / (runtime->ring_sets.count * runtime->cpu_count);
+	u64 size = RING_SMALLEST;
+
+	while (2 * size <= MIN(share, enough))
+		size *= 2;
+	return size;
+}
+
+struct error *runtime_create_rings(struct runtime *runtime, u32 size)
+{
+	vector_each(each, &runtime->ring_sets) {
+		struct ring_set *set = *each;
+
+		set->ring_size = size ?: fair_ring_size(runtime, set->ring_size);
+		TRY(area_init(&set->rings, "weir_rings",
+			      sizeof(struct ring) + set->ring_size + RING_SLACK,
+			      runtime->cpu_count));
+	}
 	return NULL;
 }
 

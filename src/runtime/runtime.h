@@ -47,8 +47,10 @@ struct error *runtime_new(struct kernel *kernel, const struct scope *scope,
 			  struct runtime **result);
 void runtime_free(struct runtime *runtime);
 
-struct error *runtime_add_ring_set(struct runtime *runtime, u32 ring_size,
-				   const struct ring_set **result);
+/* A set for which rings of ENOUGH bytes will do. It has none until runtime_create_rings(). */
+const struct ring_set *runtime_add_ring_set(struct runtime *runtime, u32 enough);
+/* Gives every ring SIZE bytes, or, if that is 0, what is enough within its share of a budget. */
+struct error *runtime_create_rings(struct runtime *runtime, u32 size);
 
 /* A stream's tally on one CPU, and summed over all. */
 u64 runtime_cpu_tally(const struct runtime *runtime, const struct stream *stream, u32 cpu);

@@ -11,6 +11,11 @@
 
 #define DEFAULT_FREQUENCY 4000
 
+struct probes {
+	struct source source;
+	VECTOR(const struct ring_set *) ring_sets; /* one for each of the plan's events */
+};
+
 static void set_rate(struct stream *stream, const struct probe *probe, const struct terms *terms,
 		     const struct request *request)
 {
@@ -82,8 +87,7 @@ static struct error *load_probe(struct tracer *tracer, const struct planned_even
 }
 
 /* A timer fills a ring slowly. */
-static struct error *add_ring_set(struct tracer *tracer, const struct planned_event *event,
-				  const struct ring_set **ring_set)
+static const struct ring_set *add_ring_set(struct tracer *tracer, const struct planned_event *event)
 {
 	const struct terms *terms = &event->selector->terms;
 	enum call_graph_mode stacks =
@@ -91,26 +95,48 @@ static struct error *add_ring_set(struct tracer *tracer, const struct planned_ev
 	bool is_paced =
 		planned_event_is_sampler(event) && !terms->period && !tracer->plan->request->period;
 
-	if (is_paced && stacks != CALL_GRAPH_DWARF)
-		return tracer_add_bounded_ring_set(tracer, MIB, ring_set);
-	return tracer_add_ring_set(tracer, ring_set);
+	return tracer_add_ring_set(tracer,
+				   is_paced && stacks != CALL_GRAPH_DWARF ? MIB : RING_USUAL);
 }
 
-static struct error *load_events(struct tracer *tracer, bool samplers_only)
+static struct error *probes_plan(struct tracer *tracer)
 {
-	vector_each(event, &tracer->plan->events) {
-		const struct ring_set *ring_set;
+	struct probes *probes = tracer_add_source(tracer, &probes_source, sizeof(*probes));
 
-		if (planned_event_is_sampler(event) != samplers_only)
+	vector_each(event, &tracer->plan->events)
+		vector_push(&probes->ring_sets, add_ring_set(tracer, event));
+	return NULL;
+}
+
+static struct error *load_events(const struct probes *probes, bool of_samplers)
+{
+	struct tracer *tracer = probes->source.tracer;
+
+	for (size_t i = 0; i < tracer->plan->events.count; i++) {
+		const struct planned_event *event = &tracer->plan->events.items[i];
+
+		if (planned_event_is_sampler(event) != of_samplers)
 			continue;
-		TRY(add_ring_set(tracer, event, &ring_set));
 		vector_each(probe, &event->probes)
-			TRY(load_probe(tracer, event, *probe, ring_set));
+			TRY(load_probe(tracer, event, *probe, probes->ring_sets.items[i]));
 	}
 	return NULL;
 }
 
-struct error *probes_load(struct tracer *tracer)
+static struct error *probes_load(struct source *source)
 {
-	return load_events(tracer, true) ?: load_events(tracer, false);
+	const struct probes *probes = container_of(source, struct probes, source);
+
+	return load_events(probes, true) ?: load_events(probes, false);
 }
+
+static void probes_free(struct source *source)
+{
+	vector_deinit(&container_of(source, struct probes, source)->ring_sets);
+}
+
+const struct source_ops probes_source = {
+	.plan = probes_plan,
+	.load = probes_load,
+	.free = probes_free,
+};

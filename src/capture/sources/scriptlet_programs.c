@@ -169,8 +169,7 @@ static struct error *only_load(struct tracer *tracer, struct running_scriptlet *
 }
 
 static struct error *attach_to(struct tracer *tracer, struct running_scriptlet *scriptlet,
-			       u32 index, const struct probe *probe,
-			       const struct ring_set *ring_set)
+			       u32 index, const struct probe *probe)
 {
 	const struct scriptlet *planned = scriptlet->planned;
 	struct attachment attachment = {
@@ -181,7 +180,8 @@ static struct error *attach_to(struct tracer *tracer, struct running_scriptlet *
 	struct format *with_data =
 		has_sample_buffer(scriptlet, index) ? sample_buffer_format(probe->format) : NULL;
 
-	TRY(tracer_add_stream(tracer, ring_set, planned->programs[index].hit_name ?: probe->name,
+	TRY(tracer_add_stream(tracer, scriptlet->hit_rings,
+			      planned->programs[index].hit_name ?: probe->name,
 			      with_data ?: probe->format, attachment.terms, &attachment.writer));
 	vector_each(site, &probe->sites) {
 		attachment.site = site;
@@ -191,18 +191,8 @@ static struct error *attach_to(struct tracer *tracer, struct running_scriptlet *
 	return NULL;
 }
 
-/* Many scriptlets keep no hits. */
-static struct error *add_ring_set_for_hits(struct tracer *tracer, const struct linked *linked,
-					   const struct ring_set **ring_set)
-{
-	vector_each(routine, &linked->linker.routines)
-		if (!code_returns_only_zero(routine->code.items, routine->code.count))
-			return tracer_add_ring_set(tracer, ring_set);
-	return tracer_add_bounded_ring_set(tracer, 0, ring_set);
-}
-
 static struct error *load_all(struct tracer *tracer, struct running_scriptlet *scriptlet,
-			      const struct ring_set *ring_set, bool by_shortcuts)
+			      bool by_shortcuts)
 {
 	const struct scriptlet_object *object = scriptlet->planned->object;
 
@@ -216,8 +206,7 @@ static struct error *load_all(struct tracer *tracer, struct running_scriptlet *s
 
 			TRY(attach_to(tracer, scriptlet, index,
 				      by_shortcuts && shortcuts->count ? shortcuts->items[0]
-								       : *probe,
-				      ring_set));
+								       : *probe));
 		}
 	}
 	return NULL;
@@ -242,14 +231,12 @@ struct error *scriptlet_load_programs(struct tracer *tracer, struct running_scri
 {
 	const struct scriptlet *planned = scriptlet->planned;
 	size_t earlier = tracer->attachments.count;
-	const struct ring_set *ring_set;
 
-	TRY(add_ring_set_for_hits(tracer, &scriptlet->linked, &ring_set));
 	if (!has_shortcuts(planned))
-		return load_all(tracer, scriptlet, ring_set, false);
+		return load_all(tracer, scriptlet, false);
 	if (!scriptlet_uses(planned, OPERATION_TAIL_CALL)) {
 		AUTO(error_free)
-		struct error *refusal = load_all(tracer, scriptlet, ring_set, true);
+		struct error *refusal = load_all(tracer, scriptlet, true);
 
 		if (!refusal)
 			return NULL;
@@ -258,5 +245,5 @@ struct error *scriptlet_load_programs(struct tracer *tracer, struct running_scri
 		   planned->selector->spelling);
 	while (tracer->attachments.count > earlier)
 		close(tracer->attachments.items[--tracer->attachments.count].program);
-	return load_all(tracer, scriptlet, ring_set, false);
+	return load_all(tracer, scriptlet, false);
 }

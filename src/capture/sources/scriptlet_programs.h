@@ -10,6 +10,7 @@ struct running_scriptlet {
 	const struct scriptlet *planned;
 	struct linked linked;
 	struct wiring wiring;
+	const struct ring_set *hit_rings;
 };
 
 struct error *scriptlet_load_programs(struct tracer *tracer, struct running_scriptlet *scriptlet);

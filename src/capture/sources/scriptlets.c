@@ -18,9 +18,9 @@ struct running_histogram {
 };
 
 struct scriptlets {
-	struct sink stage;
-	struct tracer *tracer;
-	struct channel_sender *senders; /* one for each of the plan's channels */
+	struct source source;
+	struct channel_sender *senders;		       /* one for each of the plan's channels */
+	VECTOR(const struct ring_set *) channel_rings; /* the same */
 	VECTOR(struct running_scriptlet *) running;
 	VECTOR(struct running_histogram *) histograms;
 	VECTOR(struct counter) counters;
@@ -32,18 +32,17 @@ static void read_histograms(struct scriptlets *all)
 		histogram_area_read(&(*running)->area, &(*running)->histogram->counts);
 }
 
-static struct error *advance(struct sink *stage, u64 time)
+static void scriptlets_poll(struct source *source)
 {
-	struct scriptlets *all = container_of(stage, struct scriptlets, stage);
+	struct scriptlets *all = container_of(source, struct scriptlets, source);
 
-	if (all->tracer->plan->request->mode == MODE_STAT)
+	if (all->source.tracer->plan->request->mode == MODE_STAT)
 		read_histograms(all);
-	return sink_advance(stage->next, time);
 }
 
-static struct error *end(struct sink *stage)
+static void scriptlets_finish(struct source *source)
 {
-	struct scriptlets *all = container_of(stage, struct scriptlets, stage);
+	struct scriptlets *all = container_of(source, struct scriptlets, source);
 
 	read_histograms(all);
 	vector_each(counter, &all->counters) {
@@ -54,7 +53,6 @@ static struct error *end(struct sink *stage)
 				"%s found no free counter on %u of %zu CPUs, so reading it failed there",
 				counter->event->name, starved, counter->descriptors.count);
 	}
-	return sink_end(stage->next);
 }
 
 static void running_scriptlet_free(struct running_scriptlet *scriptlet)
@@ -71,9 +69,9 @@ static void running_scriptlet_free(struct running_scriptlet *scriptlet)
 	free(scriptlet);
 }
 
-static void release(struct sink *stage)
+static void scriptlets_free(struct source *source)
 {
-	struct scriptlets *all = container_of(stage, struct scriptlets, stage);
+	struct scriptlets *all = container_of(source, struct scriptlets, source);
 
 	vector_each(scriptlet, &all->running)
 		running_scriptlet_free(*scriptlet);
@@ -87,15 +85,13 @@ static void release(struct sink *stage)
 	vector_deinit(&all->histograms);
 	vector_deinit(&all->counters);
 	free(all->senders);
-	free(all);
+	vector_deinit(&all->channel_rings);
 }
-
-static const struct sink_ops stage_ops = {.advance = advance, .end = end, .free = release};
 
 static const struct channel_sender *sender_of(const struct scriptlets *all,
 					      const struct planned_channel *channel)
 {
-	const struct scriptlet_plan *plan = all->tracer->plan->scriptlets;
+	const struct scriptlet_plan *plan = all->source.tracer->plan->scriptlets;
 
 	for (size_t i = 0; i < plan->channels.count; i++)
 		if (plan->channels.items[i] == channel)
@@ -104,12 +100,9 @@ static const struct channel_sender *sender_of(const struct scriptlets *all,
 }
 
 static struct error *add_sender(struct tracer *tracer, const struct planned_channel *channel,
-				struct channel_sender *sender)
+				const struct ring_set *ring_set, struct channel_sender *sender)
 {
-	const struct ring_set *ring_set;
-
 	*sender = (struct channel_sender){.terms = &channel->terms, .layout = channel->layout};
-	TRY(tracer_add_ring_set(tracer, &ring_set));
 	return tracer_add_stream(tracer, ring_set, channel->stream_name, channel->format,
 				 sender->terms, &sender->writer);
 }
@@ -117,7 +110,7 @@ static struct error *add_sender(struct tracer *tracer, const struct planned_chan
 /* Scriptlets that declare one name add to one histogram. */
 static struct error *add_histogram(struct scriptlets *all, const char *name, struct area **area)
 {
-	struct histogram *histogram = recording_histogram(all->tracer->recording, name);
+	struct histogram *histogram = recording_histogram(all->source.tracer->recording, name);
 
 	vector_each(running, &all->histograms) {
 		*area = &(*running)->area;
@@ -125,7 +118,7 @@ static struct error *add_histogram(struct scriptlets *all, const char *name, str
 			return NULL;
 	}
 	*area = &(*vector_push(&all->histograms, NEW(struct running_histogram, histogram)))->area;
-	return histogram_area_init(*area, all->tracer->runtime);
+	return histogram_area_init(*area, all->source.tracer->runtime);
 }
 
 static struct error *assign(const struct assignment *assignment, int map)
@@ -149,7 +142,7 @@ static struct error *wire_maps(struct scriptlets *all, struct running_scriptlet 
 			     sender_of(all, map->channel), map->own_gate});
 		if (map->counter)
 			TRY(counter_init(vector_push(&all->counters, {}), map->counter,
-					 descriptors[i], all->tracer->runtime->scope));
+					 descriptors[i], all->source.tracer->runtime->scope));
 	}
 	vector_each(assignment, &planned->assignments)
 		TRY(assign(assignment, descriptors[assignment->map]));
@@ -171,7 +164,7 @@ static struct error *wire_declarations(struct scriptlets *all, struct running_sc
 		TRY(add_histogram(all, declared->name, &area));
 		table_put(&wiring->histograms, declared->id, area);
 	}
-	vector_each(channel, &all->tracer->plan->scriptlets->indexed)
+	vector_each(channel, &all->source.tracer->plan->scriptlets->indexed)
 		vector_push(&wiring->indexed_senders, sender_of(all, *channel));
 	wiring->standard_output = sender_of(all, planned->standard_output);
 	wiring->printk = sender_of(all, planned->printk);
@@ -182,9 +175,8 @@ static struct error *wire(struct scriptlets *all, struct running_scriptlet *scri
 {
 	const struct scriptlet *planned = scriptlet->planned;
 	struct wiring *wiring = &scriptlet->wiring;
-	struct tracer *tracer = all->tracer;
+	struct tracer *tracer = all->source.tracer;
 
-	TRY(linked_init(&scriptlet->linked, planned->object, tracer->runtime->cpu_count));
 	wiring->name = planned->name;
 	wiring->largest_value = scriptlet->linked.largest_value;
 	TRY(wire_maps(all, scriptlet));
@@ -202,26 +194,60 @@ static struct error *wire(struct scriptlets *all, struct running_scriptlet *scri
 	return NULL;
 }
 
-struct error *scriptlets_load(struct tracer *tracer)
+static bool may_keep_hits(const struct linked *linked)
+{
+	vector_each(routine, &linked->linker.routines)
+		if (!code_returns_only_zero(routine->code.items, routine->code.count))
+			return true;
+	return false;
+}
+
+static struct error *scriptlets_plan(struct tracer *tracer)
 {
 	const struct scriptlet_plan *plan = tracer->plan->scriptlets;
 
 	if (!plan)
 		return NULL;
 
-	struct scriptlets *all =
-		NEW(struct scriptlets, {&stage_ops}, tracer,
-		    xcalloc(plan->channels.count + 1, sizeof(struct channel_sender)));
+	struct scriptlets *all = tracer_add_source(tracer, &scriptlets_source, sizeof(*all));
 
-	tracer_add_stage(tracer, &all->stage);
-	for (size_t i = 0; i < plan->channels.count; i++)
-		TRY(add_sender(tracer, plan->channels.items[i], &all->senders[i]));
+	all->senders = xcalloc(plan->channels.count + 1, sizeof(*all->senders));
+	while (all->channel_rings.count < plan->channels.count)
+		vector_push(&all->channel_rings, tracer_add_ring_set(tracer, RING_USUAL));
 	vector_each(planned, &plan->scriptlets) {
 		struct running_scriptlet *scriptlet =
 			*vector_push(&all->running, NEW(struct running_scriptlet, *planned));
+		struct linked *linked = &scriptlet->linked;
 
-		TRY(error_prefix(wire(all, scriptlet), "%s", (*planned)->selector->spelling));
-		TRY(scriptlet_load_programs(tracer, scriptlet));
+		TRY(error_prefix(
+			linked_init(linked, (*planned)->object, tracer->runtime->cpu_count), "%s",
+			(*planned)->selector->spelling));
+		scriptlet->hit_rings =
+			tracer_add_ring_set(tracer, may_keep_hits(linked) ? RING_USUAL : 0);
 	}
 	return NULL;
 }
+
+static struct error *scriptlets_load(struct source *source)
+{
+	struct scriptlets *all = container_of(source, struct scriptlets, source);
+	const struct scriptlet_plan *plan = source->tracer->plan->scriptlets;
+
+	for (size_t i = 0; i < plan->channels.count; i++)
+		TRY(add_sender(source->tracer, plan->channels.items[i], all->channel_rings.items[i],
+			       &all->senders[i]));
+	vector_each(scriptlet, &all->running) {
+		TRY(error_prefix(wire(all, *scriptlet), "%s",
+				 (*scriptlet)->planned->selector->spelling));
+		TRY(scriptlet_load_programs(source->tracer, *scriptlet));
+	}
+	return NULL;
+}
+
+const struct source_ops scriptlets_source = {
+	.plan = scriptlets_plan,
+	.load = scriptlets_load,
+	.poll = scriptlets_poll,
+	.finish = scriptlets_finish,
+	.free = scriptlets_free,
+};

@@ -20,9 +20,9 @@
 #define SIMILAR_SHOWN 5
 
 struct syscall_source {
-	struct sink stage;
-	struct tracer *tracer;
+	struct source base;
 	const struct syscall_plan *plan;
+	const struct ring_set *ring_set;
 	struct syscall_setup setup;
 	struct area rules;
 	struct area tallies;
@@ -88,7 +88,7 @@ static u8 flags_for(const struct syscall_source *source, const struct syscall_ru
 		    u16 traits)
 {
 	const struct syscall_setup *setup = &source->setup;
-	const struct plan *plan = source->tracer->plan;
+	const struct plan *plan = source->base.tracer->plan;
 	u8 flags = 0;
 
 	if (setup->least_duration || setup->only_successes || setup->only_failures ||
@@ -167,7 +167,7 @@ static struct error *add_tallies(struct syscall_source *source)
 	u64 count = MAX(source->tally_names.count, 1);
 	u32 shards = 1;
 
-	while (shards < source->tracer->runtime->cpu_count &&
+	while (shards < source->base.tracer->runtime->cpu_count &&
 	       2 * shards * count * sizeof(struct syscall_tally) <= TALLIES_BUDGET)
 		shards *= 2;
 	source->setup.tallies = &source->tallies;
@@ -185,7 +185,7 @@ static struct error *add_writer(struct syscall_source *source, const struct ring
 
 	if (!may_have_stacks)
 		terms.call_graph.mode = CALL_GRAPH_NONE;
-	return tracer_add_stream(source->tracer, ring_set, syscall_stream_name(kind), format,
+	return tracer_add_stream(source->base.tracer, ring_set, syscall_stream_name(kind), format,
 				 &terms, writer);
 }
 
@@ -197,12 +197,13 @@ static struct error *load_call_program(struct syscall_source *source, const char
 	AUTO_FREE char *name = xasprintf("weir_%s", tracepoint);
 	const struct site *site = NULL;
 
-	TRY(tracer_btf_site(source->tracer, tracepoint, &site));
+	TRY(tracer_btf_site(source->base.tracer, tracepoint, &site));
 
-	AUTO(program_free) struct program *program = program_new(source->tracer->runtime, site);
+	AUTO(program_free)
+	struct program *program = program_new(source->base.tracer->runtime, site);
 
 	emit_program(program, &source->setup);
-	return tracer_load(source->tracer, program, name,
+	return tracer_load(source->base.tracer, program, name,
 			   (struct attachment){.terms = source->setup.terms, .writer = writer});
 }
 
@@ -218,11 +219,10 @@ static bool exits_come_alone(const struct syscall_source *source)
 static struct error *add_writers(struct syscall_source *source)
 {
 	struct syscall_setup *setup = &source->setup;
-	const struct ring_set *ring_set = NULL;
+	const struct ring_set *ring_set = source->ring_set;
 
 	if (source->plan->sums_in_kernel)
 		return add_writer(source, NULL, SYSCALL_STREAM_ENTRY, false, &setup->entries);
-	TRY(tracer_add_bounded_ring_set(source->tracer, RING_SIZE, &ring_set));
 	TRY(add_writer(source, ring_set, SYSCALL_STREAM_ENTRY, true, &setup->entries));
 	TRY(add_writer(source, ring_set, SYSCALL_STREAM_EXIT, exits_come_alone(source),
 		       &setup->exits));
@@ -238,7 +238,7 @@ static struct error *add_writers(struct syscall_source *source)
 
 static void report_tallies(struct syscall_source *source)
 {
-	struct recording *recording = source->tracer->recording;
+	struct recording *recording = source->base.tracer->recording;
 	u32 shards = source->setup.shard_count;
 
 	for (size_t i = 0; i < source->tally_names.count; i++) {
@@ -265,7 +265,7 @@ static void report_tallies(struct syscall_source *source)
 		recording_set_total(recording, errors, sum.errors);
 	}
 
-	u64 missed = runtime_tally(source->tracer->runtime, source->setup.entries->stream);
+	u64 missed = runtime_tally(source->base.tracer->runtime, source->setup.entries->stream);
 
 	if (missed)
 		log_warning(
@@ -296,12 +296,12 @@ static void report_absence(struct syscall_source *source, const char *name)
 			buffer_printf(&text, "%s%s",
 				      similar++ ? ", " : "; similar calls that were: ", call->name);
 	}
-	vector_push(&source->tracer->summary, buffer_take(&text));
+	vector_push(&source->base.tracer->summary, buffer_take(&text));
 }
 
-static struct error *report(struct sink *stage)
+static void syscalls_finish(struct source *base)
 {
-	struct syscall_source *source = container_of(stage, struct syscall_source, stage);
+	struct syscall_source *source = container_of(base, struct syscall_source, base);
 
 	if (source->plan->sums_in_kernel)
 		report_tallies(source);
@@ -312,26 +312,31 @@ static struct error *report(struct sink *stage)
 		if (is_selected && !has_occurred(source, *name))
 			report_absence(source, *name);
 	}
-	return sink_end(stage->next);
 }
 
-static void source_free(struct sink *stage)
+static void syscalls_free(struct source *base)
 {
-	struct syscall_source *source = container_of(stage, struct syscall_source, stage);
+	struct syscall_source *source = container_of(base, struct syscall_source, base);
 
 	cleanup_descriptor(&source->setup.states);
 	area_deinit(&source->rules);
 	area_deinit(&source->tallies);
 	vector_deinit(&source->tally_names);
-	free(source);
 }
 
-static struct syscall_source *source_new(struct tracer *tracer)
+static struct error *syscalls_plan(struct tracer *tracer)
 {
-	static const struct sink_ops ops = {.end = report, .free = source_free};
 	const struct syscall_plan *plan = tracer->plan->syscalls;
-	struct syscall_source *source = NEW(struct syscall_source, {&ops}, tracer, plan);
 
+	if (!plan)
+		return NULL;
+
+	struct syscall_source *source =
+		tracer_add_source(tracer, &syscalls_source, sizeof(*source));
+
+	source->plan = plan;
+	if (!plan->sums_in_kernel)
+		source->ring_set = tracer_add_ring_set(tracer, RING_SIZE);
 	source->setup = (struct syscall_setup){
 		.terms = &plan->terms,
 		.rules = &source->rules,
@@ -343,16 +348,12 @@ static struct syscall_source *source_new(struct tracer *tracer)
 		.only_failures = plan->options.only_failures,
 		.paths = plan->paths.count ? &plan->paths : NULL,
 	};
-	tracer_add_stage(tracer, &source->stage);
-	return source;
+	return NULL;
 }
 
-struct error *syscalls_load(struct tracer *tracer)
+static struct error *syscalls_load(struct source *base)
 {
-	if (!tracer->plan->syscalls)
-		return NULL;
-
-	struct syscall_source *source = source_new(tracer);
+	struct syscall_source *source = container_of(base, struct syscall_source, base);
 	struct syscall_setup *setup = &source->setup;
 
 	TRY(create_states(&setup->states));
@@ -365,8 +366,22 @@ struct error *syscalls_load(struct tracer *tracer)
 	if (source->plan->options.only_summary)
 		return NULL;
 	TRY(load_call_program(source, "signal_deliver", emit_signal_delivery, setup->signals));
-	TRY(load_call_program(source, "sched_process_exit", emit_thread_end, setup->thread_ends));
-	if (setup->adopts && !setup->paths)
-		underway_add_stage(tracer, setup->entries->stream, rule_at(source, 0));
-	return NULL;
+	return load_call_program(source, "sched_process_exit", emit_thread_end, setup->thread_ends);
 }
+
+static void syscalls_add_stages(struct source *base)
+{
+	struct syscall_source *source = container_of(base, struct syscall_source, base);
+	const struct syscall_setup *setup = &source->setup;
+
+	if (setup->adopts && !setup->paths && !source->plan->options.only_summary)
+		underway_add_stage(base->tracer, setup->entries->stream, rule_at(source, 0));
+}
+
+const struct source_ops syscalls_source = {
+	.plan = syscalls_plan,
+	.load = syscalls_load,
+	.add_stages = syscalls_add_stages,
+	.finish = syscalls_finish,
+	.free = syscalls_free,
+};

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "capture/tracer.h"
+#include "capture/sources.h"
 #include "retain/judge.h"
 #include "runtime/windows.h"
 
@@ -24,8 +24,10 @@ struct watched_set {
 };
 
 struct windows {
+	struct source source;
 	struct tracer *tracer;
 	const struct window_plan *plan;
+	const struct ring_set *window_rings, *scheduler_rings;
 	struct window_table table;
 	struct thread_marks marks;
 	struct area cpu_notes;

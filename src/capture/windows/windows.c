@@ -93,23 +93,26 @@ static struct error *add_set(struct windows *windows, const char *name,
 struct error *windows_add_set(struct tracer *tracer, const char *name,
 			      const struct window_set **set)
 {
-	TRY(add_set(tracer->windows, name, NULL));
-	*set = &(*vector_last(&tracer->windows->sets))->set;
+	struct windows *windows = tracer_source(tracer, &windows_source);
+
+	TRY(add_set(windows, name, NULL));
+	*set = &(*vector_last(&windows->sets))->set;
 	return NULL;
 }
 
 const struct stream_writer *windows_triggers(const struct tracer *tracer)
 {
-	return tracer->windows->triggers;
+	const struct windows *windows = tracer_source(tracer, &windows_source);
+
+	return windows->triggers;
 }
 
 static struct error *load_windows_and_triggers(struct windows *windows)
 {
 	const struct window_plan *plan = windows->plan;
 	struct tracer *tracer = windows->tracer;
-	const struct ring_set *ring_set = NULL;
+	const struct ring_set *ring_set = windows->window_rings;
 
-	TRY(tracer_add_bounded_ring_set(tracer, WINDOW_RING_SIZE, &ring_set));
 	if (plan->has_windows)
 		TRY(create_table(windows, ring_set));
 	vector_each(planned, &plan->windows) {
@@ -164,9 +167,8 @@ static struct error *load_interrupt_programs(struct windows *windows, struct sch
 static struct error *load_off_cpu(struct windows *windows)
 {
 	struct tracer *tracer = windows->tracer;
-	const struct ring_set *ring_set = NULL;
+	const struct ring_set *ring_set = windows->scheduler_rings;
 
-	TRY(tracer_add_ring_set(tracer, &ring_set));
 	TRY(add_internal_writer(tracer, ring_set, "weir:scheduler", sizeof(struct scheduling),
 				&windows->plan->off_cpu_terms, &windows->scheduling));
 	for (enum window_stream which = STREAM_BLOCKED; which <= STREAM_RUNNABLE; which++)
@@ -183,14 +185,28 @@ static struct error *load_off_cpu(struct windows *windows)
 	return load_interrupt_programs(windows, watch);
 }
 
-struct error *windows_load(struct tracer *tracer)
+static struct error *windows_plan(struct tracer *tracer)
 {
 	const struct window_plan *plan = tracer->plan->windows;
 
 	if (!plan)
 		return NULL;
 
-	struct windows *windows = tracer->windows = NEW(struct windows, tracer, plan);
+	struct windows *windows = tracer_add_source(tracer, &windows_source, sizeof(*windows));
+
+	windows->tracer = tracer;
+	windows->plan = plan;
+	if (plan->has_windows || plan->has_triggers)
+		windows->window_rings = tracer_add_ring_set(tracer, WINDOW_RING_SIZE);
+	if (plan->off_cpu)
+		windows->scheduler_rings = tracer_add_ring_set(tracer, RING_USUAL);
+	return NULL;
+}
+
+static struct error *windows_load(struct source *source)
+{
+	struct windows *windows = container_of(source, struct windows, source);
+	const struct window_plan *plan = windows->plan;
 
 	if (plan->off_cpu || plan->may_share)
 		TRY(thread_marks_init(&windows->marks));
@@ -204,13 +220,10 @@ static const struct stream *stream_of(const struct stream_writer *writer)
 	return writer ? writer->stream : NULL;
 }
 
-struct error *windows_add_stages(struct tracer *tracer)
+static void windows_add_stages(struct source *source)
 {
-	struct windows *windows = tracer->windows;
-
-	if (!windows)
-		return NULL;
-
+	struct windows *windows = container_of(source, struct windows, source);
+	struct tracer *tracer = source->tracer;
 	const struct window_plan *plan = windows->plan;
 	struct offcpu_inputs inputs = {
 		stream_of(windows->scheduling), stream_of(windows->table.sharing), &plan->rules,
@@ -226,13 +239,12 @@ struct error *windows_add_stages(struct tracer *tracer)
 				?: MAX(MEMORY_FLOOR, MEMORY_PER_CPU * tracer->runtime->cpu_count));
 		tracer_add_stage(tracer, windows->retainer);
 	}
-	return NULL;
 }
 
-void windows_free(struct windows *windows)
+static void windows_free(struct source *source)
 {
-	if (!windows)
-		return;
+	struct windows *windows = container_of(source, struct windows, source);
+
 	vector_each(watched, &windows->sets) {
 		judge_deinit(&(*watched)->judge);
 		area_deinit(&(*watched)->set.durations);
@@ -242,5 +254,12 @@ void windows_free(struct windows *windows)
 	area_deinit(&windows->table.area);
 	area_deinit(&windows->marks.area);
 	area_deinit(&windows->cpu_notes);
-	free(windows);
 }
+
+const struct source_ops windows_source = {
+	.plan = windows_plan,
+	.load = windows_load,
+	.add_stages = windows_add_stages,
+	.free = windows_free,
+	.stages_come_last = true,
+};

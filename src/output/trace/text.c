@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/capture.h"
 #include "output/call_json.h"
 #include "output/value.h"
 #include "syscalls/decode.h"
