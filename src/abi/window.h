@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include <linux/types.h>
+#include "abi/histogram.h"
 
 #define WINDOW_SETS_MAX 64
 #define WINDOW_BUCKET_SIZE 16
@@ -43,13 +43,16 @@ enum window_counter {
 	COUNTER_COUNT,
 };
 
-/* Windows of one name. */
+/* A band of durations is 8 buckets of the histogram: half an octave. */
+#define WINDOW_BAND_BITS 3
+#define WINDOW_BANDS (HISTOGRAM_BUCKETS >> WINDOW_BAND_BITS)
+
+/* Windows of one name. See window_is_wanted(). */
 struct window_control {
-	/* User space wants a record of a window that is this slow, or whose ticket is below this.
-	 */
 	_Alignas(64) __u64 threshold;
 	__u64 ticket_limit;
 	__u64 zero; /* always, but the verifier does not know that */
+	__u32 last_tickets[WINDOW_BANDS];
 	_Alignas(64) __u64 counters[COUNTER_COUNT];
 };
 
@@ -57,6 +60,39 @@ struct window_control {
 #define WINDOW_HASH 0x9e3779b97f4a7c15ULL
 #define WINDOW_TICKET(start) ((start)*WINDOW_HASH >> 32)
 #define WINDOW_TICKETS (1ULL << 32)
+
+/* A search without branches gives the verifier one path, not 64. */
+static inline __u64 window_band(__u64 duration)
+{
+	__u64 shift = 0;
+
+	for (int bit = 5; bit >= 0; bit--) {
+		__u64 step = -(duration >> (HISTOGRAM_STEP_BITS + (1 << bit))) >> 63 << bit;
+
+		duration >>= step;
+		shift += step;
+	}
+	return ((shift << HISTOGRAM_STEP_BITS) + duration) >> WINDOW_BAND_BITS;
+}
+
+/*
+ * Whether user space wants a record of a window: for the baseline, or because it may be slow. Of a
+ * crowded band it wants only the lowest tickets, which are a fair sample.
+ */
+static inline _Bool window_is_wanted(const struct window_control *control, __u64 start,
+				     __u64 duration)
+{
+	if (WINDOW_TICKET(start) < control->ticket_limit)
+		return 1;
+	if (duration < control->threshold)
+		return 0;
+
+	__u64 band = window_band(duration);
+
+	/* The verifier must see this very register tested. */
+	__asm__ volatile("" : "+r"(band));
+	return band >= WINDOW_BANDS || WINDOW_TICKET(start) <= control->last_tickets[band];
+}
 
 /* Each thread has a u32, its mark: how many windows that it began are open, and this flag. */
 #define MARK_AWAY (1 << 30) /* its leaving the CPU was recorded, and so must its return be */

@@ -94,6 +94,9 @@ static struct error *set_slower_than(void *request, const char *value)
 	struct window_request *windows = windows_of(request);
 
 	windows->has_threshold = true;
+	windows->slowness.is_automatic = text_is(value, "auto");
+	if (windows->slowness.is_automatic)
+		return NULL;
 	if (tolower((u8)*value) == 'p')
 		return parse_percentile(value, &windows->slowness.percentile);
 	if (text_ends_with(value, "%"))
@@ -181,7 +184,8 @@ const struct option window_options[] = {
 
 const struct option retention_options[] = {
 	{0, "slower-than", "TIME",
-	 "keep only windows this slow: a duration, or a percentile such as p99", set_slower_than},
+	 "keep only windows this slow: a duration, a percentile such as p99, or auto",
+	 set_slower_than},
 	{0, "slowest", "N", "keep only the N slowest windows", set_slowest},
 	{0, "window-scope", "WHOSE", "keep a window's own thread, those related to it too, or all",
 	 set_window_scope},

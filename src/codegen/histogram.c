@@ -2,8 +2,8 @@
 
 #include "abi/histogram.h"
 
-/* R2 = histogram_bucket(R1). A search without branches gives the verifier one path, not 64. */
-static void emit_bucket(struct program *p)
+/* A search without branches gives the verifier one path, not 64. */
+void emit_histogram_bucket(struct program *p)
 {
 	emit_set(p, R2, 0);
 	emit_move(p, R3, R1);
@@ -30,7 +30,7 @@ void emit_histogram_count(struct program *p)
 	emit_store(p, R0, MEMBER(struct histogram_counts, max), R1);
 	label_place(p, not_largest);
 
-	emit_bucket(p);
+	emit_histogram_bucket(p);
 	emit_jump_if(p, R2, BPF_JGE, HISTOGRAM_BUCKETS, done);
 	emit_alu(p, R2, BPF_LSH, 3);
 	emit_alu_reg(p, R0, BPF_ADD, R2);

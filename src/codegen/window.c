@@ -233,23 +233,31 @@ static void emit_duration(struct program *p)
 	emit_store(p, R1, FACT(duration), R2);
 }
 
-/* Follows emit_duration(). */
+/* window_is_wanted() of the window in slot R1. */
 static void emit_wanted_guard(struct program *p, const struct window_set *set,
 			      enum window_ending ending, label unwanted)
 {
 	label wanted = label_new(p);
 
-	emit_control(p, set, R4);
-	emit_load(p, R0, R4, MEMBER(struct window_control, threshold));
-	emit_jump_if_reg(p, R2, BPF_JGE, R0, wanted);
+	emit_load(p, R5, R1, FACT(start));
+	emit_load(p, R1, R1, FACT(duration));
+	emit_set(p, R0, WINDOW_HASH);
+	emit_alu_reg(p, R5, BPF_MUL, R0);
+	emit_alu(p, R5, BPF_RSH, 32);
+	emit_control(p, set, R0);
 	if (ending == ENDED_COMPLETE) {
-		emit_set(p, R0, WINDOW_HASH);
-		emit_alu_reg(p, R3, BPF_MUL, R0);
-		emit_alu(p, R3, BPF_RSH, 32);
-		emit_load(p, R0, R4, MEMBER(struct window_control, ticket_limit));
-		emit_jump_if_reg(p, R3, BPF_JLT, R0, wanted);
+		emit_load(p, R2, R0, MEMBER(struct window_control, ticket_limit));
+		emit_jump_if_reg(p, R5, BPF_JLT, R2, wanted);
 	}
-	emit_jump(p, unwanted);
+	emit_load(p, R2, R0, MEMBER(struct window_control, threshold));
+	emit_jump_if_reg(p, R1, BPF_JLT, R2, unwanted);
+	emit_histogram_bucket(p);
+	emit_alu(p, R2, BPF_RSH, WINDOW_BAND_BITS);
+	emit_jump_if(p, R2, BPF_JGE, WINDOW_BANDS, wanted);
+	emit_alu(p, R2, BPF_MUL, sizeof(u32));
+	emit_alu_reg(p, R0, BPF_ADD, R2);
+	emit_load(p, R2, R0, MEMBER(struct window_control, last_tickets[0]));
+	emit_jump_if_reg(p, R5, BPF_JGT, R2, unwanted);
 	label_place(p, wanted);
 }
 

@@ -39,13 +39,19 @@ void histogram_merge(struct histogram_counts *into, const struct histogram_count
 	into->max = MAX(into->max, from->max);
 }
 
-u64 histogram_count(const struct histogram_counts *counts)
+u64 histogram_count_from(const struct histogram_counts *counts, u64 least)
 {
 	u64 count = 0;
 
-	for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+	for (size_t bucket = least ? histogram_bucket(least - 1) + 1 : 0;
+	     bucket < HISTOGRAM_BUCKETS; bucket++)
 		count += counts->buckets[bucket];
 	return count;
+}
+
+u64 histogram_count(const struct histogram_counts *counts)
+{
+	return histogram_count_from(counts, 0);
 }
 
 u64 histogram_percentile(const struct histogram_counts *counts, double percent)

@@ -19,5 +19,7 @@ void histogram_add(struct histogram_counts *counts, u64 value);
 void histogram_merge(struct histogram_counts *into, const struct histogram_counts *from);
 
 u64 histogram_count(const struct histogram_counts *counts);
+/* How many are in the buckets that have nothing below LEAST. */
+u64 histogram_count_from(const struct histogram_counts *counts, u64 least);
 /* The value that PERCENT of all do not exceed, interpolated within its bucket; 0 if empty. */
 u64 histogram_percentile(const struct histogram_counts *counts, double percent);

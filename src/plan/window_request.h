@@ -24,7 +24,9 @@ struct window_option {
 struct slowness {
 	u64 duration;
 	double percentile;
-	u64 count; /* of --slowest */
+	u64 count;	   /* of --slowest */
+	bool is_automatic; /* those that stand apart from the usual ones */
+	u64 sample;	   /* of more than this many, a fair sample is kept; 0 if all are */
 };
 
 struct window_request {

@@ -6,6 +6,10 @@
 
 #define BATCH_MIN 200 /* windows */
 #define BATCH_DIVISOR 16
+#define AUTOMATIC_SAMPLE 5000 /* slow windows */
+#define USUAL_QUOTA 250	      /* for a band below the line, in case the line comes down */
+#define SLOWEST_KEPT 10	      /* beside a sample, which might miss them */
+#define LAST_TICKET (WINDOW_TICKETS - 1)
 
 static bool is_full(const struct leaders *leaders)
 {
@@ -46,6 +50,12 @@ void judge_init(struct judge *judge, const struct slowness *slowness, u64 baseli
 {
 	*judge = (struct judge){*slowness, .durations.size = slowness->count,
 				.tickets.size = baseline};
+	if (slowness->is_automatic && !slowness->sample)
+		judge->slowness.sample = AUTOMATIC_SAMPLE;
+	if (slowness->count)
+		judge->slowness.sample = 0;
+	memset(judge->last_tickets, 0xff, sizeof(judge->last_tickets));
+	judge_observe(judge, &(struct histogram_counts){});
 }
 
 void judge_deinit(struct judge *judge)
@@ -87,10 +97,8 @@ static void observe_batch(struct judge *judge, const struct histogram_counts *du
  * The whole run alone would hold p99 at a slow spell's level for a hundred times the spell's
  * length. With two batches, a spell that lies within one does not raise the bar at all.
  */
-void judge_observe(struct judge *judge, const struct histogram_counts *durations)
+static void observe_percentile(struct judge *judge, const struct histogram_counts *durations)
 {
-	if (!judge->slowness.percentile)
-		return;
 	judge->estimate = estimate_from(judge, durations);
 	if (judge->lacks_verdict)
 		return;
@@ -101,16 +109,76 @@ void judge_observe(struct judge *judge, const struct histogram_counts *durations
 	judge->estimate = MIN(judge->estimate, recent);
 }
 
-u64 judge_threshold(const struct judge *judge)
+/* No window below this can turn out to be slow. */
+static u64 floor_of(const struct judge *judge)
 {
-	return MAX(MAX(judge->slowness.duration, judge->estimate), bar_of(&judge->durations));
+	u64 fixed = judge->slowness.is_automatic ? LINE_FLOOR : judge->slowness.duration;
+
+	return MAX(MAX(fixed, judge->estimate), bar_of(&judge->durations));
 }
 
-u64 judge_ticket_limit(const struct judge *judge)
+u64 judge_threshold(const struct judge *judge)
+{
+	return MAX(floor_of(judge), judge->line.duration);
+}
+
+/* A verdict can use only the tickets that a band has always admitted, so those never come back. */
+static void ration_bands(struct judge *judge, const struct histogram_counts *durations)
+{
+	u64 counts[WINDOW_BANDS] = {}, line_band = window_band(judge_threshold(judge));
+
+	for (size_t bucket = histogram_bucket(floor_of(judge)); bucket < HISTOGRAM_BUCKETS;
+	     bucket++)
+		counts[bucket >> WINDOW_BAND_BITS] += durations->buckets[bucket];
+	for (size_t band = 0; band < WINDOW_BANDS; band++) {
+		bool is_usual = band + 1 < line_band;
+		u64 quota = is_usual ? MIN(USUAL_QUOTA, judge->slowness.sample)
+				     : judge->slowness.sample;
+		u32 last = LAST_TICKET;
+
+		if (counts[band] > quota && (is_usual || !judge->lacks_verdict))
+			last = (u32)((double)LAST_TICKET * (double)quota / (double)counts[band]);
+		if (last < judge->last_tickets[band] || judge->lacks_verdict)
+			judge->last_tickets[band] = last;
+	}
+}
+
+void judge_observe(struct judge *judge, const struct histogram_counts *durations)
+{
+	if (judge->slowness.percentile)
+		observe_percentile(judge, durations);
+	if (judge->slowness.is_automatic)
+		judge->line = line_draw(durations);
+	if (judge->slowness.sample)
+		ration_bands(judge, durations);
+}
+
+static u64 ticket_limit_of(const struct judge *judge)
 {
 	if (!judge->tickets.size)
 		return 0;
 	return is_full(&judge->tickets) ? ~bar_of(&judge->tickets) : WINDOW_TICKETS;
+}
+
+void judge_steer(const struct judge *judge, struct window_control *control)
+{
+	__atomic_store_n(&control->threshold, floor_of(judge), __ATOMIC_RELAXED);
+	__atomic_store_n(&control->ticket_limit, ticket_limit_of(judge), __ATOMIC_RELAXED);
+	for (size_t band = 0; band < WINDOW_BANDS; band++)
+		if (control->last_tickets[band] != judge->last_tickets[band])
+			__atomic_store_n(&control->last_tickets[band], judge->last_tickets[band],
+					 __ATOMIC_RELAXED);
+}
+
+static bool is_within_quota(const struct judge *judge, u64 start, u64 duration)
+{
+	return duration >= floor_of(judge) &&
+	       WINDOW_TICKET(start) <= judge->last_tickets[window_band(duration)];
+}
+
+bool judge_favors(const struct judge *judge, u64 start, u64 age)
+{
+	return age >= judge_threshold(judge) && is_within_quota(judge, start, age);
 }
 
 /* A window that was replaced may have been over long before, so it cannot be among the slowest. */
@@ -129,15 +197,27 @@ static bool compete(struct judge *judge, struct leaders *leaders, u64 number)
 
 enum window_group judge_accept(struct judge *judge, const struct window *window)
 {
-	if (window->duration >= judge_threshold(judge) && can_be_slow(judge, window->ending) &&
-	    (!judge->slowness.count || compete(judge, &judge->durations, window->duration))) {
-		judge->overshot |= judge->slowness.percentile > 0;
+	const struct slowness *slowness = &judge->slowness;
+	bool is_above = window->duration >= judge->line.duration;
+	bool may_be_slow =
+		(is_above || !judge->lacks_verdict) &&
+		is_within_quota(judge, window->start, window->duration) &&
+		can_be_slow(judge, window->ending) &&
+		(!slowness->count || compete(judge, &judge->durations, window->duration));
+
+	judge->overshot |= may_be_slow && (slowness->percentile > 0 || slowness->is_automatic);
+	if (may_be_slow && is_above) {
+		judge->overshot |= slowness->sample && ++judge->accepted > slowness->sample;
 		return GROUP_SLOW;
 	}
 	if (window->ending == ENDED_COMPLETE &&
 	    compete(judge, &judge->tickets, ~WINDOW_TICKET(window->start)))
 		return GROUP_BASELINE;
-	return GROUP_COUNT;
+	if (!may_be_slow)
+		return GROUP_COUNT;
+	/* Should a kill prevent the verdict, the file has it as what it seems to be. */
+	return judge->tickets.size && window->ending == ENDED_COMPLETE ? GROUP_BASELINE
+								       : GROUP_SLOW;
 }
 
 /* The candidates give the percentile exactly, unless the estimate stood too high to let them in. */
@@ -175,6 +255,35 @@ static bool is_leader(const struct leaders *leaders, u64 number, u64 *places)
 	return true;
 }
 
+/* Leaves of the slow candidates a fair sample, and the very slowest. */
+static void sample_slow(const struct judge *judge, u64 threshold, struct candidate *candidates,
+			size_t count, u16 set)
+{
+	struct leaders tickets = {.size = judge->slowness.sample};
+	struct leaders slowest = {.size = SLOWEST_KEPT};
+	u64 last_ticket = LAST_TICKET;
+
+	for (size_t band = window_band(threshold); band < WINDOW_BANDS; band++)
+		last_ticket = MIN(last_ticket, judge->last_tickets[band]);
+	for (struct candidate *each = candidates; each < candidates + count; each++) {
+		if (each->set == set && each->group == GROUP_SLOW) {
+			offer(&tickets, ~WINDOW_TICKET(each->start));
+			offer(&slowest, each->duration);
+		}
+	}
+	last_ticket = MIN(last_ticket, ~bar_of(&tickets));
+
+	u64 places = places_at_bar(&slowest);
+
+	for (struct candidate *each = candidates; each < candidates + count; each++)
+		if (each->set == set && each->group == GROUP_SLOW &&
+		    !is_leader(&slowest, each->duration, &places) &&
+		    WINDOW_TICKET(each->start) > last_ticket)
+			each->group = GROUP_COUNT;
+	vector_deinit(&tickets.heap);
+	vector_deinit(&slowest.heap);
+}
+
 u64 judge_verdict(const struct judge *judge, const struct histogram_counts *durations,
 		  struct candidate *candidates, size_t count, u16 set)
 {
@@ -182,6 +291,8 @@ u64 judge_verdict(const struct judge *judge, const struct histogram_counts *dura
 	u64 places = judge->slowness.count ? places_at_bar(&judge->durations) : ~0ULL;
 	struct leaders tickets = {.size = judge->tickets.size};
 
+	if (judge->slowness.is_automatic)
+		threshold = MAX(threshold, line_draw(durations).duration);
 	if (judge->slowness.percentile) {
 		u64 percentile = final_percentile(judge, durations, candidates, count, set);
 
@@ -204,5 +315,7 @@ u64 judge_verdict(const struct judge *judge, const struct histogram_counts *dura
 		    !is_leader(&tickets, ~WINDOW_TICKET(each->start), &places))
 			each->group = GROUP_COUNT;
 	vector_deinit(&tickets.heap);
+	if (judge->slowness.sample)
+		sample_slow(judge, threshold, candidates, count, set);
 	return threshold;
 }

@@ -3,10 +3,20 @@
  *
  * While a run goes on, the judge accepts whatever may turn out to belong to either, and its bars
  * only tell the kernel what cannot. The verdict, at the end, picks from what was accepted.
+ *
+ * An automatic line can end up anywhere, so no duration is ruled out. Instead each band of
+ * durations gets a quota: a rare band is accepted whole, and of a crowded one the lowest tickets.
+ * Whatever the line comes to, all that lies above it has been accepted, or else a fair sample of
+ * that.
  */
 #pragma once
 
 #include "plan/windows.h"
+#include "retain/line.h"
+
+/* Totals of a recording with --slower-than auto, beside those in event/window.h. Each is 0 or 1. */
+#define WINDOW_AUTOMATIC "automatic" /* weir chose the threshold */
+#define WINDOW_EVEN "even"	     /* no complete window stands apart from the others */
 
 /* The `size` largest numbers that it has been offered. */
 struct leaders {
@@ -19,6 +29,9 @@ struct judge {
 	u64 estimate;			 /* a little below the percentile, so far or of late */
 	u64 batch_estimates[2];		 /* of the two latest batches of windows, each alone */
 	struct histogram_counts batched; /* the windows up to the end of those */
+	struct line line;		 /* the automatic one, so far */
+	u32 last_tickets[WINDOW_BANDS];
+	u64 accepted; /* as slow, where a sample is kept */
 	struct leaders durations;
 	struct leaders tickets; /* complemented, so that the lowest lead */
 	bool lacks_verdict;	/* so all that it accepts stays, and it had better be strict */
@@ -33,9 +46,12 @@ void judge_observe(struct judge *judge, const struct histogram_counts *durations
 /* GROUP_COUNT for a window that is not wanted. */
 enum window_group judge_accept(struct judge *judge, const struct window *window);
 
-/* As in struct window_control. */
+/* The least duration that counts as slow for now. */
 u64 judge_threshold(const struct judge *judge);
-u64 judge_ticket_limit(const struct judge *judge);
+/* Whether a window that is still open would be accepted as slow if it ended at this age. */
+bool judge_favors(const struct judge *judge, u64 start, u64 age);
+/* Tells the kernel which windows to report. */
+void judge_steer(const struct judge *judge, struct window_control *control);
 
 /* What the verdict needs of an accepted window. */
 struct candidate {

@@ -1,5 +1,6 @@
 sources += files(
   'judge.c',
+  'line.c',
   'retainer.c',
   'selection.c',
 )

@@ -6,6 +6,7 @@ foreach name : [
   'test_classic',
   'test_expression',
   'test_fields',
+  'test_line',
   'test_merge',
   'test_options',
   'test_perfdata',

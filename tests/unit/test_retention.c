@@ -296,6 +296,7 @@ static void check_verdict(struct slowness slowness, size_t count, size_t warm_up
 	SCOPED(vector_deinit) VECTOR(struct candidate) candidates = {};
 	SCOPED(judge_deinit) struct judge judge = {};
 	struct histogram_counts durations = {};
+	struct window_control control = {};
 	size_t kept[GROUP_COUNT + 1] = {}, late_in_baseline = 0;
 
 	judge_init(&judge, &slowness, BASELINE);
@@ -308,8 +309,8 @@ static void check_verdict(struct slowness slowness, size_t count, size_t warm_up
 		histogram_add(&durations, all[i] = window.duration);
 		if (i % 100 == 0)
 			judge_observe(&judge, &durations);
-		if ((window.duration >= judge_threshold(&judge) ||
-		     WINDOW_TICKET(window.start) < judge_ticket_limit(&judge)) &&
+		judge_steer(&judge, &control);
+		if (window_is_wanted(&control, window.start, window.duration) &&
 		    judge_accept(&judge, &window) != GROUP_COUNT)
 			vector_push(&candidates, {window.start, window.duration});
 	}

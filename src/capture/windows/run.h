@@ -20,6 +20,7 @@ struct watched_set {
 	struct histogram *durations; /* the recording's, which has the name */
 	struct judge judge;
 	u64 kept[GROUP_COUNT];
+	u64 stocked;   /* when `durations` was last read from the kernel */
 	u64 threshold; /* final only at the end */
 };
 

@@ -41,6 +41,11 @@ static void add_choice(struct buffer *line, const struct windows *windows,
 	if (slowness->percentile)
 		buffer_printf(line, " (p%g settled on %s)", slowness->percentile,
 			      show_duration(watched->threshold).text);
+	else if (watched->judge.line.is_even && !watched->kept[GROUP_SLOW])
+		buffer_add_text(line, " (none stands apart)");
+	else if (slowness->is_automatic)
+		buffer_printf(line, " (auto drew the line at %s)",
+			      show_duration(watched->threshold).text);
 	else if (watched->threshold)
 		buffer_printf(line, " (%s or more)", show_duration(watched->threshold).text);
 	if (windows->plan->baseline)
@@ -97,14 +102,14 @@ static void say_remarks(const struct windows *windows, const struct watched_set 
 static void say_missed(const struct windows *windows, const struct watched_set *watched)
 {
 	const struct slowness *slowness = &windows->plan->slowness;
-	u64 slow = 0;
+	u64 slow = histogram_count_from(&watched->durations->counts, watched->threshold);
 
-	if (!slowness->percentile || slowness->count || !windows->was_thinned)
+	if (slow <= watched->kept[GROUP_SLOW] || slowness->count || !windows->was_thinned)
 		return;
-	for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
-		if (histogram_bucket_low(bucket) >= watched->threshold)
-			slow += watched->durations->counts.buckets[bucket];
-	if (slow > watched->kept[GROUP_SLOW])
+	if (watched->judge.slowness.sample && !slowness->percentile)
+		say(windows, "%s: %s were slow, so those kept are a fair sample and the slowest",
+		    watched->durations->name, show_count(slow).text);
+	else if (slowness->percentile)
 		say(windows,
 		    "%s: at least %s more as slow, passed over while the run was slower; "
 		    "--slower-than with a duration misses none",

@@ -46,12 +46,8 @@ static struct watcher *watcher_of(struct sink *sink)
 
 static void steer(struct watched_set *watched)
 {
-	struct window_control *control = watched->set.control;
-
 	watched->threshold = judge_threshold(&watched->judge);
-	__atomic_store_n(&control->threshold, watched->threshold, __ATOMIC_RELAXED);
-	__atomic_store_n(&control->ticket_limit, judge_ticket_limit(&watched->judge),
-			 __ATOMIC_RELAXED);
+	judge_steer(&watched->judge, watched->set.control);
 }
 
 static void take_stock(struct windows *windows, struct watched_set *watched)
@@ -59,12 +55,17 @@ static void take_stock(struct windows *windows, struct watched_set *watched)
 	struct recording *recording = windows->tracer->recording;
 	struct histogram *durations = watched->durations;
 
+	watched->stocked = clock_now();
 	histogram_area_read(&watched->set.durations, &durations->counts);
 	judge_observe(&watched->judge, &durations->counts);
 	steer(watched);
 	window_set_total(recording, durations->name, WINDOW_INCOMPLETE,
 			 watched_incomplete(watched));
 	window_set_total(recording, durations->name, WINDOW_THRESHOLD, watched->threshold);
+	if (!watched->judge.slowness.is_automatic)
+		return;
+	window_set_total(recording, durations->name, WINDOW_AUTOMATIC, true);
+	window_set_total(recording, durations->name, WINDOW_EVEN, watched->judge.line.is_even);
 }
 
 /* Where some windows have strings for labels, the numbers of others become strings too. */
@@ -112,6 +113,11 @@ static struct error *judge_window(struct watcher *watcher, const struct window_f
 	struct windows *windows = watcher->windows;
 	struct watched_set *watched = windows->sets.items[facts->set];
 	struct window window = window_from(watcher, facts);
+
+	/* One window can move an automatic line. */
+	if (watched->judge.slowness.is_automatic && event.time > watched->stocked)
+		take_stock(windows, watched);
+
 	enum window_group group = judge_accept(&watched->judge, &window);
 
 	if (group == GROUP_COUNT)
@@ -185,7 +191,8 @@ static u64 look_after(struct watcher *watcher, const struct window_sighting *win
 
 	if (age >= windows->plan->limit)
 		end_window(watcher, window, ENDED_AT_LIMIT, now);
-	if (!windows->retainer || age < MAX(watched->threshold, PROMISE_AGE))
+	if (!windows->retainer || age < PROMISE_AGE ||
+	    !judge_favors(&watched->judge, window->start, age))
 		return window->start;
 
 	struct window so_far = {.start = window->start, .duration = age, .keying = watched->keying};
