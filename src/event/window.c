@@ -1,6 +1,8 @@
 #include "event/window.h"
 
-#include "base/cursor.h"
+#include "event/note.h"
+#include "event/raw.h"
+#include "event/socket_wait.h"
 
 #include <linux/perf_event.h>
 
@@ -12,10 +14,14 @@ static const char *const stream_names[STREAM_OTHER][GROUP_COUNT] = {
 	[STREAM_RUNNABLE] = {"weir:runnable", "weir:baseline_runnable"},
 	[STREAM_SHARED] = {"weir:shared"},
 	[STREAM_TRIGGER] = {"weir:trigger"},
+	[STREAM_NOTE] = {"weir:note"},
+	[STREAM_SOCKET] = {"weir:socket_wait"},
 };
 
 static const char *const keyings[] = {"thread", "global", "value", NULL};
-static const char *const endings[] = {"end", "replaced", "exit", "limit", "run_over", NULL};
+static const char *const endings[] = {"end",	  "replaced", "exit", "limit",
+				      "run_over", "close",    NULL};
+static const char *const bindings[] = {"thread", "goroutine", "connection", NULL};
 static const char *const causes[] = {"task", "outside", "interrupt", "idle", NULL};
 
 struct raw_window {
@@ -30,6 +36,16 @@ struct raw_window {
 	u8 keyed_by;
 	u64 label; /* a number, or in its first half a locator */
 	u32 end_tid;
+	/* Only some formats have the rest. */
+	u32 function;
+	u8 bound_to;
+	u16 port;
+	u32 protocol;
+	u32 peer;
+	u32 traceparent;
+	u64 queued_ns;
+	u64 after_ns;
+	u64 overtaken_ns;
 };
 
 struct raw_wakeup {
@@ -46,46 +62,52 @@ struct raw_cause {
 	u32 holder_tid;
 };
 
-#define FIELD(type, member, ...)                              \
-	(&(struct field){.name = #member,                     \
-			 .offset = offsetof(type, member),    \
-			 .size = sizeof(((type *)0)->member), \
-			 __VA_ARGS__})
-
-static void add_enum(struct format *format, const struct field *field, const char *const *names)
-{
-	struct field *added = format_add(format, field);
-
-	added->kind = FIELD_ENUM;
-	for (s64 value = 0; names[value]; value++)
-		vector_push(&added->enumerators, {xstrdup(names[value]), value});
-}
-
 static void add_window_fields(struct format *format, enum label_type label_type)
 {
 	struct field label =
-		*FIELD(struct raw_window, label, .is_signed = label_type == LABEL_SIGNED);
+		*RAW_FIELD(struct raw_window, label, .is_signed = label_type == LABEL_SIGNED);
 
 	if (label_type == LABEL_STRING) {
 		label.kind = FIELD_STRING;
 		label.place = FIELD_DATA_LOC;
 		label.size = sizeof(u32);
 	}
-	format_add(format, FIELD(struct raw_window, id));
-	format_add(format,
-		   FIELD(struct raw_window, name, .kind = FIELD_STRING, .place = FIELD_DATA_LOC));
-	format_add(format, FIELD(struct raw_window, key));
+	format_add(format, RAW_FIELD(struct raw_window, id));
+	format_add(format, RAW_STRING(struct raw_window, name));
+	format_add(format, RAW_FIELD(struct raw_window, key));
 	format_add(format, &label);
-	format_add(format, FIELD(struct raw_window, start_ns));
-	format_add(format, FIELD(struct raw_window, duration_ns));
-	format_add(format, FIELD(struct raw_window, complete, .kind = FIELD_BOOL));
-	add_enum(format, FIELD(struct raw_window, ended_by), endings);
-	add_enum(format, FIELD(struct raw_window, keyed_by), keyings);
-	format_add(format, FIELD(struct raw_window, end_tid));
+	format_add(format, RAW_FIELD(struct raw_window, start_ns));
+	format_add(format, RAW_FIELD(struct raw_window, duration_ns));
+	format_add(format, RAW_FIELD(struct raw_window, complete, .kind = FIELD_BOOL));
+	raw_add_enum(format, RAW_FIELD(struct raw_window, ended_by), endings);
+	raw_add_enum(format, RAW_FIELD(struct raw_window, keyed_by), keyings);
+	format_add(format, RAW_FIELD(struct raw_window, end_tid));
+}
+
+void window_format_add_binding(struct format *format)
+{
+	raw_add_enum(format, RAW_FIELD(struct raw_window, bound_to), bindings);
+	format_add(format, RAW_STRING(struct raw_window, function));
+}
+
+void window_format_add_request(struct format *format)
+{
+	window_format_add_binding(format);
+	format_add(format, RAW_FIELD(struct raw_window, queued_ns));
+	format_add(format, RAW_STRING(struct raw_window, protocol));
+	format_add(format, RAW_FIELD(struct raw_window, port));
+	format_add(format, RAW_STRING(struct raw_window, peer));
+	format_add(format, RAW_STRING(struct raw_window, traceparent));
+	format_add(format, RAW_FIELD(struct raw_window, after_ns));
+	format_add(format, RAW_FIELD(struct raw_window, overtaken_ns));
 }
 
 struct format *window_stream_format(enum window_stream which, enum label_type label_type)
 {
+	if (which == STREAM_NOTE)
+		return note_format();
+	if (which == STREAM_SOCKET)
+		return socket_wait_format();
 	if (which == STREAM_SAMPLES || which == STREAM_BLOCKED || which == STREAM_SHARED)
 		return NULL;
 
@@ -94,13 +116,13 @@ struct format *window_stream_format(enum window_stream which, enum label_type la
 	if (which == STREAM_WINDOW) {
 		add_window_fields(format, label_type);
 	} else if (which == STREAM_WAKEUP) {
-		format_add(format, FIELD(struct raw_wakeup, sleeper));
-		add_enum(format, FIELD(struct raw_wakeup, by), causes);
-		format_add(format, FIELD(struct raw_wakeup, interrupt, .kind = FIELD_STRING));
+		format_add(format, RAW_FIELD(struct raw_wakeup, sleeper));
+		raw_add_enum(format, RAW_FIELD(struct raw_wakeup, by), causes);
+		format_add(format, RAW_FIELD(struct raw_wakeup, interrupt, .kind = FIELD_STRING));
 	} else if (which == STREAM_RUNNABLE) {
-		add_enum(format, FIELD(struct raw_cause, held_by), causes);
-		format_add(format, FIELD(struct raw_cause, holder_pid));
-		format_add(format, FIELD(struct raw_cause, holder_tid));
+		raw_add_enum(format, RAW_FIELD(struct raw_cause, held_by), causes);
+		format_add(format, RAW_FIELD(struct raw_cause, holder_pid));
+		format_add(format, RAW_FIELD(struct raw_cause, holder_tid));
 	} else {
 		format_append(format, &(struct field){.name = "name",
 						      .kind = FIELD_STRING,
@@ -185,88 +207,62 @@ enum window_stream window_streams_identify(const struct window_streams *streams,
 	return STREAM_OTHER;
 }
 
-static struct bytes contents_of(const struct buffer *scratch)
-{
-	return (struct bytes){(const u8 *)scratch->data, scratch->size};
-}
-
-/* Starts raw data with SIZE zeroes, padding included. */
-static void *start_raw(struct buffer *scratch, size_t size)
-{
-	scratch->size = 0;
-	buffer_fill(scratch, 0, size);
-	return scratch->data;
-}
-
 struct bytes window_encode(const struct window *window, struct buffer *scratch)
 {
-	struct raw_window *raw = start_raw(scratch, sizeof(*raw));
-	u32 name_size = window->name.size + 1;
+	struct raw_window *raw = raw_start(scratch, sizeof(*raw));
+	const struct window_request_facts *request = &window->request;
 
 	raw->id = window->id;
 	raw->key = window->key;
 	raw->start_ns = window->start;
 	raw->duration_ns = window->duration;
-	raw->name = name_size << 16 | sizeof(*raw);
 	raw->complete = window->ending == ENDED_COMPLETE;
 	raw->ended_by = window->ending;
 	raw->keyed_by = window->keying;
 	raw->end_tid = window->end_tid;
-	raw->label = window->label_type == LABEL_STRING
-			     ? (window->label.size + 1) << 16 | (sizeof(*raw) + name_size)
-			     : window->label_number;
-	buffer_add(scratch, window->name.data, window->name.size);
-	buffer_add_char(scratch, 0);
-	if (window->label_type == LABEL_STRING) {
-		buffer_add(scratch, window->label.data, window->label.size);
-		buffer_add_char(scratch, 0);
-	}
-	return contents_of(scratch);
+	raw->label = window->label_type == LABEL_STRING ? 0 : window->label_number;
+	raw->bound_to = window->binding;
+	raw->port = request->port;
+	raw->queued_ns = request->queued;
+	raw->after_ns = request->after;
+	raw->overtaken_ns = request->overtaken;
+	raw_add_string(scratch, offsetof(struct raw_window, name), window->name);
+	if (window->label_type == LABEL_STRING)
+		raw_add_string(scratch, offsetof(struct raw_window, label), window->label);
+	raw_add_string(scratch, offsetof(struct raw_window, function), window->function);
+	raw_add_string(scratch, offsetof(struct raw_window, protocol), request->protocol);
+	raw_add_string(scratch, offsetof(struct raw_window, peer), request->peer);
+	raw_add_string(scratch, offsetof(struct raw_window, traceparent), request->traceparent);
+	return raw_contents(scratch);
 }
 
 struct bytes wakeup_encode(const struct wakeup *wakeup, struct buffer *scratch)
 {
-	struct raw_wakeup *raw = start_raw(scratch, sizeof(*raw));
+	struct raw_wakeup *raw = raw_start(scratch, sizeof(*raw));
 
 	raw->sleeper = wakeup->sleeper;
 	raw->by = wakeup->by;
 	memcpy(raw->interrupt, wakeup->interrupt,
 	       strnlen(wakeup->interrupt, INTERRUPT_NAME_SIZE - 1));
-	return contents_of(scratch);
+	return raw_contents(scratch);
 }
 
 struct bytes cause_encode(const struct cause *cause, struct buffer *scratch)
 {
-	struct raw_cause *raw = start_raw(scratch, sizeof(*raw));
+	struct raw_cause *raw = raw_start(scratch, sizeof(*raw));
 
 	raw->held_by = cause->kind;
 	raw->holder_pid = cause->pid;
 	raw->holder_tid = cause->tid;
-	return contents_of(scratch);
+	return raw_contents(scratch);
 }
 
 struct bytes trigger_encode(const char *name, struct buffer *scratch)
 {
-	char *raw = start_raw(scratch, FORMAT_PREFIX + TRIGGER_NAME_SIZE);
+	char *raw = raw_start(scratch, FORMAT_PREFIX + TRIGGER_NAME_SIZE);
 
 	memcpy(raw + FORMAT_PREFIX, name, strnlen(name, TRIGGER_NAME_SIZE - 1));
-	return contents_of(scratch);
-}
-
-/* The padding of a struct may be missing from the raw data, so what is there is taken. */
-static void read_raw(const struct event *event, void *raw, size_t size)
-{
-	struct cursor cursor = cursor_over(event->sample.raw.data, event->sample.raw.size);
-
-	memset(raw, 0, size);
-	if (cursor.left)
-		cursor_copy(&cursor, raw, MIN(size, cursor.left));
-}
-
-static struct bytes string_at(const struct event *event, u32 offset)
-{
-	return field_string(&(struct field){.place = FIELD_DATA_LOC, .offset = offset},
-			    event->sample.raw);
+	return raw_contents(scratch);
 }
 
 static enum label_type label_type_of(const struct format *format)
@@ -283,7 +279,7 @@ struct window window_decode(const struct event *event)
 	const struct format *format = event->stream->format;
 	struct raw_window raw;
 
-	read_raw(event, &raw, sizeof(raw));
+	raw_read(event, &raw, sizeof(raw));
 
 	struct window window = {
 		.id = raw.id,
@@ -293,12 +289,17 @@ struct window window_decode(const struct event *event)
 		.duration = MIN(raw.duration_ns, ~raw.start_ns),
 		.keying = MIN(raw.keyed_by, KEYED_BY_VALUE),
 		.ending = MIN(raw.ended_by, ENDING_COUNT - 1),
-		.name = string_at(event, offsetof(struct raw_window, name)),
+		.name = raw_string(event, raw.name),
 		.label_type = format ? label_type_of(format) : LABEL_STRING,
+		.binding = MIN(raw.bound_to, BOUND_TO_CONNECTION),
+		.function = raw_string(event, raw.function),
+		.request = {MIN(raw.queued_ns, raw.duration_ns), raw.after_ns, raw.overtaken_ns,
+			    raw.port, raw_string(event, raw.protocol), raw_string(event, raw.peer),
+			    raw_string(event, raw.traceparent)},
 	};
 
 	if (window.label_type == LABEL_STRING)
-		window.label = string_at(event, offsetof(struct raw_window, label));
+		window.label = raw_string(event, raw.label);
 	else
 		window.label_number = raw.label;
 	return window;
@@ -308,7 +309,7 @@ struct wakeup wakeup_decode(const struct event *event)
 {
 	struct raw_wakeup raw;
 
-	read_raw(event, &raw, sizeof(raw));
+	raw_read(event, &raw, sizeof(raw));
 
 	struct wakeup wakeup = {.by = MIN(raw.by, CAUSE_INTERRUPT), .sleeper = raw.sleeper};
 
@@ -320,7 +321,7 @@ struct cause cause_decode(const struct event *event)
 {
 	struct raw_cause raw;
 
-	read_raw(event, &raw, sizeof(raw));
+	raw_read(event, &raw, sizeof(raw));
 	return (struct cause){MIN(raw.held_by, CAUSE_IDLE), raw.holder_pid, raw.holder_tid};
 }
 

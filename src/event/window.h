@@ -22,6 +22,8 @@ enum window_stream {
 	STREAM_RUNNABLE, /* weir:runnable: an interval with its thread's stack, and struct cause */
 	STREAM_SHARED,	 /* weir:shared: an interval with several windows open on its thread */
 	STREAM_TRIGGER,	 /* weir:trigger: the field `name` */
+	STREAM_NOTE,	 /* weir:note: see event/note.h */
+	STREAM_SOCKET,	 /* weir:socket_wait: see event/socket_wait.h */
 	STREAM_OTHER,	 /* none of these */
 };
 
@@ -58,6 +60,17 @@ struct stream *window_stream_declare(struct recording *recording, enum window_st
 const char *window_stream_name(enum window_stream which, enum window_group group);
 struct format *window_stream_format(enum window_stream which, enum label_type label_type);
 
+/* Adds the fields of a binding, or those and a request's, to the format of a stream of windows. */
+void window_format_add_binding(struct format *format);
+void window_format_add_request(struct format *format);
+
+/* What a window belongs to, where that is not simply the thread that began it. */
+enum window_binding {
+	BOUND_TO_THREAD,
+	BOUND_TO_GOROUTINE,  /* it is a call of `function` in a Go program */
+	BOUND_TO_CONNECTION, /* it is a request, and its key stands for its connection */
+};
+
 enum window_keying {
 	KEYED_BY_THREAD,
 	KEYED_GLOBALLY,
@@ -70,7 +83,23 @@ enum window_ending {
 	ENDED_WITH_THREAD,
 	ENDED_AT_LIMIT,
 	ENDED_WITH_RUN,
+	ENDED_BY_CLOSE, /* its connection was closed before any reply */
 	ENDING_COUNT,
+};
+
+/* A request's thread is the one that read its first bytes; `end_tid` wrote the reply's last. */
+struct window_request_facts {
+	u64 queued; /* from its start to that read */
+	u64 after;  /* the socket wait from which its end follows, or 0: see event/socket_wait.h */
+	/*
+	 * The latest arrival of another request that the ending thread answered first, if that was
+	 * after this one had been read; or 0. So until then this one was not ready to go on.
+	 */
+	u64 overtaken;
+	u16 port; /* that it came to; 0 on a Unix socket */
+	struct bytes protocol;
+	struct bytes peer;	  /* "127.0.0.1:50312", "[::1]:50312", "pid 77" */
+	struct bytes traceparent; /* valid, or empty */
 };
 
 /* Its strings are borrowed, and need not end with a NUL. */
@@ -86,6 +115,9 @@ struct window {
 	enum label_type label_type;
 	struct bytes label; /* if it is a string; empty if there is none */
 	u64 label_number;   /* otherwise */
+	enum window_binding binding;
+	struct bytes function;
+	struct window_request_facts request;
 };
 
 enum cause_kind {

@@ -75,6 +75,7 @@ static void say_remarks(const struct windows *windows, const struct watched_set 
 		[ENDED_REPLACED] = "incomplete: begun again, or left without a return",
 		[ENDED_WITH_THREAD] = "incomplete: the thread ended",
 		[ENDED_WITH_RUN] = "incomplete: still open at the end",
+		[ENDED_BY_CLOSE] = "incomplete: closed before any reply",
 		[COUNTER_CANCELLED] = "cancelled",
 		[COUNTER_UNMATCHED] = "unmatched: an end whose key had no open window",
 		[COUNTER_NESTED] = "nested: a call that is part of the window around it",

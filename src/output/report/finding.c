@@ -286,6 +286,7 @@ void finding_add_window(struct buffer *out, const struct analysis *analysis,
 		[ENDED_WITH_THREAD] = " until the thread died",
 		[ENDED_AT_LIMIT] = " until it was given up, still open",
 		[ENDED_WITH_RUN] = " until the recording ended",
+		[ENDED_BY_CLOSE] = " until its connection was closed, with no reply",
 	};
 
 	buffer_printf(out, "Window %llu", window->id);
