@@ -54,6 +54,7 @@ struct window_plan {
 	probe_vector probes; /* owns those of both */
 
 	bool has_windows;  /* of flags or of scriptlets */
+	bool has_requests; /* one of them is %request */
 	bool has_triggers; /* if only SIGUSR2; one hold then keeps the gate open for good */
 	bool may_share;	   /* a thread can have several open */
 	u32 label_size;
@@ -65,11 +66,14 @@ struct window_plan {
 	struct slowness slowness;
 	u64 baseline;
 	struct keep_rules rules;
-	u64 memory; /* 0 for the default */
+	u64 memory;   /* 0 for the default */
+	u64 lateness; /* how long after its time a stage may hand an event to the retainer */
 
 	bool off_cpu;
 	struct terms off_cpu_terms;
 	bool off_cpu_of_all; /* and not only of threads that have a window open */
+	bool follows_all;    /* the long waits of the other threads in scope are recorded too */
+	const struct probe *resumption; /* where a task runs again, if no tracepoint is; or NULL */
 };
 
 /* The first half of window_plan_complete(): finds the probes of windows and triggers. */
