@@ -37,3 +37,10 @@ def test_the_layer_check_finds_an_upward_include():
     Path("src/base/a.c").write_text('#include "abi/ring.h"\n#include "cli/options.h"\n')
     said = run(ROOT / "scripts/check-layers", "src", status=1).stderr
     assert said == "src/base/a.c: base/ may not include cli/\n"
+
+
+def test_the_header_check_finds_a_name_that_is_defined_twice():
+    Path("src").mkdir()
+    for name in ("a.h", "b.h"):
+        Path("src", name).write_text("struct range { int start; };\n")
+    assert "redefinition" in run(ROOT / "scripts/check-headers", "src", status=1).stderr

@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "capture/dispatcher.h"
 #include "capture/inventory.h"
 #include "capture/links.h"
 #include "capture/pipeline.h"
 #include "capture/sources.h"
-#include "capture/switchboard.h"
 #include "capture/watch.h"
 #include "codegen/task.h"
 #include "kernel/child.h"
@@ -41,7 +41,7 @@ static struct error *load_programs(struct tracer *tracer)
 	TRY(task_ids_init(tracer->runtime));
 	TRY(sources_load(tracer));
 	tracer_order(tracer);
-	return switchboards_install(tracer);
+	return dispatchers_install(tracer);
 }
 
 static void add_feeds(struct capture *capture)

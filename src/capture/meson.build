@@ -1,5 +1,6 @@
 sources += files(
   'capture.c',
+  'dispatcher.c',
   'inventory.c',
   'links.c',
   'pipeline.c',
@@ -10,7 +11,6 @@ sources += files(
   'sources/scriptlets.c',
   'sources/syscalls.c',
   'sources/underway.c',
-  'switchboard.c',
   'tracer.c',
   'watch.c',
   'windows/offcpu.c',

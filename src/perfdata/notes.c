@@ -19,7 +19,7 @@ struct stored_field {
 };
 
 /* Adds BODY as a note, and releases it. */
-static void add_note(struct buffer *out, enum note_kind kind, struct buffer *body)
+static void add_note(struct buffer *out, enum file_note kind, struct buffer *body)
 {
 	for (size_t done = 0; done < body->size;) {
 		size_t start = record_begin(out, RECORD_EVENT_TYPE, 0);
@@ -47,7 +47,7 @@ void notes_add_padding(struct buffer *out)
 	buffer_fill(&body, 0,
 		    sizeof(struct file_header) - sizeof(struct pipe_header) -
 			    sizeof(struct perf_event_header) - sizeof(struct note_head));
-	add_note(out, NOTE_NONE, &body);
+	add_note(out, FILE_NOTE_NONE, &body);
 }
 
 void notes_add_version(struct buffer *out)
@@ -56,7 +56,7 @@ void notes_add_version(struct buffer *out)
 
 	buffer_add_value(&body, u32, FILE_FORMAT_VERSION);
 	add_string(&body, "weir " WEIR_VERSION);
-	add_note(out, NOTE_VERSION, &body);
+	add_note(out, FILE_NOTE_VERSION, &body);
 }
 
 void notes_add_format(struct buffer *out, const struct stream *stream)
@@ -89,7 +89,7 @@ void notes_add_format(struct buffer *out, const struct stream *stream)
 			add_string(&body, enumerator->name);
 		}
 	}
-	add_note(out, NOTE_FORMAT, &body);
+	add_note(out, FILE_NOTE_FORMAT, &body);
 }
 
 void notes_add_frame(struct buffer *out, u64 word, const struct typed_frame *frame)
@@ -103,7 +103,7 @@ void notes_add_frame(struct buffer *out, u64 word, const struct typed_frame *fra
 	add_string(&body, frame->symbol ?: "");
 	add_string(&body, frame->language ?: "");
 	add_string(&body, frame->file ?: "");
-	add_note(out, NOTE_FRAME, &body);
+	add_note(out, FILE_NOTE_FRAME, &body);
 }
 
 static void add_histogram(struct buffer *out, const struct histogram *histogram)
@@ -125,7 +125,7 @@ static void add_histogram(struct buffer *out, const struct histogram *histogram)
 		buffer_add_value(&body, u32, bucket);
 		buffer_add_value(&body, u64, counts->buckets[bucket]);
 	}
-	add_note(out, NOTE_HISTOGRAM, &body);
+	add_note(out, FILE_NOTE_HISTOGRAM, &body);
 }
 
 void notes_add_results(struct buffer *out, const struct recording *recording)
@@ -137,7 +137,7 @@ void notes_add_results(struct buffer *out, const struct recording *recording)
 
 		add_string(&body, total->name);
 		buffer_add_value(&body, u64, total->value);
-		add_note(out, NOTE_TOTAL, &body);
+		add_note(out, FILE_NOTE_TOTAL, &body);
 	}
 }
 
@@ -146,7 +146,7 @@ void notes_add_end(struct buffer *out, bool cut_short)
 	struct buffer body = {};
 
 	buffer_add_value(&body, u8, cut_short);
-	add_note(out, NOTE_END, &body);
+	add_note(out, FILE_NOTE_END, &body);
 }
 
 static bool read_head(struct cursor *record, struct note_head *head)
@@ -164,13 +164,13 @@ bool notes_begin_at(struct bytes bytes)
 	return read_head(&cursor, &(struct note_head){});
 }
 
-struct error *notes_gather(struct bytes record, struct buffer *body, enum note_kind *kind)
+struct error *notes_gather(struct bytes record, struct buffer *body, enum file_note *kind)
 {
 	struct cursor cursor = cursor_over(record.data, record.size);
 	struct note_head head;
 
-	*kind = NOTE_NONE;
-	if (!read_head(&cursor, &head) || head.kind == NOTE_NONE)
+	*kind = FILE_NOTE_NONE;
+	if (!read_head(&cursor, &head) || head.kind == FILE_NOTE_NONE)
 		return NULL;
 	if (head.size > cursor.left || body->size > MAX_SECTION_SIZE)
 		return error_new("a note has an impossible size");
@@ -280,21 +280,21 @@ static void parse_frame(struct cursor *body, struct recording *recording)
 	typed_frame_define(recording->typed_frames, word, &frame);
 }
 
-struct error *notes_parse(struct cursor body, enum note_kind kind, struct recording *recording)
+struct error *notes_parse(struct cursor body, enum file_note kind, struct recording *recording)
 {
 	if (recording->histograms.count > MAX_RESULTS || recording->totals.count > MAX_RESULTS)
 		return error_new("it has more than %d histograms or totals", MAX_RESULTS);
-	if (kind == NOTE_VERSION) {
+	if (kind == FILE_NOTE_VERSION) {
 		TRY(parse_version(&body, recording));
-	} else if (kind == NOTE_HISTOGRAM) {
+	} else if (kind == FILE_NOTE_HISTOGRAM) {
 		TRY(parse_histogram(&body, recording));
-	} else if (kind == NOTE_TOTAL) {
+	} else if (kind == FILE_NOTE_TOTAL) {
 		const char *name = cursor_string(&body);
 
 		recording_set_total(recording, name, cursor_read(&body, u64));
-	} else if (kind == NOTE_FRAME) {
+	} else if (kind == FILE_NOTE_FRAME) {
 		parse_frame(&body, recording);
-	} else if (kind == NOTE_END) {
+	} else if (kind == FILE_NOTE_END) {
 		recording->cut_short = cursor_read(&body, u8);
 	}
 	return body.overrun ? error_new("a note is too short") : NULL;

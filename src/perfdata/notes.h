@@ -12,14 +12,14 @@
 
 #define FILE_FORMAT_VERSION 1
 
-enum note_kind {
-	NOTE_NONE, /* padding, and what notes_gather says until a note is whole */
-	NOTE_VERSION,
-	NOTE_FORMAT,
-	NOTE_HISTOGRAM,
-	NOTE_TOTAL,
-	NOTE_END,
-	NOTE_FRAME,
+enum file_note {
+	FILE_NOTE_NONE, /* padding, and what notes_gather says until a note is whole */
+	FILE_NOTE_VERSION,
+	FILE_NOTE_FORMAT,
+	FILE_NOTE_HISTOGRAM,
+	FILE_NOTE_TOTAL,
+	FILE_NOTE_END,
+	FILE_NOTE_FRAME,
 };
 
 /* What stands between the pipe header and the end of the file header. */
@@ -34,7 +34,7 @@ void notes_add_end(struct buffer *out, bool cut_short);
 /* Whether BYTES start with the record of a note. */
 bool notes_begin_at(struct bytes bytes);
 /* Appends RECORD's share of a note to BODY, and gives the note's kind with its last share. */
-struct error *notes_gather(struct bytes record, struct buffer *body, enum note_kind *kind);
+struct error *notes_gather(struct bytes record, struct buffer *body, enum file_note *kind);
 struct error *notes_parse_format(struct cursor body, u64 *id, struct format **format);
 /* Takes any other kind of note into RECORDING. */
-struct error *notes_parse(struct cursor body, enum note_kind kind, struct recording *recording);
+struct error *notes_parse(struct cursor body, enum file_note kind, struct recording *recording);

@@ -37,10 +37,10 @@ struct reader {
 
 static struct error *take_note(struct reader *reader)
 {
-	enum note_kind kind;
+	enum file_note kind;
 
 	TRY(notes_gather(reader->record, &reader->note, &kind));
-	if (kind == NOTE_NONE)
+	if (kind == FILE_NOTE_NONE)
 		return NULL;
 
 	struct cursor body = cursor_over(reader->note.data, reader->note.size);
@@ -48,8 +48,8 @@ static struct error *take_note(struct reader *reader)
 	u64 id;
 
 	reader->note.size = 0;
-	reader->has_end_mark = kind == NOTE_END;
-	if (kind != NOTE_FORMAT)
+	reader->has_end_mark = kind == FILE_NOTE_END;
+	if (kind != FILE_NOTE_FORMAT)
 		return notes_parse(body, kind, reader->catalog.recording);
 	TRY(notes_parse_format(body, &id, &format));
 

@@ -51,7 +51,7 @@ static void print_descriptor_path(struct printer *printer, const struct call *ca
 				  const char *key)
 {
 	struct value_source source = input_of(call, argument);
-	struct piece file = source_piece(&source, PART_FILE);
+	struct call_piece file = source_piece(&source, PART_FILE);
 
 	if (!file.data)
 		return;
@@ -84,7 +84,7 @@ static u64 length_of(const struct call *call, const struct syscall_type *pointer
 }
 
 static void print_messages(struct printer *printer, const struct value_source *source,
-			   struct piece first, u64 count)
+			   struct call_piece first, u64 count)
 {
 	print_open(printer, '[');
 	if (count) {
@@ -108,7 +108,7 @@ static void print_target(struct printer *printer, const struct call *call,
 	}
 
 	bool is_wrapped = target->shape == SHAPE_SIGSET_ARGUMENT;
-	struct piece piece = source_piece(source, is_wrapped ? PART_INNER : PART_TARGET);
+	struct call_piece piece = source_piece(source, is_wrapped ? PART_INNER : PART_TARGET);
 	struct cursor cursor = cursor_over(piece.data, piece.size);
 
 	if (print_if_missing(printer, piece, address))
@@ -131,8 +131,8 @@ static void print_change(struct printer *printer, const struct call *call, u8 ar
 {
 	struct value_source before = {call->entry_pieces, .argument = argument};
 	struct value_source after = output_of(call, argument);
-	struct piece old = source_piece(&before, PART_TARGET),
-		     new = source_piece(&after, PART_TARGET);
+	struct call_piece old = source_piece(&before, PART_TARGET),
+			  new = source_piece(&after, PART_TARGET);
 
 	print_target(printer, call, pointer, &before);
 	if (!new.data ||

@@ -5,20 +5,20 @@
 
 #define PIDFS_MAGIC 0x50494446
 
-static struct piece better_of(struct piece first, struct piece retried)
+static struct call_piece better_of(struct call_piece first, struct call_piece retried)
 {
 	return first.data || (first.is_unreadable && !retried.data) ? first : retried;
 }
 
-struct piece source_piece(const struct value_source *source, enum piece_part part)
+struct call_piece source_piece(const struct value_source *source, enum piece_part part)
 {
 	struct bytes pieces = source->pieces, retried = source->retried;
-	struct piece piece = piece_next(&pieces, source->argument | part);
+	struct call_piece piece = piece_next(&pieces, source->argument | part);
 
 	return piece.data ? piece : better_of(piece, piece_next(&retried, source->argument | part));
 }
 
-struct piece source_next_element(struct value_source *source)
+struct call_piece source_next_element(struct value_source *source)
 {
 	u8 name = source->argument | PART_ELEMENT;
 
@@ -58,7 +58,7 @@ static void decode_value(struct printer *printer, const struct syscall_type *typ
 }
 
 static void decode_array(struct printer *printer, const struct syscall_type *type,
-			 struct piece piece)
+			 struct call_piece piece)
 {
 	print_open(printer, '[');
 	for (struct cursor items = cursor_over(piece.data, piece.size); items.left >= type->size;) {
@@ -70,7 +70,7 @@ static void decode_array(struct printer *printer, const struct syscall_type *typ
 	print_close(printer, ']');
 }
 
-static void decode_bits(struct printer *printer, struct piece piece)
+static void decode_bits(struct printer *printer, struct call_piece piece)
 {
 	print_open(printer, '[');
 	for (size_t bit = 0; bit < 8 * piece.size; bit++) {
@@ -85,7 +85,7 @@ static void decode_bits(struct printer *printer, struct piece piece)
 }
 
 void decode_target(struct printer *printer, const struct syscall_type *target, bool is_array,
-		   struct piece piece)
+		   struct call_piece piece)
 {
 	struct cursor cursor = cursor_over(piece.data, piece.size);
 
@@ -119,14 +119,14 @@ void decode_target(struct printer *printer, const struct syscall_type *target, b
 	}
 }
 
-void decode_vectors(struct printer *printer, struct value_source source, struct piece vectors)
+void decode_vectors(struct printer *printer, struct value_source source, struct call_piece vectors)
 {
 	struct cursor cursor = cursor_over(vectors.data, vectors.size);
 
 	print_open(printer, '[');
 	while (cursor.left >= 2 * printer->word_size) {
 		u64 base = cursor_read_number(&cursor, printer->word_size);
-		struct piece data = source_next_element(&source);
+		struct call_piece data = source_next_element(&source);
 
 		print_item(printer);
 		print_open(printer, '{');
@@ -143,7 +143,7 @@ void decode_vectors(struct printer *printer, struct value_source source, struct 
 }
 
 /* Strings one after the other, each with its NUL. */
-static void decode_new_argv(struct printer *printer, struct piece strings)
+static void decode_new_argv(struct printer *printer, struct call_piece strings)
 {
 	print_open(printer, '[');
 	for (size_t at = 0, length; at < strings.size; at += length + 1) {
@@ -158,7 +158,7 @@ static void decode_new_argv(struct printer *printer, struct piece strings)
 
 static bool argv_has_gaps(struct value_source source)
 {
-	struct piece element;
+	struct call_piece element;
 
 	if (source_piece(&source, PART_END).is_unreadable)
 		return true;
@@ -172,15 +172,15 @@ static bool argv_has_gaps(struct value_source source)
 
 void decode_argv(struct printer *printer, struct value_source source, u64 address)
 {
-	struct piece as_received = source_piece(&source, PART_NEW_ARGV);
-	struct piece end = source_piece(&source, PART_END);
+	struct call_piece as_received = source_piece(&source, PART_NEW_ARGV);
+	struct call_piece end = source_piece(&source, PART_END);
 
 	if (as_received.data && argv_has_gaps(source)) {
 		decode_new_argv(printer, as_received);
 		return;
 	}
 
-	struct piece element = source_next_element(&source);
+	struct call_piece element = source_next_element(&source);
 
 	if (!element.data && !element.is_unreadable && print_if_missing(printer, end, address))
 		return;
@@ -205,7 +205,7 @@ static const char *kind_of_pathless(u32 magic)
 				       : NULL;
 }
 
-void add_descriptor_path(struct buffer *out, struct piece file)
+void add_descriptor_path(struct buffer *out, struct call_piece file)
 {
 	struct cursor names = cursor_over(file.data, file.size);
 	struct descriptor_file facts = cursor_read(&names, struct descriptor_file);

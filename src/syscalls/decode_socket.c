@@ -31,7 +31,7 @@ static void print_unix_path(struct printer *printer, struct cursor path)
 	print_string(printer, name, size, false);
 }
 
-void decode_socket_address(struct printer *printer, struct piece piece)
+void decode_socket_address(struct printer *printer, struct call_piece piece)
 {
 	struct cursor whole = cursor_over(piece.data, piece.size), rest = whole;
 	sa_family_t family = cursor_read(&rest, sa_family_t);
@@ -74,7 +74,7 @@ static void print_control_data(struct printer *printer, int level, int type, str
 		print_signed_member(printer, "cmsg_type", type);
 	print_key(printer, "cmsg_data");
 	if (level == SOL_SOCKET && type == SCM_RIGHTS) {
-		decode_target(printer, &int_type, true, (struct piece){data.at, data.left});
+		decode_target(printer, &int_type, true, (struct call_piece){data.at, data.left});
 	} else if (level == SOL_SOCKET && type == SCM_CREDENTIALS) {
 		print_open(printer, '{');
 		print_signed_member(printer, "pid", cursor_read(&data, int));
@@ -86,7 +86,7 @@ static void print_control_data(struct printer *printer, int level, int type, str
 	}
 }
 
-static void decode_control(struct printer *printer, struct piece piece)
+static void decode_control(struct printer *printer, struct call_piece piece)
 {
 	struct cursor cursor = cursor_over(piece.data, piece.size);
 	size_t header_size = printer->word_size + 2 * sizeof(int);
@@ -111,12 +111,13 @@ static void decode_control(struct printer *printer, struct piece piece)
 	print_close(printer, ']');
 }
 
-void decode_message(struct printer *printer, const struct value_source *source, struct piece header)
+void decode_message(struct printer *printer, const struct value_source *source,
+		    struct call_piece header)
 {
 	struct cursor cursor = cursor_over(header.data, header.size);
-	struct piece name = source_piece(source, PART_INNER);
-	struct piece vectors = source_piece(source, PART_VECTORS);
-	struct piece control = source_piece(source, PART_CONTROL);
+	struct call_piece name = source_piece(source, PART_INNER);
+	struct call_piece vectors = source_piece(source, PART_VECTORS);
+	struct call_piece control = source_piece(source, PART_CONTROL);
 	u64 words[MESSAGE_LENGTH + 1];
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)

@@ -107,7 +107,7 @@ void print_more(struct printer *printer)
 	buffer_add_text(printer->out, "...");
 }
 
-bool print_if_missing(struct printer *printer, struct piece piece, u64 address)
+bool print_if_missing(struct printer *printer, struct call_piece piece, u64 address)
 {
 	if (piece.is_unreadable) {
 		print_word_edge(printer);

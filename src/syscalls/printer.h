@@ -38,7 +38,7 @@ void print_string(struct printer *printer, const void *text, size_t size, bool i
 /* The item that stands for the rest of an array. */
 void print_more(struct printer *printer);
 /* Prints what stands for PIECE if it has no data, and says whether it did. */
-bool print_if_missing(struct printer *printer, struct piece piece, u64 address);
+bool print_if_missing(struct printer *printer, struct call_piece piece, u64 address);
 
 /* A value of any of the shapes that are numbers. */
 void print_number(struct printer *printer, const struct syscall_type *type, u64 value);

@@ -87,10 +87,10 @@ void call_read(struct call *call, struct bytes raw, bool is_exit)
 	call->exit_pieces = is_exit ? pieces : none;
 }
 
-struct piece piece_next(struct bytes *pieces, u8 name)
+struct call_piece piece_next(struct bytes *pieces, u8 name)
 {
 	struct cursor cursor = cursor_over(pieces->data, pieces->size);
-	struct piece piece = {};
+	struct call_piece piece = {};
 
 	while (cursor.left && !piece.data && !piece.is_unreadable) {
 		struct piece_header header = cursor_read(&cursor, struct piece_header);
@@ -101,7 +101,7 @@ struct piece piece_next(struct bytes *pieces, u8 name)
 		if (header.flags & PIECE_UNREADABLE)
 			piece.is_unreadable = true;
 		else
-			piece = (struct piece){data, header.size, header.flags & PIECE_CUT};
+			piece = (struct call_piece){data, header.size, header.flags & PIECE_CUT};
 	}
 	*pieces = (struct bytes){cursor.at, cursor.left};
 	return piece;

@@ -73,7 +73,7 @@ static inline bool call_never_returns(const struct call *call)
 	return call->syscall && !call->syscall->result;
 }
 
-struct piece {
+struct call_piece {
 	const u8 *data; /* NULL if it was not copied */
 	size_t size;
 	bool is_cut;
@@ -81,4 +81,4 @@ struct piece {
 };
 
 /* The next piece with that NAME. PIECES is moved past it. */
-struct piece piece_next(struct bytes *pieces, u8 name);
+struct call_piece piece_next(struct bytes *pieces, u8 name);

@@ -189,7 +189,7 @@ static struct error *wire(struct scriptlets *all, struct running_scriptlet *scri
 		TRY(sample_buffers_init(&wiring->sample_buffers, tracer->runtime));
 	if (scriptlet_uses(planned, OPERATION_RING_RESERVE) &&
 	    tracer->plan->request->mode == MODE_STAT)
-		TRY(area_init(&wiring->discard_buffer, "scrap", RECORD_MAX,
+		TRY(area_init(&wiring->discard_buffer, "weir_discard", RECORD_MAX,
 			      tracer->runtime->cpu_count));
 	return NULL;
 }

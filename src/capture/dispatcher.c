@@ -1,4 +1,4 @@
-#include "capture/switchboard.h"
+#include "capture/dispatcher.h"
 
 #include "base/text.h"
 #include "codegen/fetch.h"
@@ -23,52 +23,53 @@ static bool can_join(const struct tracer *tracer, const group *members, const st
 	return site->is_one_call;
 }
 
-static struct error *create_lines(struct tracer *tracer, const group *members, int *lines)
+static struct error *create_targets(struct tracer *tracer, const group *members, int *targets)
 {
 	u32 highest = 0;
 
 	vector_each(index, members)
 		highest = MAX(highest, member(tracer, *index)->site->call_number);
-	TRY(tracer_add_program_array(tracer, "of system calls", highest + 1, lines));
+	TRY(tracer_add_program_array(tracer, "of system calls", highest + 1, targets));
 	vector_each(index, members) {
-		const struct attachment *line = member(tracer, *index);
+		const struct attachment *target = member(tracer, *index);
 
-		if (bpf_map_update_elem(*lines, &line->site->call_number, &line->program, BPF_ANY))
+		if (bpf_map_update_elem(*targets, &target->site->call_number, &target->program,
+					BPF_ANY))
 			return error_errno(errno, "cannot fill the map of system calls");
 	}
 	return NULL;
 }
 
 /* A 32-bit call reaches the program of its number too, which turns it away. */
-static void emit_switchboard(struct program *p, int lines)
+static void emit_dispatcher(struct program *p, int targets)
 {
 	emit_entry(p);
 	emit_call_number(p);
 	emit_move(p, R3, R0);
-	emit_map(p, R2, lines);
+	emit_map(p, R2, targets);
 	emit_restore(p, R1, SLOT_CONTEXT);
 	emit_call(p, BPF_FUNC_tail_call);
 	emit_return(p);
 }
 
-/* The switchboard takes the first member's place, and the map keeps the members alive. */
+/* The dispatcher takes the first member's place, and the map keeps the members alive. */
 static struct error *replace(struct tracer *tracer, const char *tracepoint, const group *members)
 {
-	struct attachment switchboard = {};
-	int lines;
+	struct attachment dispatcher = {};
+	int targets;
 
 	if (members->count < 2)
 		return NULL;
-	TRY(tracer_btf_site(tracer, tracepoint, &switchboard.site));
-	TRY(create_lines(tracer, members, &lines));
+	TRY(tracer_btf_site(tracer, tracepoint, &dispatcher.site));
+	TRY(create_targets(tracer, members, &targets));
 
-	AUTO(program_free) struct program *program = program_new(tracer->runtime, switchboard.site);
+	AUTO(program_free) struct program *program = program_new(tracer->runtime, dispatcher.site);
 
-	emit_switchboard(program, lines);
-	TRY(program_load(program, "weir_switch", NULL, &switchboard.program, NULL));
+	emit_dispatcher(program, targets);
+	TRY(program_load(program, "weir_dispatch", NULL, &dispatcher.program, NULL));
 	vector_each(index, members)
 		close(TAKE_FD(member(tracer, *index)->program));
-	*member(tracer, members->items[0]) = switchboard;
+	*member(tracer, members->items[0]) = dispatcher;
 	return NULL;
 }
 
@@ -91,7 +92,7 @@ static struct error *install_on(struct tracer *tracer, const char *tracepoint)
 	return replace(tracer, tracepoint, &members);
 }
 
-struct error *switchboards_install(struct tracer *tracer)
+struct error *dispatchers_install(struct tracer *tracer)
 {
 	struct error *error = install_on(tracer, "sys_enter") ?: install_on(tracer, "sys_exit");
 	size_t kept = 0;
