@@ -10,6 +10,28 @@
 
 #define SYSCALL_ENTRY_STREAM "weir:syscall_entry"
 
+enum syscall_stream {
+	SYSCALL_STREAM_ENTRY,
+	SYSCALL_STREAM_EXIT,
+	SYSCALL_STREAM_SIGNAL,	   /* the start of a siginfo_t */
+	SYSCALL_STREAM_THREAD_END, /* a wait status */
+	SYSCALL_STREAM_NONE,
+};
+
+#define ERRNO_MAX 4095
+
+/* What an interrupted call returns inside the kernel. A program never sees these. */
+enum {
+	ERESTARTSYS = 512,
+	ERESTARTNOINTR = 513,
+	ERESTARTNOHAND = 514,
+	ERESTART_RESTARTBLOCK = 516,
+};
+
+/* The most items of an array that are copied, and the most bytes of a path. */
+#define ITEMS_MAX 32
+#define PATH_SIZE_MAX 4096
+
 enum syscall_record_flag {
 	SYSCALL_TENTATIVE = 1 << 0, /* an entry that counts only if its exit is recorded too */
 	SYSCALL_WHOLE = 1 << 1,	    /* an exit whose entry was not meant to be shown */
@@ -90,11 +112,15 @@ struct syscall_state {
 	__u16 is_open; /* the task is in a selected call */
 	__u16 status;
 	__u32 moment;
-	__u32 used;	 /* bytes of pieces in the open record */
-	__u32 remaining; /* of the data that a vector's buffers hold */
-	__u32 file_at;	 /* where the piece of a descriptor starts */
-	__u64 word;	 /* read from a list */
+	__u32 used;	  /* bytes of pieces in the open record */
+	__u32 remaining;  /* of the data that a vector's buffers hold */
+	__u32 file_at;	  /* where the piece of a descriptor starts */
+	__u64 word;	  /* read from a list */
+	__u64 word_mask;  /* of the call's ABI */
+	__u8 padding[72]; /* so that the verifier can see that no step reads beyond the state */
 };
+
+_Static_assert(sizeof(struct syscall_state) >= 255 + sizeof(__u64), "an offset has 8 bits");
 
 enum copy_kind {
 	COPY_BYTES,
@@ -158,9 +184,42 @@ struct syscall_rule {
 
 /* There are this many rules for the native ABI, then as many for 32-bit tasks. */
 #define RULES_PER_ABI 512
+#define RULE_COUNT (2 * RULES_PER_ABI)
 #define RULE_UNKNOWN (RULES_PER_ABI - 1) /* stands for all higher numbers too */
 
 struct syscall_tally {
 	struct histogram_counts durations;
 	__u64 errors;
+};
+
+/* The verifier bounds a copy's offset and its size apart, so twice this must fit in a record. */
+#define SYSCALL_ROOM_MAX (30 * 1024)
+
+struct syscall_config {
+	__u64 least_duration;
+	__u32 room; /* for a record's pieces */
+	__u32 argv_limit;
+	__u32 shard_count; /* of each tally, a power of two; 0 if calls are recorded instead */
+	__u8 only_successes;
+	__u8 only_failures;
+	__u8 has_paths;
+	__u8 is_gated;
+	__u8 shows_first_exec;
+	__u8 adopts; /* some rule is adoptable */
+	/* The verifier skips what no rule needs, which saves time at the start. */
+	__u8 copies_argv;
+	__u8 copies_vectors;
+	__u8 copies_descriptors;
+};
+
+/* The programs' bindings. A record's index is its enum syscall_stream. */
+enum {
+	SYSCALL_AREA_RULES,
+	SYSCALL_AREA_TALLIES,
+};
+
+enum {
+	SYSCALL_SPLICE_FILTER,
+	SYSCALL_SPLICE_PATH,
+	SYSCALL_SPLICE_FILE,
 };

@@ -10,9 +10,9 @@
 
 struct pt_regs {
 #if defined(__x86_64__)
-	unsigned long di, ip, orig_ax;
+	unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, ip, orig_ax;
 #else
-	u64 pc, orig_x0;
+	u64 regs[31], pc, orig_x0;
 	s32 syscallno;
 #endif
 };
@@ -30,6 +30,7 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
 };
 
 struct vfsmount {
@@ -49,10 +50,13 @@ struct path {
 
 struct super_block {
 	char s_id[32];
+	unsigned long s_magic;
 };
 
 struct inode {
 	unsigned short i_mode;
+	unsigned int i_nlink;
+	unsigned long i_ino;
 	struct super_block *i_sb;
 };
 
@@ -156,7 +160,17 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
+struct thread_info {
+	unsigned long flags;
+	u32 status;
+};
+
+struct mm_struct {
+	unsigned long arg_start, arg_end, env_end;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int __state;
 	int pid;
 	struct task_struct *group_leader;
@@ -165,6 +179,8 @@ struct task_struct {
 	struct task_group *sched_task_group;
 	struct css_set *cgroups;
 	struct files_struct *files;
+	struct mm_struct *mm;
+	int exit_code;
 };
 
 #pragma clang attribute pop

@@ -2,6 +2,7 @@
 bpf_objects = []
 foreach name : [
   'lineage',
+  'syscalls',
 ]
   bpf_objects += custom_target(
     input: name + '.bpf.c',

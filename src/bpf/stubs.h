@@ -28,6 +28,8 @@ typedef __u64 u64;
 typedef __s32 s32;
 typedef __s64 s64;
 
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+
 /* Marks a program. Its loader decides where it goes. */
 #define PROGRAM SEC(BUILTIN_SECTION)
 /* Declares `config`, which builtin_new() fills. */
@@ -49,10 +51,16 @@ struct task_struct;
 #define current_ids() STUB(STUB_CURRENT_IDS, 0, u64, void)() /* pid << 32 | tid */
 #define task_tid(task) STUB(STUB_TASK_TID, 0, u64, const struct task_struct *)(task)
 
-/* An area that has one copy; this CPU's copy of one, which the verifier wants tested for NULL. */
+/* An area that has one copy; a given copy or this CPU's, which the verifier wants tested for NULL.
+ */
 #define area(index) STUB(STUB_AREA, index, void *, void)()
+#define area_at(index, copy) STUB(STUB_AREA_AT, index, void *, u64)(copy)
 #define cpu_area(index) STUB(STUB_CPU_AREA, index, void *, void)()
+
+/* Adds to this CPU's copy of an area that is a histogram; to a struct histogram_counts anywhere. */
 #define histogram_add(index, value) STUB(STUB_HISTOGRAM_ADD, index, long, u64)(value)
+#define histogram_count(counts, value) \
+	STUB(STUB_HISTOGRAM_COUNT, 0, long, void *, u64)(counts, value)
 
 /*
  * Claims a record of the current task, whose payload is not cleared; or counts a loss and yields
@@ -63,6 +71,8 @@ struct task_struct;
 #define record_close(context, index, record, size) \
 	STUB(STUB_RECORD_CLOSE, index, long, void *, struct record *, u64)(context, record, size)
 #define record_cancel(index, record) STUB(STUB_RECORD_CANCEL, index, long, struct record *)(record)
+/* Counts a loss without a claim. */
+#define record_lose(index) STUB(STUB_RECORD_LOSE, index, long, void)()
 /* Wakes the reader now. */
 #define ring_doorbell() STUB(STUB_DOORBELL, 0, long, void)()
 

@@ -23,6 +23,8 @@ static void emit_area_stub(struct program *p, const struct area *area, u32 opera
 {
 	if (area && operation == STUB_AREA) {
 		emit_area(p, R0, area, 0);
+	} else if (area && operation == STUB_AREA_AT) {
+		emit_area_at(p, area, R1);
 	} else if (area && operation == STUB_CPU_AREA) {
 		emit_cpu_area(p, area, zero);
 	} else {
@@ -45,6 +47,8 @@ static void emit_record_stub(struct program *p, const struct record_binding *rec
 		emit_save(p, SLOT_RECORD, R2);
 		emit_move(p, R0, R3);
 		emit_record_close_short(p, record->writer, record->payload_max);
+	} else if (record->writer && operation == STUB_RECORD_LOSE) {
+		emit_tally(p, record->writer);
 	} else if (record->writer) {
 		emit_save(p, SLOT_RECORD, R1);
 		emit_record_cancel(p, record->writer);
@@ -79,11 +83,18 @@ void emit_private_stub(struct program *p, const struct bindings *bindings, u32 o
 	case STUB_DOORBELL:
 		emit_doorbell(p);
 		return;
+	case STUB_HISTOGRAM_COUNT:
+		emit_move(p, R0, R1);
+		emit_move(p, R1, R2);
+		emit_histogram_count(p);
+		emit_set(p, R0, 0);
+		return;
 	case STUB_IN_SCOPE:
 	case STUB_TASK_IN_SCOPE:
 		emit_scope_stub(p, bindings, operation, zero);
 		break;
 	case STUB_AREA:
+	case STUB_AREA_AT:
 	case STUB_CPU_AREA:
 	case STUB_HISTOGRAM_ADD:
 		emit_area_stub(p, bindings->areas[index], operation, zero);
@@ -91,6 +102,7 @@ void emit_private_stub(struct program *p, const struct bindings *bindings, u32 o
 	case STUB_RECORD_OPEN:
 	case STUB_RECORD_CLOSE:
 	case STUB_RECORD_CANCEL:
+	case STUB_RECORD_LOSE:
 		emit_record_stub(p, &bindings->records[index], operation, zero);
 		break;
 	case STUB_SPLICE:

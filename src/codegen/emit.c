@@ -182,13 +182,18 @@ void emit_area(struct program *p, enum reg to, const struct area *area, u32 offs
 	emit_wide(p, to, BPF_PSEUDO_MAP_VALUE, area->fd, offset);
 }
 
-void emit_cpu_area(struct program *p, const struct area *area, label missing)
+void emit_area_at(struct program *p, const struct area *area, enum reg copy)
 {
-	emit_call(p, BPF_FUNC_get_smp_processor_id);
-	emit_save(p, SLOT_SCRATCH, R0);
+	emit_save(p, SLOT_SCRATCH, copy);
 	emit_map(p, R1, area->fd);
 	emit_slot_address(p, R2, SLOT_SCRATCH);
 	emit_call(p, BPF_FUNC_map_lookup_elem);
+}
+
+void emit_cpu_area(struct program *p, const struct area *area, label missing)
+{
+	emit_call(p, BPF_FUNC_get_smp_processor_id);
+	emit_area_at(p, area, R0);
 	emit_jump_if(p, R0, BPF_JEQ, 0, missing);
 }
 

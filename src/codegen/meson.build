@@ -17,8 +17,6 @@ sources += files(
   'scheduler.c',
   'stubs.c',
   'syscall.c',
-  'syscall_descriptor.c',
-  'syscall_pieces.c',
   'task.c',
   'text.c',
   'timed_loop.c',

@@ -32,7 +32,7 @@ struct syscall_plan {
 
 	/* A call's filter, counted from 1; 0 if it has none. */
 	u16 filter_of[ABI_COUNT][RULES_PER_ABI];
-	VECTOR(struct syscall_filter) filters;
+	syscall_filter_vector filters;
 	probe_vector filtered; /* what the conditions were parsed for */
 
 	/* Used only while it is being made. */

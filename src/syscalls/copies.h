@@ -4,10 +4,6 @@
 #include "abi/syscall.h"
 #include "syscalls/table.h"
 
-/* The most items of an array that are copied, and the most bytes of a path. */
-#define ITEMS_MAX 32
-#define PATH_SIZE_MAX 4096
-
 struct copy_options {
 	u32 string_limit;
 	bool descriptor_paths;

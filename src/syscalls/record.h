@@ -5,24 +5,6 @@
 #include "event/recording.h"
 #include "syscalls/table.h"
 
-#define ERRNO_MAX 4095
-
-/* What an interrupted call returns inside the kernel. A program never sees these. */
-enum {
-	ERESTARTSYS = 512,
-	ERESTARTNOINTR = 513,
-	ERESTARTNOHAND = 514,
-	ERESTART_RESTARTBLOCK = 516,
-};
-
-enum syscall_stream {
-	SYSCALL_STREAM_ENTRY,
-	SYSCALL_STREAM_EXIT,
-	SYSCALL_STREAM_SIGNAL,	   /* the start of a siginfo_t */
-	SYSCALL_STREAM_THREAD_END, /* a wait status */
-	SYSCALL_STREAM_NONE,
-};
-
 const char *syscall_stream_name(enum syscall_stream kind);
 struct format *syscall_stream_format(enum syscall_stream kind);
 

@@ -5,14 +5,8 @@
 #include "base/text.h"
 #include "capture/sources.h"
 #include "capture/sources/underway.h"
-#include "kernel/privilege.h"
 #include "syscalls/copies.h"
 
-#include <bpf/bpf.h>
-#include <bpf/btf.h>
-#include <errno.h>
-
-#define RULE_COUNT (2 * RULES_PER_ABI)
 #define TALLIES_BUDGET (16 * MIB)
 #define RING_SIZE (32 * MIB) /* a call takes four times the room of a plain event */
 #define ROOM_LEAST 512
@@ -23,13 +17,12 @@ struct syscall_source {
 	struct source base;
 	const struct syscall_plan *plan;
 	const struct ring_set *ring_set;
-	struct syscall_setup setup;
+	struct syscall_config config;
+	const struct stream_writer *writers[SYSCALL_STREAM_NONE];
 	struct area rules;
 	struct area tallies;
 	VECTOR(const char *) tally_names;
 };
-
-DEFINE_AUTO(struct btf *, btf__free)
 
 static struct syscall_rule *rule_at(const struct syscall_source *source, size_t index)
 {
@@ -44,28 +37,6 @@ static enum syscall_abi abi_at(size_t index)
 static const struct syscall *syscall_at(size_t index)
 {
 	return syscall_by_number(abi_at(index), index % RULES_PER_ABI);
-}
-
-/* The kernel frees a task's state with the task. It insists on BTF for such a map. */
-static struct error *create_states(int *map)
-{
-	AUTO(btf__free) struct btf *btf = btf__new_empty();
-	int key = btf ? btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED) : -1;
-	int value =
-		key > 0 ? btf__add_array(btf, key, key, sizeof(struct syscall_state) / sizeof(int))
-			: -1;
-
-	if (value < 0 || btf__load_into_kernel(btf))
-		return privilege_explain(error_errno(errno, "cannot describe the tasks' states"));
-
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC,
-		    .btf_fd = btf__fd(btf), .btf_key_type_id = key, .btf_value_type_id = value);
-
-	*map = bpf_map_create(BPF_MAP_TYPE_TASK_STORAGE, "weir_calls", sizeof(int),
-			      sizeof(struct syscall_state), 0, &options);
-	if (*map < 0)
-		return privilege_explain(error_errno(errno, "cannot make a map of task storage"));
-	return NULL;
 }
 
 static bool is_like_a_named_call(const struct syscall_plan *plan, const struct syscall *call)
@@ -87,12 +58,12 @@ static bool touches_paths(const struct syscall_rule *rule)
 static u8 flags_for(const struct syscall_source *source, const struct syscall_rule *rule,
 		    u16 traits)
 {
-	const struct syscall_setup *setup = &source->setup;
+	const struct syscall_config *config = &source->config;
 	const struct plan *plan = source->base.tracer->plan;
 	u8 flags = 0;
 
-	if (setup->least_duration || setup->only_successes || setup->only_failures ||
-	    (rule->filter && setup->filters[rule->filter - 1].needs_result))
+	if (config->least_duration || config->only_successes || config->only_failures ||
+	    (rule->filter && source->plan->filters.items[rule->filter - 1].needs_result))
 		flags |= RULE_DEFERRED;
 	if (traits & SYSCALL_EXECS || (traits & SYSCALL_CLOSES && rule->descriptors[0].moments))
 		flags |= RULE_FLEETING;
@@ -101,7 +72,7 @@ static u8 flags_for(const struct syscall_source *source, const struct syscall_ru
 
 	/* Behind a filter or a gate, a task may lack a state for other reasons. */
 	if (plan->scope.kind != SCOPE_COMMAND && !plan->switches_gate && !rule->filter &&
-	    !setup->least_duration && !source->plan->sums_in_kernel && !(traits & SYSCALL_FORKS))
+	    !config->least_duration && !source->plan->sums_in_kernel && !(traits & SYSCALL_FORKS))
 		flags |= RULE_ADOPTABLE;
 	return flags;
 }
@@ -121,7 +92,7 @@ static void write_rule(struct syscall_source *source, size_t index,
 {
 	const struct syscall_plan *plan = source->plan;
 	const struct syscall *call = syscall_at(index);
-	struct syscall_setup *setup = &source->setup;
+	struct syscall_config *config = &source->config;
 	struct syscall_rule *rule = rule_at(source, index);
 	size_t number = index % RULES_PER_ABI;
 
@@ -133,7 +104,7 @@ static void write_rule(struct syscall_source *source, size_t index,
 
 	u64 size = call ? copies_plan(call, syscall_tables[rule->abi].word_size, options, rule) : 0;
 
-	if (setup->paths && !touches_paths(rule)) {
+	if (config->has_paths && !touches_paths(rule)) {
 		rule->use = RULE_WATCHED;
 		return;
 	}
@@ -142,10 +113,10 @@ static void write_rule(struct syscall_source *source, size_t index,
 	rule->flags = flags_for(source, rule, call ? call->traits : 0);
 	if (plan->sums_in_kernel)
 		rule->tally = tally_for(source, call ? call->name : UNKNOWN_CALLS);
-	setup->adopts |= rule->flags & RULE_ADOPTABLE;
-	setup->room = MIN(MAX(setup->room, size + ROOM_LEAST), SYSCALL_ROOM_MAX);
-	setup->copies_argv |= rule->list.kind == COPY_ARGV;
-	setup->copies_vectors |= rule->list.kind == COPY_VECTORS;
+	config->adopts |= rule->flags & RULE_ADOPTABLE;
+	config->room = MIN(MAX(config->room, size + ROOM_LEAST), SYSCALL_ROOM_MAX);
+	config->copies_argv |= rule->list.kind == COPY_ARGV;
+	config->copies_vectors |= rule->list.kind == COPY_VECTORS;
 }
 
 static struct error *write_rules(struct syscall_source *source)
@@ -155,8 +126,8 @@ static struct error *write_rules(struct syscall_source *source)
 					     plan->options.descriptor_paths || plan->paths.count};
 
 	TRY(area_init(&source->rules, "weir_rules", RULE_COUNT * sizeof(struct syscall_rule), 1));
-	source->setup.argv_limit = argv_limit(&options);
-	source->setup.copies_descriptors = options.descriptor_paths;
+	source->config.argv_limit = argv_limit(&options);
+	source->config.copies_descriptors = options.descriptor_paths;
 	for (size_t index = 0; index < RULE_COUNT; index++)
 		write_rule(source, index, &options);
 	return NULL;
@@ -170,41 +141,21 @@ static struct error *add_tallies(struct syscall_source *source)
 	while (shards < source->base.tracer->runtime->cpu_count &&
 	       2 * shards * count * sizeof(struct syscall_tally) <= TALLIES_BUDGET)
 		shards *= 2;
-	source->setup.tallies = &source->tallies;
-	source->setup.shard_count = shards;
+	source->config.shard_count = shards;
 	return area_init(&source->tallies, "weir_tallies", sizeof(struct syscall_tally),
 			 count * shards);
 }
 
-static struct error *add_writer(struct syscall_source *source, const struct ring_set *ring_set,
-				enum syscall_stream kind, bool may_have_stacks,
-				const struct stream_writer **writer)
+static struct error *add_writer(struct syscall_source *source, enum syscall_stream kind,
+				bool may_have_stacks)
 {
 	AUTO(format_free) struct format *format = syscall_stream_format(kind);
 	struct terms terms = source->plan->terms;
 
 	if (!may_have_stacks)
 		terms.call_graph.mode = CALL_GRAPH_NONE;
-	return tracer_add_stream(source->base.tracer, ring_set, syscall_stream_name(kind), format,
-				 &terms, writer);
-}
-
-static struct error *load_call_program(struct syscall_source *source, const char *tracepoint,
-				       void (*emit_program)(struct program *,
-							    const struct syscall_setup *),
-				       const struct stream_writer *writer)
-{
-	AUTO_FREE char *name = xasprintf("weir_%s", tracepoint);
-	const struct site *site = NULL;
-
-	TRY(tracer_btf_site(source->base.tracer, tracepoint, &site));
-
-	AUTO(program_free)
-	struct program *program = program_new(source->base.tracer->runtime, site);
-
-	emit_program(program, &source->setup);
-	return tracer_load(source->base.tracer, program, name,
-			   (struct attachment){.terms = source->setup.terms, .writer = writer});
+	return tracer_add_stream(source->base.tracer, source->ring_set, syscall_stream_name(kind),
+				 format, &terms, &source->writers[kind]);
 }
 
 /* An exit has the stack of its entry, and takes its own only where it may come without one. */
@@ -213,33 +164,82 @@ static bool exits_come_alone(const struct syscall_source *source)
 	for (size_t index = 0; index < RULE_COUNT; index++)
 		if (rule_at(source, index)->flags & RULE_DEFERRED)
 			return true;
-	return source->setup.paths;
+	return source->config.has_paths;
 }
 
 static struct error *add_writers(struct syscall_source *source)
 {
-	struct syscall_setup *setup = &source->setup;
-	const struct ring_set *ring_set = source->ring_set;
+	struct syscall_config *config = &source->config;
 
 	if (source->plan->sums_in_kernel)
-		return add_writer(source, NULL, SYSCALL_STREAM_ENTRY, false, &setup->entries);
-	TRY(add_writer(source, ring_set, SYSCALL_STREAM_ENTRY, true, &setup->entries));
-	TRY(add_writer(source, ring_set, SYSCALL_STREAM_EXIT, exits_come_alone(source),
-		       &setup->exits));
-	TRY(add_writer(source, ring_set, SYSCALL_STREAM_SIGNAL, true, &setup->signals));
-	TRY(add_writer(source, ring_set, SYSCALL_STREAM_THREAD_END, false, &setup->thread_ends));
+		return add_writer(source, SYSCALL_STREAM_ENTRY, false);
+	TRY(add_writer(source, SYSCALL_STREAM_ENTRY, true));
+	TRY(add_writer(source, SYSCALL_STREAM_EXIT, exits_come_alone(source)));
+	TRY(add_writer(source, SYSCALL_STREAM_SIGNAL, true));
+	TRY(add_writer(source, SYSCALL_STREAM_THREAD_END, false));
 
 	/* A record claims all its room before it knows its size. */
-	setup->room = MIN(MAX(setup->room, ROOM_LEAST), ring_set->ring_size / 4);
-	if (setup->entries->call_graph.mode == CALL_GRAPH_DWARF)
-		setup->room = MIN(setup->room, ROOM_BESIDE_STACK_COPY);
+	config->room = MIN(MAX(config->room, ROOM_LEAST), source->ring_set->ring_size / 4);
+	if (source->writers[SYSCALL_STREAM_ENTRY]->call_graph.mode == CALL_GRAPH_DWARF)
+		config->room = MIN(config->room, ROOM_BESIDE_STACK_COPY);
+	return NULL;
+}
+
+static struct bindings bindings_of(const struct syscall_source *source)
+{
+	const struct syscall_plan *plan = source->plan;
+	const u32 room = source->config.room;
+	const u32 sizes[] = {
+		[SYSCALL_STREAM_ENTRY] = SYSCALL_ENTRY_SIZE + room,
+		[SYSCALL_STREAM_EXIT] = sizeof(struct syscall_record) + room,
+		[SYSCALL_STREAM_SIGNAL] = SIGNAL_INFO_SIZE,
+		[SYSCALL_STREAM_THREAD_END] = sizeof(int),
+	};
+	struct bindings bindings = {
+		.areas[SYSCALL_AREA_RULES] = &source->rules,
+		.areas[SYSCALL_AREA_TALLIES] = plan->sums_in_kernel ? &source->tallies : NULL,
+		.splices[SYSCALL_SPLICE_FILTER] = {emit_syscall_filter, &plan->filters},
+		.splices[SYSCALL_SPLICE_PATH] = {emit_path_test, &plan->paths},
+		.splices[SYSCALL_SPLICE_FILE] = {emit_file_test, &plan->paths},
+		.terms = &plan->terms,
+	};
+
+	for (enum syscall_stream kind = 0; kind < SYSCALL_STREAM_NONE; kind++)
+		bindings.records[kind] =
+			(struct record_binding){source->writers[kind], sizes[kind]};
+	return bindings;
+}
+
+static struct error *load_programs(struct syscall_source *source)
+{
+	static const struct {
+		const char *function, *tracepoint;
+	} programs[] = {
+		[SYSCALL_STREAM_ENTRY] = {"weir_sys_enter", "sys_enter"},
+		[SYSCALL_STREAM_EXIT] = {"weir_sys_exit", "sys_exit"},
+		[SYSCALL_STREAM_SIGNAL] = {"weir_signal", "signal_deliver"},
+		[SYSCALL_STREAM_THREAD_END] = {"weir_thread_end", "sched_process_exit"},
+	};
+	size_t count =
+		source->plan->options.only_summary ? SYSCALL_STREAM_EXIT + 1 : ARRAY_SIZE(programs);
+	const struct bindings bindings = bindings_of(source);
+	struct tracer *tracer = source->base.tracer;
+	const struct builtin *builtin;
+
+	TRY(tracer_add_builtin(tracer, "syscalls", &source->config, sizeof(source->config),
+			       &builtin));
+	for (size_t kind = 0; kind < count; kind++) {
+		TRY(tracer_load_builtin(tracer, builtin, programs[kind].function,
+					programs[kind].tracepoint, &bindings, TURN_USUAL));
+		vector_last(&tracer->attachments)->writer = source->writers[kind];
+	}
 	return NULL;
 }
 
 static void report_tallies(struct syscall_source *source)
 {
 	struct recording *recording = source->base.tracer->recording;
-	u32 shards = source->setup.shard_count;
+	u32 shards = source->config.shard_count;
 
 	for (size_t i = 0; i < source->tally_names.count; i++) {
 		struct syscall_tally sum = {};
@@ -265,7 +265,8 @@ static void report_tallies(struct syscall_source *source)
 		recording_set_total(recording, errors, sum.errors);
 	}
 
-	u64 missed = runtime_tally(source->base.tracer->runtime, source->setup.entries->stream);
+	u64 missed = runtime_tally(source->base.tracer->runtime,
+				   source->writers[SYSCALL_STREAM_ENTRY]->stream);
 
 	if (missed)
 		log_warning(
@@ -318,7 +319,6 @@ static void syscalls_free(struct source *base)
 {
 	struct syscall_source *source = container_of(base, struct syscall_source, base);
 
-	cleanup_descriptor(&source->setup.states);
 	area_deinit(&source->rules);
 	area_deinit(&source->tallies);
 	vector_deinit(&source->tally_names);
@@ -327,6 +327,7 @@ static void syscalls_free(struct source *base)
 static struct error *syscalls_plan(struct tracer *tracer)
 {
 	const struct syscall_plan *plan = tracer->plan->syscalls;
+	const struct scope *scope = &tracer->plan->scope;
 
 	if (!plan)
 		return NULL;
@@ -337,16 +338,14 @@ static struct error *syscalls_plan(struct tracer *tracer)
 	source->plan = plan;
 	if (!plan->sums_in_kernel)
 		source->ring_set = tracer_add_ring_set(tracer, RING_SIZE);
-	source->setup = (struct syscall_setup){
-		.terms = &plan->terms,
-		.rules = &source->rules,
-		.states = -1,
-		.filters = plan->filters.items,
-		.filter_count = plan->filters.count,
+	source->config = (struct syscall_config){
 		.least_duration = plan->options.duration,
 		.only_successes = plan->options.only_successes,
 		.only_failures = plan->options.only_failures,
-		.paths = plan->paths.count ? &plan->paths : NULL,
+		.has_paths = plan->paths.count > 0,
+		.is_gated = !plan->terms.ungated,
+		.shows_first_exec = scope->kind == SCOPE_COMMAND && !scope->has_cpus &&
+				    !scope->has_uid && !scope->cgroup,
 	};
 	return NULL;
 }
@@ -354,28 +353,22 @@ static struct error *syscalls_plan(struct tracer *tracer)
 static struct error *syscalls_load(struct source *base)
 {
 	struct syscall_source *source = container_of(base, struct syscall_source, base);
-	struct syscall_setup *setup = &source->setup;
 
-	TRY(create_states(&setup->states));
 	TRY(write_rules(source));
 	TRY(add_writers(source));
 	if (source->plan->sums_in_kernel)
 		TRY(add_tallies(source));
-	TRY(load_call_program(source, "sys_enter", emit_syscall_entry, setup->entries));
-	TRY(load_call_program(source, "sys_exit", emit_syscall_exit, setup->exits));
-	if (source->plan->options.only_summary)
-		return NULL;
-	TRY(load_call_program(source, "signal_deliver", emit_signal_delivery, setup->signals));
-	return load_call_program(source, "sched_process_exit", emit_thread_end, setup->thread_ends);
+	return load_programs(source);
 }
 
 static void syscalls_add_stages(struct source *base)
 {
 	struct syscall_source *source = container_of(base, struct syscall_source, base);
-	const struct syscall_setup *setup = &source->setup;
+	const struct syscall_config *config = &source->config;
 
-	if (setup->adopts && !setup->paths && !source->plan->options.only_summary)
-		underway_add_stage(base->tracer, setup->entries->stream, rule_at(source, 0));
+	if (config->adopts && !config->has_paths && !source->plan->options.only_summary)
+		underway_add_stage(base->tracer, source->writers[SYSCALL_STREAM_ENTRY]->stream,
+				   rule_at(source, 0));
 }
 
 const struct source_ops syscalls_source = {
