@@ -1,28 +1,13 @@
 /* `weir report`: says what a recording shows. */
-#include "output/report/report.h"
+#include "cli/report.h"
 
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/analyze.h"
 #include "cli/commands.h"
+#include "output/report/report.h"
 
 #include <sys/ioctl.h>
-
-struct window_id {
-	bool is_set;
-	u64 value;
-};
-
-struct settings {
-	const char *input;
-	const char *html;
-	bool json;
-	struct window_id window;
-	struct window_choice choice;
-	u64 top;
-	struct symbolizer_options symbols;
-};
 
 static struct error *set_window_id(void *target, const char *value)
 {
@@ -46,7 +31,7 @@ static struct terminal describe_terminal(void)
 	};
 }
 
-static struct error *check_windows(const struct settings *settings, const struct job *job)
+static struct error *check_windows(const struct report_settings *settings, const struct job *job)
 {
 	bool needs_windows =
 		settings->window.is_set || settings->choice.slower_than || settings->choice.label;
@@ -62,7 +47,7 @@ static struct error *check_windows(const struct settings *settings, const struct
 	return NULL;
 }
 
-static void write_report(const struct settings *settings, const struct job *job)
+static void write_report(const struct report_settings *settings, const struct job *job)
 {
 	SCOPED(buffer_deinit) struct buffer text = {};
 	struct terminal terminal = describe_terminal();
@@ -87,24 +72,34 @@ static void write_report(const struct settings *settings, const struct job *job)
 	fwrite(text.data, 1, text.size, job->out);
 }
 
-static struct error *run(void *given, char **operands, int *status)
+struct error *report_check(const struct report_settings *settings)
 {
-	const struct settings *settings = given;
-	SCOPED(job_deinit) struct job job = {settings->input, settings->html};
-
 	if (settings->json && settings->html)
 		return error_usage("--json and --html exclude each other");
-	TRY(job_open(&job));
-	TRY(job_analyze(&job, &(struct analysis_options){settings->symbols}));
-	TRY(check_windows(settings, &job));
-	write_report(settings, &job);
-	TRY(job_finish(&job));
-	if (job.destination)
-		log_note("wrote %s; open it in a browser", job.output);
 	return NULL;
 }
 
-#define AT(member) offsetof(struct settings, member)
+struct error *report_run(const struct report_settings *settings, struct job *job)
+{
+	TRY(job_open(job));
+	TRY(job_analyze(job, &(struct analysis_options){settings->symbols}));
+	TRY(check_windows(settings, job));
+	write_report(settings, job);
+	TRY(job_finish(job));
+	if (job->destination)
+		log_note("wrote %s; open it in a browser", job->output);
+	return NULL;
+}
+
+static struct error *run(void *given, char **operands, int *status)
+{
+	const struct report_settings *settings = given;
+	SCOPED(job_deinit) struct job job = {settings->input, settings->html};
+
+	return report_check(settings) ?: report_run(settings, &job);
+}
+
+#define AT(member) offsetof(struct report_settings, member)
 
 static const struct option options[] = {
 	{'i', "input", "FILE", "the recording (default perf.data); - is standard input", set_text,
@@ -132,6 +127,6 @@ const struct command report_command = {
 		    "# A page to explore or to send on\n"
 		    "weir report --html report.html\n",
 	.groups = (const struct option_group[]){{"Options", options}, {}},
-	.settings_size = sizeof(struct settings),
+	.settings_size = sizeof(struct report_settings),
 	.run = run,
 };

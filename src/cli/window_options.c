@@ -1,5 +1,7 @@
+#include "cli/window_options.h"
 #include "base/text.h"
 #include "base/units.h"
+
 #include "cli/live.h"
 #include "plan/window_request.h"
 
@@ -76,6 +78,24 @@ static struct error *set_key(void *request, const char *value)
 static struct error *set_label(void *request, const char *value)
 {
 	return set_once(&latest_option(request)->label, value);
+}
+
+static struct error *add_ports(void *request, const char *value)
+{
+	struct window_request *windows = windows_of(request);
+	AUTO_FREE char *list = xstrdup(value);
+
+	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
+		u64 port;
+
+		TRY(parse_number(item, &port));
+		if (!port || port > UINT16_MAX)
+			return error_usage("a port is from 1 to %d, and not %s", UINT16_MAX, item);
+		if (windows->port_count == REQUEST_PORTS_MAX)
+			return error_usage("at most %d ports can be named", REQUEST_PORTS_MAX);
+		windows->ports[windows->port_count++] = port;
+	}
+	return NULL;
 }
 
 static struct error *parse_percentile(const char *text, double *percentile)
@@ -166,9 +186,22 @@ static struct error *set_memory(void *request, const char *value)
 	return parse_size(value, &windows_of(request)->memory);
 }
 
+struct error *request_default_to_slow_requests(struct request *request)
+{
+	struct window_request *windows = windows_of(request);
+
+	if (!windows->has_threshold)
+		TRY(set_slower_than(request, "auto"));
+	vector_each(option, &windows->options)
+		if ((*option)->functions.count || (*option)->starts.count || (*option)->stops.count)
+			return NULL;
+	return add_window(request, REQUEST_WINDOW);
+}
+
 const struct option window_options[] = {
 	{0, "window", "PROBE",
-	 "time each call of a function, or with %loop each turn of an event loop", add_window},
+	 "time each call of a function, each %request, or each turn of a %loop", add_window},
+	{0, "port", "N,...", "time only the requests that come to these TCP ports", add_ports},
 	{0, "start", "PROBE", "begin a window here", add_start},
 	{0, "stop", "PROBE", "end it here", add_stop},
 	{0, "key", "KEY", "pair --start and --stop by thread (default), global, or an expression",

@@ -54,8 +54,10 @@ static struct error *find_edges(struct plan *plan, const selector_vector *select
 	vector_each(selector, selectors) {
 		SCOPED(probes_deinit) probe_vector probes = {};
 
-		if (text_is(selector->spelling, LOOP))
-			return error_usage("%s is a whole window, and goes with --window", LOOP);
+		if (text_is(selector->spelling, LOOP) ||
+		    text_is(selector->spelling, REQUEST_WINDOW))
+			return error_usage("%s is a whole window, and goes with --window",
+					   selector->spelling);
 		TRY(probe_resolve(plan->resolver, selector->spelling, &probes));
 		TRY(add_edges(plan->windows, selector, &probes, edges));
 	}
@@ -108,7 +110,8 @@ static struct error *parse_keys(struct planned_window *window, const char *text)
 static struct planned_window *add_window(struct window_plan *plan, enum window_source source,
 					 const struct selector *selector, const char *spelling)
 {
-	return vector_push(&plan->windows, {xstrdup(selector->terms.name ?: spelling), source});
+	return vector_push(&plan->windows,
+			   {xstrdup(selector->terms.name ?: spelling), source, selector});
 }
 
 /* Calls that share a thread without nesting are told apart by their goroutine or their frame. */
@@ -170,6 +173,25 @@ static struct error *plan_calls(struct plan *plan, const struct selector *select
 	return NULL;
 }
 
+static struct error *plan_requests(struct window_plan *plan, const struct selector *selector,
+				   const struct window_option *option)
+{
+	if (plan->has_requests)
+		return error_usage("%s is given twice", REQUEST_WINDOW);
+	if (selector->filter || option->label || option->key)
+		return error_hint(
+			error_usage("%s takes no --filter, --label or --key", REQUEST_WINDOW),
+			"--port narrows it, and 'weir report --label' chooses by its labels");
+
+	struct planned_window *window = add_window(plan, SOURCE_REQUEST, selector, REQUEST_WINDOW);
+
+	window->keying = KEYED_BY_VALUE;
+	window->has_label = true;
+	plan->has_requests = true;
+	plan->lateness = REQUEST_LATENESS;
+	return check_terms(selector);
+}
+
 static bool are_same(const edge_vector *begins, const edge_vector *ends)
 {
 	if (begins->count != ends->count)
@@ -206,9 +228,13 @@ struct error *window_plan_find_probes(struct plan *plan, const struct window_req
 		const struct window_option *option = *each;
 
 		vector_each(selector, &option->functions)
-			TRY(plan_calls(plan, selector, option->label));
+			TRY(text_is(selector->spelling, REQUEST_WINDOW)
+				    ? plan_requests(plan->windows, selector, option)
+				    : plan_calls(plan, selector, option->label));
 		if (option->starts.count)
 			TRY(plan_pair(plan, option));
 	}
+	if (request->port_count && !plan->windows->has_requests)
+		return error_usage("--port needs --window %s", REQUEST_WINDOW);
 	return find_edges(plan, &request->triggers, &plan->windows->triggers);
 }

@@ -1,7 +1,10 @@
 /* The options about windows, retention and off-CPU time, as they were typed. */
 #pragma once
 
+#include "abi/request.h"
 #include "plan/request.h"
+
+#define REQUEST_WINDOW "%request"
 
 /* Whose events a kept window keeps. */
 enum window_scope {
@@ -32,6 +35,8 @@ struct slowness {
 struct window_request {
 	VECTOR(struct window_option *) options;
 	selector_vector triggers;
+	u16 ports[REQUEST_PORTS_MAX];
+	u32 port_count;
 
 	bool has_threshold;
 	struct slowness slowness;

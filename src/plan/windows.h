@@ -22,13 +22,18 @@ typedef VECTOR(struct window_edge) edge_vector;
 enum window_source {
 	SOURCE_CALL, /* from one entry to one return */
 	SOURCE_LOOP,
-	SOURCE_PAIR,  /* --start and --stop */
-	SOURCE_FRAME, /* the same probes are both, so it has only begins */
+	SOURCE_PAIR,	/* --start and --stop */
+	SOURCE_FRAME,	/* the same probes are both, so it has only begins */
+	SOURCE_REQUEST, /* it has no edges: see capture/requests/ */
 };
+
+/* A reply is known to be over only after a pause, and a sweep then has to find it. */
+#define REQUEST_LATENESS (REPLY_PAUSE_MAX + 1000000000)
 
 struct planned_window {
 	char *name;
 	enum window_source source;
+	const struct selector *selector; /* the first that asked for it */
 	enum window_keying keying;
 	bool has_label;
 	enum label_type label_type;

@@ -8,9 +8,9 @@
  */
 #pragma once
 
+#include "abi/request.h"
 #include "base/memory.h"
 
-#define REQUEST_PREFIX_MAX 1024
 #define REQUEST_LABEL_MAX 127
 
 enum protocol {

@@ -305,6 +305,8 @@ struct error *window_programs_load(struct windows *windows, const struct watched
 	const struct planned_window *planned = watched->planned;
 	struct job job = {.windows = windows, .watched = watched};
 
+	if (planned->source == SOURCE_REQUEST)
+		return NULL;
 	/* A probe that is both ends one window before it begins the next. */
 	job.turn = planned->source == SOURCE_PAIR && share_a_probe(planned) ? TURN_WINDOW_BEGIN
 									    : TURN_WINDOW_END;

@@ -1,0 +1,257 @@
+/* The life of a request on an accepted connection: opened, read, answered, counted. */
+#pragma once
+
+#include "bpf/request/framing.h"
+#include "bpf/request/payload.h"
+#include "bpf/request/waits.h"
+
+/* The last tries may count another connection's reply before it is known to be whole. */
+#define CLAIM_TRIES 32
+#define POLITE_TRIES 16
+
+static inline struct window_control *control(void)
+{
+	return (struct window_control *)area(REQUEST_AREA_CONTROLS) + config.set;
+}
+
+/* Counts the request in a slot that the caller has seized. Most go no further than this. */
+__noinline int settle(u32 index, u32 ending)
+{
+	struct request_facts *facts = &slot_at(index)->facts;
+	u64 duration = facts->end - facts->start;
+
+	facts->ending = ending;
+	if (ending == REQUEST_COMPLETE)
+		histogram_add(REQUEST_AREA_DURATIONS, duration);
+	else
+		__sync_fetch_and_add(&control()->counters[REQUEST_CLOSED], 1);
+	if (!window_is_wanted(control(), facts->start, duration) && !prepares_statement(facts))
+		return 0;
+
+	struct record *record = record_open(NULL, REQUEST_RECORD_ENDED);
+
+	if (record)
+		record_close(NULL, REQUEST_RECORD_ENDED, record,
+			     copy_facts((struct request_facts *)record->payload, facts));
+	return 0;
+}
+
+/* The index of a slot that is now seized, or -1. */
+__noinline int claim_slot(void)
+{
+	u32 index = __sync_fetch_and_add(&table()->claims, 1);
+
+	for (int tries = 0; tries < CLAIM_TRIES; tries++, index = bpf_get_prandom_u32()) {
+		struct request_slot *slot = slot_at(index);
+		u64 state = slot->state;
+		bool evicts = SLOT_PHASE(state) == PHASE_ANSWERED && tries >= POLITE_TRIES;
+
+		if ((SLOT_PHASE(state) != PHASE_COUNTED && !evicts) ||
+		    __sync_val_compare_and_swap(&slot->state, state, PHASE_SEIZED) != state)
+			continue;
+		if (evicts)
+			settle(index, REQUEST_COMPLETE);
+		return (int)(index & (config.slot_count - 1));
+	}
+	__sync_fetch_and_add(&control()->counters[COUNTER_OVERFLOW], 1);
+	return -1;
+}
+
+/* Counts the connection's request, if that is still to do. True if its slot is now seized. */
+static __noinline bool finish_request(struct sock *sk, struct connection *connection, u64 now)
+{
+	struct request_facts *facts = &slot_at(connection->slot)->facts;
+	enum request_phase phase = phase_of(connection);
+	u32 ending = REQUEST_COMPLETE;
+
+	if (phase == PHASE_SEIZED || !change_phase(connection, phase, PHASE_SEIZED))
+		return false;
+	if (phase == PHASE_COUNTED)
+		return true;
+	if (phase == PHASE_OPEN) {
+		bool is_answered = has_sent(sk, connection);
+
+		facts->written = facts->end = is_answered ? departure(sk, connection, now) : now;
+		facts->end_ids = facts->ids;
+		ending = is_answered ? REQUEST_COMPLETE : REQUEST_CLOSED;
+	} else if (facts->is_stalled) {
+		facts->end = now;
+		facts->holdup = HELD_BY_READER;
+	}
+	settle(connection->slot, ending);
+	return true;
+}
+
+static inline void close_connection(struct sock *sk, struct connection *connection)
+{
+	if (connection->role != ROLE_SERVED || !finish_request(sk, connection, bpf_ktime_get_ns()))
+		return;
+	slot_at(connection->slot)->next_arrival = 0;
+	change_phase(connection, PHASE_SEIZED, PHASE_COUNTED);
+	connection->request = 0;
+}
+
+static __noinline bool open_request(const struct transfer *transfer, u64 start)
+{
+	struct connection *connection = transfer->connection;
+	struct sock *sk = transfer->sk;
+	bool has_slot = finish_request(sk, connection, transfer->now);
+	int index = has_slot ? (int)connection->slot : claim_slot();
+
+	connection->request = 0;
+	if (index < 0)
+		return false;
+
+	struct request_slot *slot = slot_at(index);
+	struct request_facts *facts = &slot->facts;
+
+	if (!has_slot) {
+		facts->connection = connection->id;
+		facts->port = is_unix(sk) ? 0 : sk->__sk_common.skc_num;
+		describe_peer(&facts->peer, sk);
+		facts->peer.pid = is_unix(sk) ? connection->writer >> 32 : 0;
+		slot->socket = is_unix(sk) ? address_of(sk) : 0;
+	}
+	if (slot->socket)
+		*unix_slot_index(slot->socket) = index;
+	slot->closed = 0;
+	__builtin_memset(facts, 0, offsetof(struct request_facts, port));
+	facts->start = start;
+	facts->read = transfer->now;
+	facts->ids = transfer->user->ids;
+	connection->slot = index;
+	connection->request = start;
+	connection->after = 0;
+	connection->is_full = false;
+	forget_sent(sk, connection);
+	publish(&slot->state, SLOT_STATE(start, PHASE_OPEN));
+	return true;
+}
+
+/* Whether the open request stays one. */
+static inline bool obey(struct connection *connection, u32 verdict)
+{
+	if (verdict == IS_ORDINARY)
+		return true;
+	change_phase(connection, PHASE_OPEN, PHASE_COUNTED);
+	if (verdict < SEEN_COUNT) {
+		count(verdict);
+		connection->role = ROLE_IGNORED;
+		connection->request = 0;
+	}
+	return false;
+}
+
+static inline void read_request(const struct transfer *transfer, u32 size)
+{
+	struct connection *connection = transfer->connection;
+	u64 arrived = connection->arrived > connection->read ? connection->arrived : transfer->now;
+
+	if (phase_of(connection) == PHASE_OPEN && !has_sent(transfer->sk, connection)) {
+		if (arrived != transfer->now)
+			note_wait(transfer, WAITED_UPLOAD,
+				  MAX(connection->read, connection->written), arrived);
+	} else {
+		connection->after = 0;
+		if (transfer->user->connection == connection->id && connection->request)
+			note_wait(transfer, WAITED_IDLE, connection->written, arrived);
+		if (!open_request(transfer, MIN(arrived, transfer->now)))
+			return;
+	}
+
+	struct request_slot *slot = slot_at(connection->slot);
+	struct request_facts *facts = &slot->facts;
+	u64 copied = facts->copied;
+	bool has_room = copied == facts->size;
+
+	slot->next_arrival = 0;
+	facts->size += size;
+	barrier_var(copied);
+	if (!has_room || copied >= REQUEST_PREFIX_MAX)
+		return;
+	facts->copied +=
+		copy_payload(facts->prefix + copied, REQUEST_PREFIX_MAX - copied, INWARD, size);
+	obey(connection, judge_request(facts, &connection->framing));
+}
+
+/* Whether these bytes begin the reply. */
+static inline bool begin_reply(const struct transfer *transfer, struct request_facts *facts,
+			       u32 size)
+{
+	struct connection *connection = transfer->connection;
+
+	facts->reply_copied = copy_payload(facts->reply, REPLY_PREFIX_MAX, OUTWARD, size);
+
+	u32 verdict = judge_reply(facts, &connection->framing);
+
+	if (verdict != IS_INTERIM)
+		return obey(connection, verdict);
+	forget_sent(transfer->sk, connection);
+	return false;
+}
+
+/* Whether they go on with it. */
+static inline bool continues_reply(const struct transfer *transfer, enum request_phase phase,
+				   u32 size)
+{
+	struct connection *connection = transfer->connection;
+	const struct request_facts *facts = &slot_at(connection->slot)->facts;
+
+	if (connection->framing.is_tls && tls_holds(size - TLS_HEADER, TLS_ALERT_SIZE))
+		return false;
+	if (phase == PHASE_ANSWERED &&
+	    (facts->is_stalled || transfer->now < facts->end + REPLY_PAUSE_MAX))
+		return true;
+	if (connection->request && !connection->was_unasked &&
+	    transfer->now >= MAX(connection->read, connection->written) + REPLY_PAUSE_MAX) {
+		connection->was_unasked = true;
+		count(SEEN_UNASKED);
+	}
+	return false;
+}
+
+/* A read that was under way before the hooks were, or one that they do not see, as splice's. */
+static inline bool was_read_unseen(struct sock *sk, const struct connection *connection)
+{
+	return !connection->read && !connection->request && connection->arrived &&
+	       !sk->sk_receive_queue.qlen;
+}
+
+static inline void write_reply(const struct transfer *transfer, u32 size)
+{
+	struct connection *connection = transfer->connection;
+	struct socket_user *user = transfer->user;
+	struct sock *sk = transfer->sk;
+
+	if (was_read_unseen(sk, connection) && open_request(transfer, connection->arrived)) {
+		slot_at(connection->slot)->facts.read = connection->read = connection->arrived;
+		connection->sent_before--;
+		slot_at(connection->slot)->delivered = transfer->now;
+	}
+
+	struct request_facts *facts = &slot_at(connection->slot)->facts;
+	enum request_phase phase = phase_of(connection);
+
+	/* The request that these bytes answered has been counted by the next one's reader. */
+	if (phase == PHASE_OPEN && !has_sent(sk, connection) &&
+	    (!is_unix(sk) || unix_slot(slot_at(connection->slot)->socket)))
+		return;
+	if (!(phase == PHASE_OPEN ? begin_reply(transfer, facts, size)
+				  : continues_reply(transfer, phase, size)))
+		return;
+	facts->written = facts->end = MAX(departure(sk, connection, transfer->now), facts->end);
+	facts->end_ids = user->ids;
+	facts->after = connection->after;
+	facts->overtaken = user->answered > facts->read ? user->answered : 0;
+	facts->holdup = HELD_BY_NOTHING;
+	facts->is_stalled = false;
+	user->answered = MAX(user->answered, facts->start);
+	if (phase == PHASE_OPEN)
+		change_phase(connection, PHASE_OPEN, PHASE_ANSWERED);
+}
+
+/* The facts of a reply that has begun and is not yet counted, or NULL. */
+static inline struct request_facts *reply_under_way(const struct connection *connection)
+{
+	return phase_of(connection) == PHASE_ANSWERED ? &slot_at(connection->slot)->facts : NULL;
+}

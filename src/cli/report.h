@@ -1,0 +1,25 @@
+/* What `weir why` takes from `weir report`. */
+#pragma once
+
+#include "analysis/study.h"
+#include "cli/analyze.h"
+
+struct window_id {
+	bool is_set;
+	u64 value;
+};
+
+struct report_settings {
+	const char *input;
+	const char *html;
+	bool json;
+	bool is_short; /* the answer, without the tables */
+	struct window_id window;
+	struct window_choice choice;
+	u64 top;
+	struct symbolizer_options symbols;
+};
+
+struct error *report_check(const struct report_settings *settings);
+/* Opens JOB, and takes it to its end. */
+struct error *report_run(const struct report_settings *settings, struct job *job);
