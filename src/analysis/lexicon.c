@@ -1,6 +1,7 @@
 #include "analysis/lexicon.h"
 
 #include "base/text.h"
+#include "event/truncation.h"
 
 void lexicon_init(struct lexicon *lexicon)
 {
@@ -138,11 +139,19 @@ size_t chain_find(struct chain chain, u32 function)
 	return place;
 }
 
+bool chain_is_truncated(const struct lexicon *lexicon, struct chain chain)
+{
+	return chain.count &&
+	       text_is(lexicon_function(lexicon, chain.functions[chain.count - 1])->name,
+		       TRUNCATED_FRAME);
+}
+
 size_t chain_site(const struct lexicon *lexicon, struct chain chain)
 {
 	enum layer highest = LAYER_KERNEL;
 	size_t site = 0;
 
+	chain.count -= chain_is_truncated(lexicon, chain);
 	for (size_t place = 0; place < chain.count; place++) {
 		enum layer layer = lexicon_function(lexicon, chain.functions[place])->layer;
 

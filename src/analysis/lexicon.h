@@ -68,6 +68,8 @@ static inline size_t lexicon_function_count(const struct lexicon *lexicon)
 
 /* The innermost place of FUNCTION, or the stack's depth if it is not there. */
 size_t chain_find(struct chain chain, u32 function);
+/* Whether its outermost frame is the mark of a stack that was cut. */
+bool chain_is_truncated(const struct lexicon *lexicon, struct chain chain);
 
 /*
  * The place of the innermost function that is the program's own. Failing that, the outermost of

@@ -12,6 +12,7 @@ sources += files(
   'socket_wait.c',
   'recording.c',
   'term.c',
+  'truncation.c',
   'typed_frame.c',
   'window.c',
 )

@@ -12,6 +12,7 @@ sources += files(
   'report/page.c',
   'report/prose.c',
   'report/text.c',
+  'report/truncation.c',
   'report/windows.c',
   'script.c',
   'trace/stream.c',

@@ -99,13 +99,21 @@ def test_pprof_reads_functions_and_labels():
     assert r": <b>a;b\nc</b>" in tags and ": ./server:handle" in tags and "window_label" in tags
 
 
-def test_perfetto_has_windows_as_slices_that_nest():
+def perfetto_events():
+    """The events of an export, each with its time on the recording's clock as "ns"."""
     weir("export", "--format", "perfetto", "-o", "trace.json")
-    trace = json.loads(Path("trace.json").read_text())["traceEvents"]
+    whole = json.loads(Path("trace.json").read_text())
+    origin = int(whole["otherData"]["origin_ns"])
+    return [{**each, "ns": origin + round(each["ts"] * 1000)} for each in whole["traceEvents"]]
+
+
+def test_perfetto_has_windows_as_slices_that_nest():
+    trace = perfetto_events()
+    assert min(event["ts"] for event in trace if event["ph"] != "M") < 1000
     slices = collections.defaultdict(list)
     for event in trace:
         if event["ph"] == "X":
-            start = round(event["ts"] * 1000)
+            start = event["ns"]
             slices[event["tid"]].append((start, start + round(event["dur"] * 1000), event["cat"]))
 
     windows = [(start, end) for each in slices.values() for start, end, c in each if c == "window"]
@@ -123,18 +131,24 @@ def test_perfetto_has_windows_as_slices_that_nest():
 def test_perfetto_gives_overlapping_windows_tracks_of_their_own():
     pair = ("--start", f"{EDGES}:begin", "--stop", f"{EDGES}:end", "--key", "arg1")
     weir("record", *pair, "--label", "str(arg2)", EDGES, "hand-over", 20)
-    trace = json.loads(weir("export", "--format", "perfetto").stdout)["traceEvents"]
-    windows = [event for event in trace if event["cat"] == "window"]
+    windows = [event for event in perfetto_events() if event["cat"] == "window"]
     begins, ends = ({e["id"]: e for e in windows if e["ph"] == phase} for phase in "be")
     assert len(windows) == 40 and len(begins) == len(ends) == 20
 
     assert {
-        (begin["args"]["label"], round(begin["ts"] * 1000), round(ends[id]["ts"] * 1000))
+        (begin["args"]["label"], begin["ns"], ends[id]["ns"])
         for id, begin in begins.items()
     } == {
         (window["fields"]["label"], window["fields"]["start_ns"], window["time_ns"])
         for window in events("weir:window")
     }
+
+
+def test_perfetto_has_system_calls_decoded():
+    weir("record", "-e", "%syscalls", "cat", "/no/such/file", status=None)
+    calls = [(e["name"], e["args"]["text"]) for e in perfetto_events() if e["ph"] == "i"]
+    (at,) = (i for i, (name, text) in enumerate(calls) if name == "openat" and "/no/such" in text)
+    assert calls[at + 1][0] == "openat returns" and "= -1 ENOENT" in calls[at + 1][1]
 
 
 def test_chromium_reads_the_perfetto_trace():

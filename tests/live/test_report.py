@@ -139,7 +139,7 @@ def test_fields_and_histograms_have_their_spread():
 @pytest.mark.parametrize(
     "options, why",
     [
-        (("-e", "syscalls:sys_enter_getppid"), "No probe was hit"),
+        (("-e", "syscalls:sys_enter_getppid"), "No hit of a probe was recorded"),
         (("-e", "cpu-clock", "--sampling", "off"), "the gate may never have opened"),
         (("--window", "getppid"), "No window began and ended"),
         (("--trigger", "getppid"), "until a trigger fires"),

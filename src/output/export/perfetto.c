@@ -7,6 +7,7 @@
 #include "analysis/segments.h"
 #include "output/export/export.h"
 #include "output/value.h"
+#include "syscalls/decode.h"
 
 /*
  * Viewers read times as floating-point microseconds, and drop a slice that rounding lets stick out
@@ -23,6 +24,8 @@ struct trace {
 	FILE *out;
 	const struct analysis *analysis;
 	const struct lexicon *lexicon;
+	struct syscall_streams calls;
+	u64 origin; /* times count from here, as a double has too few digits for a long uptime */
 	struct buffer text;
 	struct json json;
 	const struct named_thread *thread; /* whose events are being written */
@@ -46,7 +49,7 @@ static struct json *begin_event(struct trace *trace, const struct named_thread *
 	json_string(json, "name", name);
 	json_signed(json, "pid", (s32)thread->pid);
 	json_signed(json, "tid", (s32)thread->tid);
-	add_time(json, "ts", time);
+	add_time(json, "ts", time - MIN(time, trace->origin));
 	return json;
 }
 
@@ -169,17 +172,42 @@ static void add_arrow_end(struct trace *trace, const struct named_thread *thread
 	end_event(trace);
 }
 
+static void add_mark(struct trace *trace, const struct mark *mark)
+{
+	struct event event = {EVENT_SAMPLE, .stream = mark->stream,
+			      .sample.raw = mark_raw(&trace->analysis->timeline, mark)};
+	enum syscall_stream kind = syscall_stream_of(&trace->calls, &event);
+	SCOPED(buffer_deinit) struct buffer name = {};
+	SCOPED(buffer_deinit) struct buffer decoded = {};
+
+	if (kind == SYSCALL_STREAM_ENTRY || kind == SYSCALL_STREAM_EXIT) {
+		struct call call;
+
+		call_read(&call, event.sample.raw, kind == SYSCALL_STREAM_EXIT);
+		call_add_name(&name, &call);
+		buffer_add_text(&name, call.has_returned ? " returns" : "");
+	} else {
+		buffer_add_text(&name, mark->stream->name);
+	}
+
+	struct json *json =
+		begin_event(trace, trace->thread, "i", "record", buffer_text(&name), mark->time);
+
+	json_string(json, "s", "t");
+	if (syscall_sample_add_text(&decoded, &trace->calls, &event)) {
+		json_begin_object(json, "args");
+		json_string(json, "text", buffer_text(&decoded));
+		json_end_object(json);
+	} else {
+		fields_add_json(json, "args", mark->stream->format, event.sample.raw);
+	}
+	end_event(trace);
+}
+
 static void add_moments(struct trace *trace, const struct track *track)
 {
-	vector_each(mark, &track->marks) {
-		struct json *json = begin_event(trace, trace->thread, "i", "record",
-						mark->stream->name, mark->time);
-
-		json_string(json, "s", "t");
-		fields_add_json(json, "args", mark->stream->format,
-				mark_raw(&trace->analysis->timeline, mark));
-		end_event(trace);
-	}
+	vector_each(mark, &track->marks)
+		add_mark(trace, mark);
 	vector_each(wait, &track->waits) {
 		if (wait->state != STATE_BLOCKED || !wait->holder.is_known ||
 		    wait->holder.kind != CAUSE_TASK)
@@ -193,7 +221,7 @@ static void add_moments(struct trace *trace, const struct track *track)
 
 static void add_track(struct trace *trace, const struct track *track)
 {
-	struct index_range rest = {.start = 0, .end = trace->analysis->range.end};
+	struct index_range rest = {.start = trace->origin, .end = trace->analysis->range.end};
 
 	trace->thread = lexicon_thread(trace->lexicon, track->thread);
 	add_name(trace, "thread_name");
@@ -218,11 +246,40 @@ static void add_track(struct trace *trace, const struct track *track)
 	add_moments(trace, track);
 }
 
+/* A window and a wait are recorded at their ends, and a tick stands for the time before it. */
+static u64 find_origin(const struct analysis *analysis)
+{
+	u64 origin = analysis->range.start;
+
+	vector_each(each, &analysis->timeline.tracks) {
+		const struct track *track = *each;
+
+		vector_each(window, &track->windows)
+			origin = MIN(origin, window->range.start);
+		if (track->waits.count)
+			origin = MIN(origin, track->waits.items->range.start);
+		if (track->ticks.count) {
+			const struct tick *first = track->ticks.items;
+
+			origin = MIN(origin, first->time - MIN(first->time,
+							       tick_time(analysis, first) ?: 1));
+		}
+	}
+	return origin;
+}
+
 void export_perfetto(FILE *out, const struct analysis *analysis)
 {
-	struct trace trace = {out, analysis, &analysis->lexicon, .json = {&trace.text}};
+	struct trace trace = {out,
+			      analysis,
+			      &analysis->lexicon,
+			      syscall_streams_find(analysis->recording),
+			      find_origin(analysis),
+			      .json = {&trace.text}};
 
-	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", out);
+	fprintf(out,
+		"{\"displayTimeUnit\":\"ns\",\"otherData\":{\"origin_ns\":\"%llu\"},\"traceEvents\":[\n",
+		trace.origin);
 	vector_each(track, &analysis->timeline.tracks)
 		add_track(&trace, *track);
 	fputs("]}\n", out);

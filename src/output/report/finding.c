@@ -3,6 +3,7 @@
 #include "abi/syscall.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "output/report/truncation.h"
 
 #define MOST_TOLD 3
 
@@ -304,8 +305,10 @@ void finding_add_window(struct buffer *out, const struct analysis *analysis,
 
 static void add_why_empty(struct buffer *out, const struct analysis *analysis)
 {
-	const char *why = "No probe was hit while the gate was open, in scope and past its filter; "
-			  "'weir stat' shows whether a probe fires.";
+	const char *why =
+		"No hit of a probe was recorded. One is only if it is in scope, the gate is "
+		"open, its filter passes it and its scriptlet returns nonzero; 'weir stat' "
+		"shows whether a probe fires.";
 
 	if (analysis->recording->cut_short)
 		why = "It was cut short before the first was written.";
@@ -375,4 +378,5 @@ void finding_list_caveats(string_vector *caveats, const struct analysis *analysi
 				      "off; a larger -m gives events more room.",
 				      show_count(analysis->lost).text,
 				      show_count(analysis->samples).text));
+	caveats_add_truncation(caveats, analysis);
 }

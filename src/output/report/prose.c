@@ -57,6 +57,8 @@ static enum layer layer_at(const struct lexicon *lexicon, struct chain chain, si
 /* Without the library code that starts a thread, unless there is no other. */
 static struct chain without_start(const struct lexicon *lexicon, struct chain chain)
 {
+	if (chain_is_truncated(lexicon, chain))
+		return chain;
 	for (size_t count = chain.count; count; count--)
 		if (layer_at(lexicon, chain, count - 1) == LAYER_PROGRAM)
 			return (struct chain){chain.functions, count};

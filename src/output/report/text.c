@@ -82,18 +82,31 @@ static void add_functions(struct sheet *sheet, const struct tallies *stacks, siz
 		add_function(sheet, &callers.items[i], stacks->weight);
 }
 
+/* A line leaves frames out, so it stands for all the stacks that read the same. */
 static void add_stacks(struct sheet *sheet, const struct profile *profile,
 		       const struct tallies *stacks, size_t rows)
 {
-	buffer_add_text(sheet->out, "\n   share  stack\n");
-	for (size_t i = 0; i < MIN(rows, stacks->all.count); i++) {
-		const struct tally *tally = &stacks->all.items[i];
+	SCOPED(interner_deinit) struct interner texts = {};
+	SCOPED(tallies_deinit) struct tallies lines = {};
+	struct buffer *prose = &sheet->prose;
 
-		buffer_printf(sheet->out, "  %5.1f%%  ", percent(tally->weight, stacks->weight));
+	vector_each(tally, &stacks->all) {
 		if (stream_is_of_intervals(profile->stream))
-			prose_add_user_stack(&sheet->prose, sheet->lexicon, tally->key);
+			prose_add_user_stack(prose, sheet->lexicon, tally->key);
 		else
-			prose_add_stack(&sheet->prose, sheet->lexicon, tally->key);
+			prose_add_stack(prose, sheet->lexicon, tally->key);
+		tallies_add(&lines, intern(&texts, prose->data, prose->size), tally->count,
+			    tally->weight);
+		prose->size = 0;
+	}
+	tallies_rank(&lines);
+
+	buffer_add_text(sheet->out, "\n   share  stack\n");
+	for (size_t i = 0; i < MIN(rows, lines.all.count); i++) {
+		const struct tally *line = &lines.all.items[i];
+
+		buffer_printf(sheet->out, "  %5.1f%%  ", percent(line->weight, lines.weight));
+		buffer_add_text(prose, (const char *)interned(&texts, line->key).data);
 		sheet_say(sheet, &sheet->plain);
 	}
 }
