@@ -18,10 +18,11 @@ struct error *thread_start(struct thread *thread, const char *name,
 	pthread_attr_t attributes;
 	sigset_t all;
 
-	*thread = (struct thread){.function = function, .argument = argument};
+	thread->function = function;
+	thread->argument = argument;
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	pthread_attr_setstacksize(&attributes, thread->stack_size ?: STACK_SIZE);
 	pthread_attr_setsigmask_np(&attributes, &all);
 
 	int failure = pthread_create(&thread->handle, &attributes, run, thread);

@@ -10,6 +10,7 @@ struct thread {
 	pthread_t handle;
 	void (*function)(void *argument);
 	void *argument;
+	size_t stack_size; /* may be set before the start, if a small one will not do */
 };
 
 struct error *thread_start(struct thread *thread, const char *name,

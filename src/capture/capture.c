@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "capture/dispatcher.h"
+#include "capture/epochs.h"
 #include "capture/inventory.h"
 #include "capture/links.h"
 #include "capture/pipeline.h"
@@ -33,6 +34,7 @@ struct capture {
 	inventory inventory;
 	struct drain *drain;
 	struct pipeline pipeline;
+	struct sink *epochs; /* one of the tracer's stages, in a run that records */
 	u64 next_check;
 };
 
@@ -74,6 +76,10 @@ struct error *capture_new(const struct plan *plan, struct capture **result)
 		request->sampling ? request->sampling == TRISTATE_ON : !plan->switches_gate;
 
 	TRY(load_programs(tracer));
+	if (request->mode == MODE_RECORD) {
+		capture->epochs = epochs_new(tracer);
+		tracer_add_stage(tracer, capture->epochs);
+	}
 	pipeline_init(&capture->pipeline, tracer);
 	add_feeds(capture);
 	TRY(links_attach(&capture->links, tracer, capture->child.pid));
@@ -166,8 +172,11 @@ static bool is_over(struct capture *capture, u64 deadline)
 
 static struct error *pass_triggers(struct capture *capture)
 {
-	for (u64 time; (time = signals_take_trigger());)
+	for (u64 time; (time = signals_take_trigger());) {
 		TRY(sink_trigger(capture->pipeline.first, time));
+		if (capture->epochs)
+			epochs_signal(capture->epochs, time);
+	}
 	return NULL;
 }
 
@@ -181,7 +190,9 @@ static struct error *deliver_while_running(struct capture *capture)
 		TRY(sink_event(pipeline->first, *event));
 	inventory_deinit(&capture->inventory);
 	while (!is_over(capture, deadline)) {
-		await(drain_descriptor(capture->drain), deadline);
+		u64 next_epoch = capture->epochs ? epochs_poll(capture->epochs) : deadline;
+
+		await(drain_descriptor(capture->drain), MIN(deadline, next_epoch));
 		TRY(pass_triggers(capture));
 		TRY(drain_step(capture->drain, &pipeline->receiver, &reached));
 		sources_poll(&capture->tracer);
@@ -211,7 +222,6 @@ static struct error *deliver_the_rest(struct capture *capture)
 	watch_check_cpus(&capture->watch);
 	TRY(drain_finish(capture->drain, &pipeline->receiver));
 	TRY(pipeline_settle_sideband(pipeline, lost_sideband));
-	recording_set_total(capture->tracer.recording, "late", capture->tracer.outcome.late);
 	links_report_misses(&capture->links);
 	return pipeline_advance(pipeline, capture->tracer.outcome.stopped);
 }

@@ -1,6 +1,7 @@
 sources += files(
   'capture.c',
   'dispatcher.c',
+  'epochs.c',
   'inventory.c',
   'links.c',
   'pipeline.c',
@@ -16,7 +17,7 @@ sources += files(
   'windows/offcpu.c',
   'windows/programs.c',
   'windows/summary.c',
-  'windows/thinning.c',
+  'windows/tally.c',
   'windows/watcher.c',
   'windows/windows.c',
 )

@@ -33,6 +33,20 @@ void sources_poll(struct tracer *tracer)
 			(*source)->ops->poll(*source);
 }
 
+void sources_end_epoch(struct tracer *tracer, u64 time)
+{
+	vector_each(source, &tracer->sources)
+		if ((*source)->ops->end_epoch)
+			(*source)->ops->end_epoch(*source, time);
+}
+
+void sources_describe_epoch(struct tracer *tracer, struct epoch *epoch)
+{
+	vector_each(source, &tracer->sources)
+		if ((*source)->ops->describe_epoch)
+			(*source)->ops->describe_epoch(*source, epoch);
+}
+
 void sources_finish(struct tracer *tracer)
 {
 	vector_each(source, &tracer->sources)

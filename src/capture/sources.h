@@ -25,7 +25,11 @@ struct source_ops {
 	void (*add_stages)(struct source *source);
 	/* Brings the recording up to date with its maps, at least every 50 ms. */
 	void (*poll)(struct source *source);
-	/* The same once the programs have stopped, with any warnings and lines of the summary. */
+	/* An epoch ends at TIME, which is now. Its events are still coming. */
+	void (*end_epoch)(struct source *source, u64 time);
+	/* They have come. Adds to EPOCH what the difference of two readings does not say. */
+	void (*describe_epoch)(struct source *source, struct epoch *epoch);
+	/* As `poll`, once the programs have stopped, with any warnings and lines of the summary. */
 	void (*finish)(struct source *source);
 	/* Comes after its stages are freed, and also if an operation has failed. */
 	void (*free)(struct source *source);
@@ -42,4 +46,6 @@ extern const struct source_ops scriptlets_source;
 /* Plans and loads every source, and adds their stages. */
 struct error *sources_load(struct tracer *tracer);
 void sources_poll(struct tracer *tracer);
+void sources_end_epoch(struct tracer *tracer, u64 time);
+void sources_describe_epoch(struct tracer *tracer, struct epoch *epoch);
 void sources_finish(struct tracer *tracer);

@@ -39,6 +39,19 @@ void histogram_merge(struct histogram_counts *into, const struct histogram_count
 	into->max = MAX(into->max, from->max);
 }
 
+void histogram_subtract(struct histogram_counts *from, const struct histogram_counts *part)
+{
+	u64 highest = 0;
+
+	for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+		from->buckets[bucket] -= part->buckets[bucket];
+		if (from->buckets[bucket])
+			highest = histogram_bucket_high(bucket);
+	}
+	from->sum -= part->sum;
+	from->max = MIN(from->max, highest);
+}
+
 u64 histogram_count_from(const struct histogram_counts *counts, u64 least)
 {
 	u64 count = 0;

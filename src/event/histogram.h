@@ -17,6 +17,8 @@ u64 histogram_bucket_high(size_t bucket);
 
 void histogram_add(struct histogram_counts *counts, u64 value);
 void histogram_merge(struct histogram_counts *into, const struct histogram_counts *from);
+/* The maximum of what is left is known only to the nearest bucket. */
+void histogram_subtract(struct histogram_counts *from, const struct histogram_counts *part);
 
 u64 histogram_count(const struct histogram_counts *counts);
 /* How many are in the buckets that have nothing below LEAST. */

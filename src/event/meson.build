@@ -1,4 +1,5 @@
 sources += files(
+  'epoch.c',
   'event.c',
   'field_text.c',
   'format.c',

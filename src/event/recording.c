@@ -24,6 +24,9 @@ void recording_free(struct recording *recording)
 	}
 	vector_each(total, &recording->totals)
 		free(total->name);
+	vector_each(part, &recording->parts)
+		recording_free(*part);
+	vector_deinit(&recording->parts);
 	vector_deinit(&recording->streams);
 	vector_deinit(&recording->files);
 	vector_deinit(&recording->histograms);
@@ -62,7 +65,7 @@ struct histogram *recording_histogram(struct recording *recording, const char *n
 	return *vector_push(&recording->histograms, NEW(struct histogram, .name = xstrdup(name)));
 }
 
-static struct total *find_total(const struct recording *recording, const char *name)
+struct total *recording_find_total(const struct recording *recording, const char *name)
 {
 	vector_each(total, &recording->totals)
 		if (text_is(total->name, name))
@@ -72,15 +75,15 @@ static struct total *find_total(const struct recording *recording, const char *n
 
 void recording_set_total(struct recording *recording, const char *name, u64 value)
 {
-	struct total *total =
-		find_total(recording, name) ?: vector_push(&recording->totals, {xstrdup(name), 0});
+	struct total *total = recording_find_total(recording, name)
+				      ?: vector_push(&recording->totals, {xstrdup(name), 0});
 
 	total->value = value;
 }
 
 u64 recording_total(const struct recording *recording, const char *name)
 {
-	const struct total *total = find_total(recording, name);
+	const struct total *total = recording_find_total(recording, name);
 
 	return total ? total->value : 0;
 }

@@ -60,6 +60,8 @@ struct recording {
 	VECTOR(struct histogram *) histograms;
 	VECTOR(struct total) totals;
 	bool cut_short;
+	VECTOR(struct recording *)
+	parts; /* if it was read from several files, the results of each */
 };
 
 struct recording *recording_new(void);
@@ -74,5 +76,6 @@ struct stream *recording_find_stream(const struct recording *recording, const ch
 /* The histogram of that name, added empty if need be. */
 struct histogram *recording_histogram(struct recording *recording, const char *name);
 
+struct total *recording_find_total(const struct recording *recording, const char *name);
 void recording_set_total(struct recording *recording, const char *name, u64 value);
 u64 recording_total(const struct recording *recording, const char *name); /* 0 if unset */

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "event/recording.h"
+#include "event/epoch.h"
 
 struct sink {
 	const struct sink_ops *ops;
@@ -24,6 +24,10 @@ struct sink_ops {
 	struct error *(*advance)(struct sink *sink, u64 time);
 	/* The user sent SIGUSR2 at TIME, which the events may not have reached yet. */
 	struct error *(*trigger)(struct sink *sink, u64 time);
+	/* An epoch of a recorded run has had all its events. The last is followed only by `end`. */
+	struct error *(*epoch)(struct sink *sink, struct epoch *epoch);
+	/* Asks for the epoch to end, as its file has grown to its size. */
+	bool (*wants_epoch)(struct sink *sink);
 	/* Asks a live run to stop. The events that are under way still come. */
 	bool (*is_full)(struct sink *sink);
 	struct error *(*end)(struct sink *sink);
@@ -54,6 +58,16 @@ static inline struct error *sink_advance(struct sink *sink, u64 time)
 static inline struct error *sink_trigger(struct sink *sink, u64 time)
 {
 	SINK_CALL(sink, trigger, sink, time);
+}
+
+static inline struct error *sink_epoch(struct sink *sink, struct epoch *epoch)
+{
+	SINK_CALL(sink, epoch, sink, epoch);
+}
+
+static inline bool sink_wants_epoch(struct sink *sink)
+{
+	SINK_CALL(sink, wants_epoch, sink);
 }
 
 static inline bool sink_is_full(struct sink *sink)

@@ -167,6 +167,9 @@ static inline u64 interval_start(const struct event *event)
  */
 #define WINDOW_INCOMPLETE "incomplete" /* how many never reached their end */
 #define WINDOW_THRESHOLD "threshold"   /* the least duration of a slow one; 0 if all are kept */
+/* With --slower-than auto there are two more, each 0 or 1. */
+#define WINDOW_AUTOMATIC "automatic" /* weir chose the threshold */
+#define WINDOW_EVEN "even"	     /* no complete window stands apart from the others */
 
 void window_set_total(struct recording *recording, const char *name, const char *what, u64 value);
 u64 window_total(const struct recording *recording, const char *name, const char *what);

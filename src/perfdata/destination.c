@@ -106,7 +106,7 @@ static struct error *open_stream(struct destination *destination, int fd)
 	return fd < 0 ? failure(destination, errno) : NULL;
 }
 
-static void discard_draft(struct destination *destination)
+void destination_discard_draft(struct destination *destination)
 {
 	AUTO_FREE char *draft = TAKE(destination->draft);
 
@@ -124,7 +124,7 @@ static struct error *try_writing(struct destination *destination)
 	    S_ISDIR(status.st_mode))
 		return error_new("cannot write %s: %s is a directory", destination->path, old);
 	TRY(destination_open_draft(destination, &fd));
-	discard_draft(destination);
+	destination_discard_draft(destination);
 	return file_write_all(fd, destination->path, "", 1);
 }
 
@@ -166,9 +166,21 @@ struct error *destination_init(struct destination *destination, const char *path
 				       : open_special(destination, &status);
 }
 
+struct error *destination_copy(struct destination *destination, const struct destination *from)
+{
+	*destination = (struct destination){
+		.path = xstrdup(from->path),
+		.stream = -1,
+		.folder = openat(from->folder, ".", O_PATH | O_DIRECTORY | O_CLOEXEC),
+		.name = xstrdup(from->name),
+		.published = from->published,
+	};
+	return destination->folder < 0 ? failure(destination, errno) : NULL;
+}
+
 void destination_deinit(struct destination *destination)
 {
-	discard_draft(destination);
+	destination_discard_draft(destination);
 	cleanup_descriptor(&destination->stream);
 	cleanup_descriptor(&destination->folder);
 	free(destination->path);
@@ -184,7 +196,7 @@ struct error *destination_open_draft(struct destination *destination, int *fd)
 
 	AUTO_FREE char *draft = xasprintf(".weir-%d-%llx", getpid(), clock_now());
 
-	discard_draft(destination);
+	destination_discard_draft(destination);
 	*fd = openat(destination->folder, draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (*fd < 0)
 		return failure(destination, errno);
@@ -295,12 +307,22 @@ struct error *destination_replace(struct destination *destination)
 	return name ? put_draft_at(destination, name) : moved_away(destination);
 }
 
-struct error *destination_set_aside(struct destination *destination, const char *suffix)
+static void append(char **text, const char *suffix)
+{
+	AUTO_FREE char *old = *text;
+
+	*text = xasprintf("%s%s", old, suffix);
+}
+
+struct error *destination_set_aside(const struct destination *destination, const char *suffix,
+				    struct destination *aside)
 {
 	AUTO_FREE char *name = find_published(destination);
-	AUTO_FREE char *aside = xasprintf("%s%s", destination->name, suffix);
 
-	return name ? move(destination, name, aside) : moved_away(destination);
+	TRY(destination_copy(aside, destination));
+	append(&aside->name, suffix);
+	append(&aside->path, suffix);
+	return name ? move(destination, name, aside->name) : moved_away(destination);
 }
 
 void destination_remove(struct destination *destination, const char *suffix)

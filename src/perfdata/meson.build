@@ -10,7 +10,9 @@ sources += files(
   'part.c',
   'reader.c',
   'records.c',
+  'series.c',
   'sorter.c',
+  'stored.c',
   'tracing_data.c',
   'writer.c',
 )

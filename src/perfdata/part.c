@@ -1,5 +1,6 @@
 #include "perfdata/part.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "perfdata/encode.h"
 #include "perfdata/notes.h"
@@ -9,6 +10,8 @@
 
 /* Few system calls, from a buffer that stays in the processor's cache. */
 #define FLUSH_SIZE (256 * KIB)
+/* An event that is late by less than this still finds its place in perf. */
+#define ROUND_INTERVAL (500 * MILLISECOND)
 
 struct part {
 	struct buffer pending;
@@ -19,6 +22,7 @@ struct part {
 	bool is_file;
 	bool has_failed;
 	u64 written;
+	u64 round_time;
 	bool round_has_events;
 	struct table typed_frames; /* those that it has notes for, by word */
 	ZSTD_CCtx *compressor;
@@ -165,8 +169,11 @@ static void add_round(struct part *part)
 	record_end(&part->pending, record_begin(&part->pending, RECORD_FINISHED_ROUND, 0));
 }
 
-void part_end_round(struct part *part)
+void part_advance(struct part *part, u64 time)
 {
+	if (time < part->round_time + ROUND_INTERVAL)
+		return;
+	part->round_time = time;
 	/* An idle recording does not grow. */
 	if (part->round_has_events)
 		add_round(part);
@@ -190,13 +197,12 @@ static struct error *turn_into_file_form(struct part *part)
 	return error;
 }
 
-struct error *part_finish(struct part *part, bool is_last)
+struct error *part_finish(struct part *part, const struct recording *results)
 {
 	const struct recording *recording = part->description.recording;
 
 	describe_new_files(&part->description, &part->pending);
-	if (is_last)
-		notes_add_results(&part->pending, recording);
+	notes_add_results(&part->pending, results);
 	/* After two rounds perf has shown every event, should a kill make it trip on the trailer.
 	 */
 	add_round(part);

@@ -14,11 +14,11 @@ DEFINE_AUTO(struct part *, part_free)
 
 /* After a write has failed, nothing more is written and these do nothing. */
 struct error *part_add(struct part *part, const struct event *event);
-/* Tells a reader that it need not wait for events older than those of the previous round. */
-void part_end_round(struct part *part);
+/* Every event before TIME has come. Now and then a reader is told so, which perf calls a round. */
+void part_advance(struct part *part, u64 time);
 struct error *part_flush(struct part *part);
-/* Marks the end, after the results if it IS_LAST, and turns a file into file form. */
-struct error *part_finish(struct part *part, bool is_last);
+/* Marks the end, after the histograms and totals of RESULTS, and turns a file into file form. */
+struct error *part_finish(struct part *part, const struct recording *results);
 
 /* With what waits for a flush, which compression may yet shrink. */
 u64 part_size(const struct part *part);

@@ -214,7 +214,12 @@ void reader_free(struct reader *reader)
 	free(reader);
 }
 
-const struct recording *reader_recording(const struct reader *reader)
+const char *reader_name(const struct reader *reader)
+{
+	return reader->name;
+}
+
+struct recording *reader_recording(const struct reader *reader)
 {
 	return reader->catalog.recording;
 }
@@ -289,21 +294,27 @@ static struct error *review(struct reader *reader)
 	return NULL;
 }
 
+struct error *reader_step(struct reader *reader, struct sink *sink, bool *is_done)
+{
+	*is_done = !reader->record.size;
+	if (*is_done)
+		return review(reader);
+	TRY(deliver(reader, sink));
+
+	struct error *error = step(reader);
+
+	if (unlikely(error))
+		return about(reader, error);
+	if (unlikely(reader->records.input.position >= reader->next_progress))
+		show_progress(reader);
+	return NULL;
+}
+
 static struct error *deliver_all(struct reader *reader, struct sink *sink)
 {
-	while (reader->record.size) {
-		if (sink_is_full(sink))
-			return NULL;
-		TRY(deliver(reader, sink));
-
-		struct error *error = step(reader);
-
-		if (unlikely(error))
-			return about(reader, error);
-		if (unlikely(reader->records.input.position >= reader->next_progress))
-			show_progress(reader);
-	}
-	return review(reader);
+	for (bool is_done = false; !is_done && !(reader->record.size && sink_is_full(sink));)
+		TRY(reader_step(reader, sink, &is_done));
+	return NULL;
 }
 
 struct error *reader_replay(struct reader *reader, struct sink *sink)

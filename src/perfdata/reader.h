@@ -16,7 +16,8 @@ void reader_free(struct reader *reader);
 DEFINE_AUTO(struct reader *, reader_free)
 
 /* Lasts as long as the reader. */
-const struct recording *reader_recording(const struct reader *reader);
+struct recording *reader_recording(const struct reader *reader);
+const char *reader_name(const struct reader *reader);
 
 /* Makes a long replay show how far it is, on a terminal. */
 void reader_show_progress(struct reader *reader);
@@ -26,3 +27,6 @@ void reader_show_progress(struct reader *reader);
  * was cut short. perf's copies of stacks come as they are: see symbols/unwind/unwinder.h.
  */
 struct error *reader_replay(struct reader *reader, struct sink *sink);
+/* In place of that: gives SINK what the next record holds, if anything. Only for weir's own files.
+ */
+struct error *reader_step(struct reader *reader, struct sink *sink, bool *is_done);

@@ -1,6 +1,7 @@
 /* The options of record, trace and stat as they were typed: parsed, but not checked together. */
 #pragma once
 
+#include "event/epoch.h"
 #include "probe/probe.h"
 #include "probe/selector.h"
 #include "runtime/scope.h"
@@ -22,6 +23,8 @@ struct request {
 	char **command; /* ends with NULL; may be empty */
 	const char *run_as;
 	u64 duration;
+	struct switching switching;
+	bool writes_files; /* which can be thinned, as a stream cannot */
 
 	selector_vector events;
 	/* What a --filter would apply to now: the items of the latest probe option. */

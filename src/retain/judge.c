@@ -9,6 +9,10 @@
 #define AUTOMATIC_SAMPLE 5000 /* slow windows */
 #define USUAL_QUOTA 250	      /* for a band below the line, in case the line comes down */
 #define SLOWEST_KEPT 10	      /* beside a sample, which might miss them */
+#define EPOCH_SAMPLE 1000     /* slow windows, halved for each EPOCH_EVENTS that are written */
+#define EPOCH_SAMPLE_MIN 50
+#define EPOCH_EVENTS 100000
+#define FADING 8 /* each epoch, the earlier ones lose one part in this many of their weight */
 #define LAST_TICKET (WINDOW_TICKETS - 1)
 
 static bool is_full(const struct leaders *leaders)
@@ -62,6 +66,51 @@ void judge_deinit(struct judge *judge)
 {
 	vector_deinit(&judge->durations.heap);
 	vector_deinit(&judge->tickets.heap);
+}
+
+void judge_divide(struct judge *judge)
+{
+	struct slowness *slowness = &judge->slowness;
+
+	if (!slowness->count &&
+	    (slowness->duration || slowness->percentile || slowness->is_automatic))
+		slowness->sample = judge->full_sample = EPOCH_SAMPLE;
+}
+
+void judge_succeed(struct judge *judge, const struct judge *before,
+		   const struct histogram_counts *durations)
+{
+	judge->earlier = before->earlier;
+	for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+		judge->earlier.buckets[bucket] -=
+			(judge->earlier.buckets[bucket] + FADING - 1) / FADING;
+	histogram_merge(&judge->earlier, durations);
+}
+
+void judge_economize(struct judge *judge, u64 events)
+{
+	if (judge->full_sample)
+		judge->slowness.sample =
+			MAX(judge->full_sample >> MIN(events / EPOCH_EVENTS, 63), EPOCH_SAMPLE_MIN);
+}
+
+/* When most of an epoch is slow, nothing in it stands apart, but it does from the epochs before. */
+static struct line draw_line(const struct judge *judge, const struct histogram_counts *durations)
+{
+	struct line own = line_draw(durations);
+
+	if (!judge->earlier.max)
+		return own;
+
+	struct histogram_counts all = judge->earlier;
+
+	histogram_merge(&all, durations);
+
+	struct line wide = line_draw(&all);
+	bool is_storm = !wide.is_even && wide.duration < own.duration &&
+			histogram_percentile(durations, 60) >= wide.duration;
+
+	return is_storm ? wide : own;
 }
 
 /* How many of the windows in DURATIONS lie above the percentile. */
@@ -148,7 +197,7 @@ void judge_observe(struct judge *judge, const struct histogram_counts *durations
 	if (judge->slowness.percentile)
 		observe_percentile(judge, durations);
 	if (judge->slowness.is_automatic)
-		judge->line = line_draw(durations);
+		judge->line = draw_line(judge, durations);
 	if (judge->slowness.sample)
 		ration_bands(judge, durations);
 }
@@ -292,7 +341,7 @@ u64 judge_verdict(const struct judge *judge, const struct histogram_counts *dura
 	struct leaders tickets = {.size = judge->tickets.size};
 
 	if (judge->slowness.is_automatic)
-		threshold = MAX(threshold, line_draw(durations).duration);
+		threshold = MAX(threshold, draw_line(judge, durations).duration);
 	if (judge->slowness.percentile) {
 		u64 percentile = final_percentile(judge, durations, candidates, count, set);
 

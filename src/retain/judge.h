@@ -14,10 +14,6 @@
 #include "plan/windows.h"
 #include "retain/line.h"
 
-/* Totals of a recording with --slower-than auto, beside those in event/window.h. Each is 0 or 1. */
-#define WINDOW_AUTOMATIC "automatic" /* weir chose the threshold */
-#define WINDOW_EVEN "even"	     /* no complete window stands apart from the others */
-
 /* The `size` largest numbers that it has been offered. */
 struct leaders {
 	VECTOR(u64) heap;
@@ -31,7 +27,9 @@ struct judge {
 	struct histogram_counts batched; /* the windows up to the end of those */
 	struct line line;		 /* the automatic one, so far */
 	u32 last_tickets[WINDOW_BANDS];
-	u64 accepted; /* as slow, where a sample is kept */
+	struct histogram_counts earlier; /* the epochs before this one, fading */
+	u64 full_sample;		 /* of an epoch, before it has to economize; or 0 */
+	u64 accepted;			 /* as slow, where a sample is kept */
 	struct leaders durations;
 	struct leaders tickets; /* complemented, so that the lowest lead */
 	bool lacks_verdict;	/* so all that it accepts stays, and it had better be strict */
@@ -40,6 +38,14 @@ struct judge {
 
 void judge_init(struct judge *judge, const struct slowness *slowness, u64 baseline);
 void judge_deinit(struct judge *judge);
+
+/* For one epoch of many: however many windows are slow, it keeps a sample of limited size. */
+void judge_divide(struct judge *judge);
+/* Lets it know what was usual up to the epoch of BEFORE, which had these DURATIONS. */
+void judge_succeed(struct judge *judge, const struct judge *before,
+		   const struct histogram_counts *durations);
+/* Tells such a judge how many events its epoch has written. The more, the smaller the sample. */
+void judge_economize(struct judge *judge, u64 events);
 
 /* Tells it the durations of all complete windows so far. */
 void judge_observe(struct judge *judge, const struct histogram_counts *durations);
@@ -61,6 +67,8 @@ struct candidate {
 	u16 set;
 	u8 ending;
 	u8 group;
+	u8 binding;
+	u32 end_tid;
 };
 
 /* Sets the group of each of the COUNT candidates that is of SET, and returns the final threshold.

@@ -3,4 +3,5 @@ sources += files(
   'line.c',
   'retainer.c',
   'selection.c',
+  'thinning.c',
 )

@@ -62,8 +62,11 @@ struct error *file_cache_add(char *name, int fd)
 		return error_new("there is no cache to copy it to");
 
 	AUTO_CLOSE int entry = cache_get(cache, taken);
+	struct stat old, fresh;
+	bool is_there = entry >= 0 && !fstat(entry, &old) && !fstat(fd, &fresh) &&
+			old.st_size >= fresh.st_size;
 
-	return entry < 0 ? cache_put(cache, taken, copy_file, &fd) : NULL;
+	return is_there ? NULL : cache_put(cache, taken, copy_file, &fd);
 }
 
 char *perf_cache_path(const struct build_id *id, const char *name)

@@ -10,7 +10,7 @@
 #define RECENT_BITS 10
 #define JIT_MAPS_MAX 64
 
-/* The map grows until the end, when its container may be gone. */
+/* The map grows until the epoch's end, when its container may be gone. */
 struct held_map {
 	u32 pid;
 	int fd;
@@ -109,19 +109,28 @@ static struct error *file_saver_begin(struct sink *sink, const struct recording 
 	return sink_begin(sink->next, recording);
 }
 
-static struct error *file_saver_end(struct sink *sink)
+static void save_what_may_go(struct file_saver *file_saver)
 {
-	struct file_saver *file_saver = file_saver_of(sink);
+	const struct objects *objects = &file_saver->tasks->objects;
 
-	/* The recording comes first, should the disk be nearly full. */
-	TRY(sink_end(sink->next));
 	/* A file may have been replaced since its first sample, under a process that runs on. */
-	table_each(entry, &file_saver->tasks->objects.by_identity)
+	table_each(entry, &objects->by_identity)
 		if (((struct object *)entry->value)->copy == OBJECT_SAMPLED)
 			keep_file(file_saver, entry->value);
-	vector_each(map, &file_saver->maps)
-		copy("a JIT's map",
-		     file_cache_jit_name(file_saver->tasks->objects.recording, map->pid), map->fd);
+	vector_each(map, &file_saver->maps) {
+		copy("a JIT's map", file_cache_jit_name(objects->recording, map->pid), map->fd);
+		close(map->fd);
+	}
+	file_saver->maps.count = 0;
+	memset(file_saver->recent, 0, sizeof(file_saver->recent));
+	memset(file_saver->searches, 0, sizeof(file_saver->searches));
+}
+
+static struct error *file_saver_epoch(struct sink *sink, struct epoch *epoch)
+{
+	/* The recording comes first, should the disk be nearly full. */
+	TRY(sink_epoch(sink->next, epoch));
+	save_what_may_go(file_saver_of(sink));
 	return NULL;
 }
 
@@ -140,7 +149,7 @@ struct sink *file_saver_new(struct sink *next)
 	static const struct sink_ops ops = {
 		.begin = file_saver_begin,
 		.event = file_saver_event,
-		.end = file_saver_end,
+		.epoch = file_saver_epoch,
 		.free = file_saver_free,
 	};
 	struct file_saver *file_saver = xcalloc(1, sizeof(*file_saver));

@@ -125,7 +125,7 @@ static void make_sample(struct event *event, u64 *seed, u64 words[16])
 	}
 }
 
-static void feed(struct sink *sink, const struct recording *recording, u64 seed, u64 count)
+static void feed(struct sink *sink, struct recording *recording, u64 seed, u64 count, u64 interval)
 {
 	for (u64 i = 1; i <= count; i++) {
 		u64 random = next_random(&seed), words[16];
@@ -152,6 +152,8 @@ static void feed(struct sink *sink, const struct recording *recording, u64 seed,
 		}
 		assert_ok(sink_event(sink, &event));
 		assert_ok(sink_advance(sink, event.time));
+		if (interval && event.time % interval == 0)
+			assert_ok(sink_epoch(sink, &(struct epoch){.results = recording}));
 	}
 }
 
@@ -165,7 +167,7 @@ static struct sink *record(struct writer_options options, u64 seed, u64 count,
 	tasks->stage.next = &written->sink;
 	assert_ok(writer_new(&options, &written->sink.next));
 	assert_ok(sink_begin(&written->sink, recording));
-	feed(&tasks->stage, recording, seed, count);
+	feed(&tasks->stage, recording, seed, count, options.switching.interval);
 	assert_ok(sink_end(&written->sink));
 	return TAKE(written->sink.next);
 }
@@ -350,24 +352,40 @@ static struct error *give_up(struct sink *sink, const struct event *event)
 	return error_new("no further");
 }
 
+static struct error *rewrite(struct stored_part *old, struct sink *stage,
+			     struct stored_part **fresh)
+{
+	AUTO(reader_free) struct reader *reader = NULL;
+
+	TRY(stored_part_open(old, &reader));
+
+	AUTO(sink_free) struct sink *rewriter = rewriter_new(old, reader_recording(reader));
+
+	stage->next = rewriter;
+	TRY(reader_replay(reader, stage));
+	return rewriter_commit(rewriter, fresh);
+}
+
 TEST(a_rewrite_replaces_the_file_or_leaves_it_alone)
 {
 	SCOPED(globfree) glob_t files = {};
 	TRANSCRIPT(written);
 	TRANSCRIPT(kept);
 	AUTO(sink_free) struct sink *writer = record((struct writer_options){}, 1, 200, &written);
+	AUTO(stored_part_free) struct stored_part *old = writer_take_part(writer);
+	AUTO(stored_part_free) struct stored_part *fresh = NULL;
 	struct stat status;
 
-	assert_true(writer_can_rewrite(writer));
-	assert_fails(writer_rewrite(writer, &(struct sink){&(struct sink_ops){.event = give_up}}),
+	assert_non_null(old);
+	assert_fails(rewrite(old, &(struct sink){&(struct sink_ops){.event = give_up}}, &fresh),
 		     "no further");
 	assert_reads_as("perf.data", &written);
 	kept.sink.ops = &(struct sink_ops){.event = drop_odd};
-	assert_ok(writer_rewrite(writer, &kept.sink));
+	assert_ok(rewrite(old, &kept.sink, &fresh));
 	assert_in_range(kept.samples, 1, written.samples - 1);
 	assert_reads_as("perf.data", &kept);
 	assert_int_equal(stat("perf.data", &status), 0);
-	assert_int_equal(status.st_size, writer_size(writer));
+	assert_int_equal(status.st_size, fresh->size);
 	assert_int_equal(glob("{.weir,perf}*", GLOB_BRACE, NULL, &files), 0);
 	assert_int_equal(files.gl_pathc, 1);
 }

@@ -1,7 +1,7 @@
 /*
  * What the parts of a run with windows share.
  *
- *     programs -> watcher -> off-CPU stage -> retainer -> ... -> file -> thinning
+ *     programs -> watcher -> off-CPU stage -> retainer -> ... -> file
  *
  * The kernel times and counts every window, and sends a record only of one that may be kept. The
  * watcher judges those, polls the table of open ones, and tells the retainer how far all is known.
@@ -9,7 +9,7 @@
 #pragma once
 
 #include "capture/sources.h"
-#include "retain/judge.h"
+#include "retain/thinning.h"
 #include "runtime/windows.h"
 
 /* Windows of one name. */
@@ -18,10 +18,13 @@ struct watched_set {
 	const struct planned_window *planned; /* NULL for a scriptlet's */
 	enum window_keying keying;
 	struct histogram *durations; /* the recording's, which has the name */
-	struct judge judge;
 	u64 kept[GROUP_COUNT];
-	u64 stocked;   /* when `durations` was last read from the kernel */
-	u64 threshold; /* final only at the end */
+	u64 stocked;	  /* when `durations` was last read from the kernel */
+	struct line line; /* the latest threshold; final only at the end */
+
+	VECTOR(struct judged_set *)
+	epochs;				 /* whose events are still coming; the last is this one */
+	struct histogram_counts counted; /* the durations that belong to epochs before this one */
 };
 
 struct windows {
@@ -39,10 +42,11 @@ struct windows {
 	const struct stream_writer *triggers;
 	struct sink *retainer;
 
+	u64 delivered_before; /* events, when this epoch began */
 	u64 trigger_count;
 	bool was_signalled;
 	bool needs_thinning;
-	bool was_thinned;
+	struct thinning_tally thinned;
 };
 
 /* The programs of the windows and triggers that flags ask for. */
@@ -51,8 +55,22 @@ struct error *trigger_programs_load(struct windows *windows);
 
 struct sink *window_watcher_new(struct windows *windows);
 
-/* Takes what the verdicts reject out of the finished file that the stages from SINK on wrote. */
-struct error *windows_thin(struct windows *windows, struct sink *sink);
+/* tally.c: each epoch's durations and judge. */
+void watched_begin(const struct windows *windows, struct watched_set *watched);
+/* Reads the kernel's counts, and tells it which windows to report. */
+void watched_take_stock(const struct windows *windows, struct watched_set *watched);
+/* Has the judge of its epoch decide on a window whose record was made at TIME. */
+enum window_group watched_judge(struct windows *windows, struct watched_set *watched,
+				const struct window *window, u64 time);
+void windows_end_epoch(struct source *source, u64 time);
+void windows_describe_epoch(struct source *source, struct epoch *epoch);
+/* Corrects the run's counts, once all thinning is over. */
+void windows_count_thinning(struct windows *windows);
+
+static inline struct judge *watched_current_judge(const struct watched_set *watched)
+{
+	return &(*vector_last(&watched->epochs))->judge;
+}
 
 /* Rewrite the tracer's status, and add to its summary. */
 void windows_show_status(const struct windows *windows);

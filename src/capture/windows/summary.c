@@ -38,16 +38,19 @@ static void add_choice(struct buffer *line, const struct windows *windows,
 	const struct slowness *slowness = &windows->plan->slowness;
 
 	buffer_printf(line, ", %s kept", show_count(watched->kept[GROUP_SLOW]).text);
-	if (slowness->percentile)
+	if (windows->thinned.parts > 1 && watched->line.duration &&
+	    (slowness->is_automatic || !slowness->duration))
+		buffer_add_text(line, " (each part has its own threshold)");
+	else if (slowness->percentile)
 		buffer_printf(line, " (p%g settled on %s)", slowness->percentile,
-			      show_duration(watched->threshold).text);
-	else if (watched->judge.line.is_even && !watched->kept[GROUP_SLOW])
+			      show_duration(watched->line.duration).text);
+	else if (watched->line.is_even && !watched->kept[GROUP_SLOW])
 		buffer_add_text(line, " (none stands apart)");
 	else if (slowness->is_automatic)
 		buffer_printf(line, " (auto drew the line at %s)",
-			      show_duration(watched->threshold).text);
-	else if (watched->threshold)
-		buffer_printf(line, " (%s or more)", show_duration(watched->threshold).text);
+			      show_duration(watched->line.duration).text);
+	else if (watched->line.duration)
+		buffer_printf(line, " (%s or more)", show_duration(watched->line.duration).text);
 	if (windows->plan->baseline)
 		buffer_printf(line, ", %s more as a baseline",
 			      show_count(watched->kept[GROUP_BASELINE]).text);
@@ -103,11 +106,11 @@ static void say_remarks(const struct windows *windows, const struct watched_set 
 static void say_missed(const struct windows *windows, const struct watched_set *watched)
 {
 	const struct slowness *slowness = &windows->plan->slowness;
-	u64 slow = histogram_count_from(&watched->durations->counts, watched->threshold);
+	u64 slow = windows->thinned.sets[watched->set.index].slow;
 
-	if (slow <= watched->kept[GROUP_SLOW] || slowness->count || !windows->was_thinned)
+	if (slow <= watched->kept[GROUP_SLOW] || slowness->count || !windows->thinned.parts)
 		return;
-	if (watched->judge.slowness.sample && !slowness->percentile)
+	if (watched_current_judge(watched)->slowness.sample && !slowness->percentile)
 		say(windows, "%s: %s were slow, so those kept are a fair sample and the slowest",
 		    watched->durations->name, show_count(slow).text);
 	else if (slowness->percentile)
@@ -172,7 +175,7 @@ static void summarize_retention(const struct windows *windows)
 		log_warning(
 			"%s time%s, less than --before was kept for want of memory; --max-memory allows more",
 			COUNTED(strain->short_of_margin));
-	if (windows->needs_thinning && !windows->was_thinned &&
+	if (windows->needs_thinning && !windows->thinned.parts &&
 	    windows->tracer->plan->request->mode == MODE_RECORD)
 		say(windows,
 		    "this output cannot be rewritten or is incomplete, so it also holds what only seemed worth keeping at the time");

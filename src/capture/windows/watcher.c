@@ -1,8 +1,6 @@
 #include "base/clock.h"
 #include "capture/windows/run.h"
-#include "perfdata/writer.h"
 #include "retain/retainer.h"
-#include "runtime/histogram.h"
 
 #include <stdio.h>
 
@@ -42,30 +40,6 @@ struct watcher {
 static struct watcher *watcher_of(struct sink *sink)
 {
 	return container_of(sink, struct watcher, sink);
-}
-
-static void steer(struct watched_set *watched)
-{
-	watched->threshold = judge_threshold(&watched->judge);
-	judge_steer(&watched->judge, watched->set.control);
-}
-
-static void take_stock(struct windows *windows, struct watched_set *watched)
-{
-	struct recording *recording = windows->tracer->recording;
-	struct histogram *durations = watched->durations;
-
-	watched->stocked = clock_now();
-	histogram_area_read(&watched->set.durations, &durations->counts);
-	judge_observe(&watched->judge, &durations->counts);
-	steer(watched);
-	window_set_total(recording, durations->name, WINDOW_INCOMPLETE,
-			 watched_incomplete(watched));
-	window_set_total(recording, durations->name, WINDOW_THRESHOLD, watched->threshold);
-	if (!watched->judge.slowness.is_automatic)
-		return;
-	window_set_total(recording, durations->name, WINDOW_AUTOMATIC, true);
-	window_set_total(recording, durations->name, WINDOW_EVEN, watched->judge.line.is_even);
 }
 
 /* Where some windows have strings for labels, the numbers of others become strings too. */
@@ -113,20 +87,10 @@ static struct error *judge_window(struct watcher *watcher, const struct window_f
 	struct windows *windows = watcher->windows;
 	struct watched_set *watched = windows->sets.items[facts->set];
 	struct window window = window_from(watcher, facts);
-
-	/* One window can move an automatic line. */
-	if (watched->judge.slowness.is_automatic && event.time > watched->stocked)
-		take_stock(windows, watched);
-
-	enum window_group group = judge_accept(&watched->judge, &window);
+	enum window_group group = watched_judge(windows, watched, &window, watcher->position);
 
 	if (group == GROUP_COUNT)
 		return NULL;
-	windows->needs_thinning |= watched->judge.overshot;
-	watched->kept[group]++;
-	/* The first windows may come by the thousand before the first poll. */
-	if (!(watched->kept[group] & (watched->kept[group] - 1)))
-		take_stock(windows, watched);
 	window.id = ++watcher->last_id;
 	event.stream = watcher->streams.of[STREAM_WINDOW][group];
 	event.sample = (struct sample){.period = 1, .raw = window_encode(&window, &watcher->raw)};
@@ -192,7 +156,7 @@ static u64 look_after(struct watcher *watcher, const struct window_sighting *win
 	if (age >= windows->plan->limit)
 		end_window(watcher, window, ENDED_AT_LIMIT, now);
 	if (!windows->retainer || age < PROMISE_AGE ||
-	    !judge_favors(&watched->judge, window->start, age))
+	    !judge_favors(watched_current_judge(watched), window->start, age))
 		return window->start;
 
 	struct window so_far = {.start = window->start, .duration = age, .keying = watched->keying};
@@ -218,7 +182,7 @@ static void poll_windows(struct watcher *watcher, u64 now)
 	struct windows *windows = watcher->windows;
 
 	vector_each(watched, &windows->sets)
-		take_stock(windows, *watched);
+		watched_take_stock(windows, *watched);
 	watcher->settles = now;
 	if (any_is_open(windows)) {
 		if (!window_table_scan(&windows->table, &watcher->open))
@@ -237,10 +201,7 @@ static struct error *watcher_begin(struct sink *sink, const struct recording *re
 	struct watcher *watcher = watcher_of(sink);
 
 	window_streams_find(&watcher->streams, recording);
-	TRY(sink_begin(sink->next, recording));
-	vector_each(watched, &watcher->windows->sets)
-		(*watched)->judge.lacks_verdict = !writer_can_rewrite(sink);
-	return NULL;
+	return sink_begin(sink->next, recording);
 }
 
 static struct error *watcher_event(struct sink *sink, const struct event *event)
@@ -281,11 +242,9 @@ static struct error *watcher_trigger(struct sink *sink, u64 time)
 	struct watcher *watcher = watcher_of(sink);
 
 	watcher->windows->was_signalled = true;
-	if (!watcher->windows->triggers)
-		return sink_trigger(sink->next, time);
-	vector_push(&watcher->deferred, {time, .is_signal = true});
-	/* If the signal also switches the output, the part that ends has all that it keeps. */
-	return sink_trigger(sink->next, time + watcher->windows->plan->rules.trigger.after + 1);
+	if (watcher->windows->triggers)
+		vector_push(&watcher->deferred, {time, .is_signal = true});
+	return sink_trigger(sink->next, time);
 }
 
 static struct error *watcher_end(struct sink *sink)
@@ -303,12 +262,9 @@ static struct error *watcher_end(struct sink *sink)
 	struct error *error = reach(watcher, ~0ULL);
 
 	vector_each(watched, &windows->sets)
-		take_stock(windows, *watched);
+		watched_take_stock(windows, *watched);
 	error = error_first(error, sink_end(sink->next));
-	if (windows->retainer && retainer_strain(windows->retainer)->passed_unjudged)
-		windows->needs_thinning = true;
-	if (!error && windows->retainer && windows->needs_thinning && writer_can_rewrite(sink))
-		error = windows_thin(windows, sink);
+	windows_count_thinning(windows);
 	windows_summarize(windows);
 	return error;
 }
@@ -334,7 +290,5 @@ struct sink *window_watcher_new(struct windows *windows)
 		.free = watcher_free,
 	};
 
-	vector_each(watched, &windows->sets)
-		steer(*watched);
 	return &NEW(struct watcher, .sink.ops = &ops, .windows = windows)->sink;
 }

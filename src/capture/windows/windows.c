@@ -85,9 +85,10 @@ static struct error *add_set(struct windows *windows, const char *name,
 				    .durations = recording_histogram(recording, unique)));
 
 	watched->durations->is_duration = true;
-	judge_init(&watched->judge, &windows->plan->slowness, windows->plan->baseline);
-	return window_set_init(&watched->set, &windows->table, windows->tracer->runtime,
-			       windows->sets.count - 1);
+	TRY(window_set_init(&watched->set, &windows->table, windows->tracer->runtime,
+			    windows->sets.count - 1));
+	watched_begin(windows, watched);
+	return NULL;
 }
 
 struct error *windows_add_set(struct tracer *tracer, const char *name,
@@ -246,11 +247,14 @@ static void windows_free(struct source *source)
 	struct windows *windows = container_of(source, struct windows, source);
 
 	vector_each(watched, &windows->sets) {
-		judge_deinit(&(*watched)->judge);
+		vector_each(epoch, &(*watched)->epochs)
+			judged_set_free(*epoch);
+		vector_deinit(&(*watched)->epochs);
 		area_deinit(&(*watched)->set.durations);
 		free(*watched);
 	}
 	vector_deinit(&windows->sets);
+	free(windows->thinned.events);
 	area_deinit(&windows->table.area);
 	area_deinit(&windows->marks.area);
 	area_deinit(&windows->cpu_notes);
@@ -260,6 +264,8 @@ const struct source_ops windows_source = {
 	.plan = windows_plan,
 	.load = windows_load,
 	.add_stages = windows_add_stages,
+	.end_epoch = windows_end_epoch,
+	.describe_epoch = windows_describe_epoch,
 	.free = windows_free,
 	.stages_come_last = true,
 };

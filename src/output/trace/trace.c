@@ -124,7 +124,14 @@ static void view_free(struct sink *sink)
 
 struct sink *trace_view_new(const struct trace_options *options, struct trace_stream *stream)
 {
-	static const struct sink_ops ops = {begin, take, advance, NULL, is_full, end, view_free};
+	static const struct sink_ops ops = {
+		.begin = begin,
+		.event = take,
+		.advance = advance,
+		.is_full = is_full,
+		.end = end,
+		.free = view_free,
+	};
 
 	return &NEW(struct view, {&ops}, *options, stream, .json = {&stream->text},
 		    .summary.pairs.choice = options->choice)

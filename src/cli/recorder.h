@@ -1,0 +1,15 @@
+/* A live run into a file or a series of files, as `weir record` and `weir why` make it. */
+#pragma once
+
+#include "cli/finisher.h"
+#include "perfdata/writer.h"
+#include "plan/request.h"
+
+struct recorder_settings {
+	struct request request;
+	struct writer_options output;
+};
+
+/* Records, prints the summary and gives COMMAND's exit status. LISTENER may be NULL. */
+struct error *recorder_run(struct recorder_settings *settings, char **command,
+			   struct part_listener *listener, int *status);
