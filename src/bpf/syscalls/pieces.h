@@ -23,7 +23,7 @@ static void *pieces_end(const struct call *call, u32 needed)
 {
 	u64 used = FRESH(call->state->used);
 
-	return used + needed > config.room ? NULL : call->pieces + used;
+	return used > config.room - needed ? NULL : call->pieces + used;
 }
 
 /* Starts a piece, and lowers *LIMIT to the room that is left for its data. */
