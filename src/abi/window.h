@@ -94,6 +94,7 @@ static inline _Bool window_is_wanted(const struct window_control *control, __u64
 	return band >= WINDOW_BANDS || WINDOW_TICKET(start) <= control->last_tickets[band];
 }
 
-/* Each thread has a u32, its mark: how many windows that it began are open, and this flag. */
+/* Each thread has a u32, its mark: how many windows that it began are open, and these flags. */
 #define MARK_AWAY (1 << 30) /* its leaving the CPU was recorded, and so must its return be */
-#define MARK_WINDOWS (MARK_AWAY - 1)
+#define MARK_SEEN (1 << 29) /* it has left a CPU during the run */
+#define MARK_WINDOWS (MARK_SEEN - 1)

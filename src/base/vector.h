@@ -44,6 +44,18 @@
 			      compare);                                                   \
 	} while (0)
 
+/* For a queue: moves the items from FIRST on to the front, once they are no more than those before.
+ */
+#define vector_drop_passed(vector, first)                                    \
+	do {                                                                 \
+		if ((first) && 2 * (first) >= (vector)->count) {             \
+			(vector)->count -= (first);                          \
+			memmove((vector)->items, (vector)->items + (first),  \
+				(vector)->count * sizeof(*(vector)->items)); \
+			(first) = 0;                                         \
+		}                                                            \
+	} while (0)
+
 /* Frees the array, not what its items own. Fits any vector, so SCOPED(vector_deinit) works. */
 static inline void vector_deinit(void *vector)
 {

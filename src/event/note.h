@@ -1,7 +1,8 @@
 /*
- * weir:note: a fact about a thread's interval that its stack does not tell. It is a sample of that
- * thread with the time of the interval's end, and comes just before it. Notes of a thread on a CPU
- * stand alone.
+ * weir:note: a fact about a thread's time that its stack does not tell, as a sample of that thread.
+ * That of a task out of scope comes just before the interval that it belongs to. The others come
+ * when the thread is on a CPU again, and are about the wait that it has just had, or its time
+ * there.
  */
 #pragma once
 

@@ -239,3 +239,12 @@ struct error *kernel_require(struct kernel *kernel, enum feature feature)
 	return NEW(struct error, .number = refusal->number, .message = xstrdup(refusal->message),
 		   .hint = xstrdup(refusal->hint));
 }
+
+bool kernel_has_tracepoint(struct kernel *kernel, const char *name)
+{
+	AUTO_FREE char *type = xasprintf("btf_trace_%s", name);
+	struct btf *btf = NULL;
+	AUTO(error_free) struct error *error = kernel_btf(kernel, &btf);
+
+	return !error && btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF) > 0;
+}

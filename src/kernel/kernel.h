@@ -21,6 +21,8 @@ DEFINE_AUTO(struct kernel *, kernel_free)
 
 /* The kernel's own types, which KERNEL owns. */
 struct error *kernel_btf(struct kernel *kernel, struct btf **btf);
+/* Whether BTF has a tracepoint such as "sched_switch". */
+bool kernel_has_tracepoint(struct kernel *kernel, const char *name);
 /* The byte offset of a member, such as ("task_struct", "thread.fsbase"). */
 struct error *kernel_offset(struct kernel *kernel, const char *structure, const char *member,
 			    u32 *offset);

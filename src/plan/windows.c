@@ -9,6 +9,8 @@
 #define DEFAULT_CAPACITY 10000
 #define DEFAULT_LIMIT (30 * SECOND)
 #define DEFAULT_TRIGGER_BEFORE SECOND
+/* A followed thread's sleep is reported when it runs again, which a CPU quota can put off. */
+#define FOLLOWING_LATENESS (250 * MILLISECOND)
 #define CAPACITY_MAX 1000000
 
 static struct error *check_option(const struct window_option *option)
@@ -82,7 +84,7 @@ static void plan_table(struct window_plan *windows, const struct plan *plan,
 	windows->has_windows = windows->windows.count || plan->uses_windows;
 	windows->may_share = plan->uses_windows || windows->windows.count > 1;
 	vector_each(window, &windows->windows) {
-		windows->may_share |= window->keying == KEYED_BY_VALUE;
+		windows->may_share |= window->keying == KEYED_BY_VALUE && !windows->has_requests;
 		has_one_type &= window->label_type == windows->windows.items[0].label_type;
 		windows->label_size = MAX(windows->label_size, label_size_of(window));
 	}
@@ -102,6 +104,9 @@ static void plan_retention(struct window_plan *windows, const struct plan *plan,
 		windows->triggers.count || plan->uses_trigger || request->has_margins;
 	windows->retains = mode != MODE_STAT &&
 			   (request->has_threshold || request->scope || windows->has_triggers);
+	/* A request is known to have ended only later, and the retainer puts it in its place. */
+	windows->retains |= windows->has_requests && mode != MODE_STAT &&
+			    (mode == MODE_RECORD || plan->events.count || plan->syscalls);
 	windows->slowness = request->slowness;
 	if (request->has_threshold && mode == MODE_RECORD)
 		windows->baseline = request->has_baseline ? request->baseline : DEFAULT_BASELINE;
@@ -116,8 +121,36 @@ static bool keeps_all_threads(const struct window_plan *windows, const struct pl
 	bool any_is_unbound = plan->uses_windows;
 
 	vector_each(window, &windows->windows)
-		any_is_unbound |= window->keying != KEYED_BY_THREAD;
+		any_is_unbound |= window->keying != KEYED_BY_THREAD && !windows->has_requests;
 	return windows->rules.scope ? windows->rules.scope == WINDOW_SCOPE_ALL : any_is_unbound;
+}
+
+/*
+ * Before the tracepoint sched_exit_tp, the first thing to run in a task that resumes is a function.
+ * Finding it takes a while, so only requests, whose threads are all merely followed, pay for that.
+ */
+static void find_resumption(struct window_plan *windows, const struct plan *plan)
+{
+	SCOPED(probes_deinit) probe_vector probes = {};
+
+	if (!windows->has_requests || kernel_has_tracepoint(plan->kernel, RETURN_TRACEPOINT))
+		return;
+	error_free(probe_resolve(plan->resolver, "finish_task_switch", &probes));
+	if (probes.count == 1) {
+		windows->resumption = *vector_push(&windows->probes, probes.items[0]);
+		probes.count = 0;
+	}
+}
+
+static void plan_following(struct window_plan *windows, const struct plan *plan)
+{
+	windows->follows_all =
+		windows->off_cpu && windows->has_windows && windows->retains &&
+		(windows->has_requests || windows->rules.scope != WINDOW_SCOPE_THREAD);
+	if (!windows->follows_all)
+		return;
+	windows->lateness = MAX(windows->lateness, FOLLOWING_LATENESS);
+	find_resumption(windows, plan);
 }
 
 /* Only what explains a window's time pays for copies of the stack: samples, sleepers and wakers. */
@@ -159,6 +192,7 @@ struct error *window_plan_complete(struct plan *plan)
 	plan_table(plan->windows, plan, request);
 	plan_retention(plan->windows, plan, request);
 	plan_recording(plan->windows, plan, request);
+	plan_following(plan->windows, plan);
 	return NULL;
 }
 

@@ -53,6 +53,9 @@ struct keep_rules {
 	struct margins trigger;
 };
 
+/* The first that fires in a task that resumes, from Linux 6.16. */
+#define RETURN_TRACEPOINT "sched_exit_tp"
+
 struct window_plan {
 	VECTOR(struct planned_window) windows; /* those of flags */
 	edge_vector triggers;

@@ -24,6 +24,14 @@ struct retainer {
 	struct chunk *oldest, *newest;
 	struct chunk *spare; /* the one that was emptied last */
 	size_t chunks, chunks_max;
+	u64 latest; /* of the events in the chunks */
+
+	/* Those that came after later ones, in time order, each in memory of its own. */
+	VECTOR(struct event *) stragglers;
+	size_t first_straggler;
+	size_t straggler_bytes;
+	struct event *released; /* the straggler that went last */
+	u64 gone;		/* the time of the event that went last */
 
 	u64 settled;
 	u64 forgotten; /* the latest event that went for want of memory */
@@ -36,7 +44,7 @@ static struct retainer *retainer_of(const struct sink *sink)
 	return container_of(sink, struct retainer, sink);
 }
 
-static void hold(struct retainer *retainer, const struct event *event)
+static void hold_in_order(struct retainer *retainer, const struct event *event)
 {
 	size_t size = sizeof(size) + event_copy_size(event);
 	struct chunk *chunk = retainer->newest;
@@ -52,21 +60,81 @@ static void hold(struct retainer *retainer, const struct event *event)
 	memcpy(chunk->data + chunk->written, &size, sizeof(size));
 	event_copy(event, chunk->data + chunk->written + sizeof(size));
 	chunk->written += size;
+	retainer->latest = MAX(retainer->latest, event->time);
 }
 
-static struct event *oldest_event(const struct retainer *retainer)
+static void hold_straggler(struct retainer *retainer, const struct event *event)
+{
+	size_t size = event_copy_size(event);
+	struct event *copy = event_copy(event, xmalloc(size));
+	struct event **place = vector_push(&retainer->stragglers, copy);
+
+	/* A window says its own times. */
+	copy->time = MAX(copy->time, retainer->gone);
+	for (; place > retainer->stragglers.items + retainer->first_straggler &&
+	       place[-1]->time > copy->time;
+	     place--)
+		*place = place[-1];
+	*place = copy;
+	retainer->straggler_bytes += size;
+}
+
+static bool is_interval(const struct retainer *retainer, const struct event *event)
+{
+	return event->kind == EVENT_SAMPLE &&
+	       (event->stream == retainer->streams.of[STREAM_BLOCKED][GROUP_SLOW] ||
+		event->stream == retainer->streams.of[STREAM_RUNNABLE][GROUP_SLOW]);
+}
+
+static void hold(struct retainer *retainer, const struct event *event)
+{
+	if (event->time >= retainer->latest || event->kind != EVENT_SAMPLE)
+		hold_in_order(retainer, event);
+	else if (event->time >= retainer->gone || !is_interval(retainer, event))
+		hold_straggler(retainer, event);
+	else
+		retainer->strain.too_late++;
+}
+
+static struct event *oldest_in_order(const struct retainer *retainer)
 {
 	struct chunk *chunk = retainer->oldest;
 
 	return chunk ? (struct event *)(chunk->data + chunk->read + sizeof(size_t)) : NULL;
 }
 
-/* The event stays readable until the next one is held. */
+static struct event *oldest_event(const struct retainer *retainer)
+{
+	struct event *event = oldest_in_order(retainer);
+
+	if (retainer->first_straggler == retainer->stragglers.count)
+		return event;
+
+	struct event *straggler = retainer->stragglers.items[retainer->first_straggler];
+
+	return event && event->time <= straggler->time ? event : straggler;
+}
+
+static void drop_straggler(struct retainer *retainer)
+{
+	free(retainer->released);
+	retainer->released = retainer->stragglers.items[retainer->first_straggler++];
+	retainer->straggler_bytes -= event_copy_size(retainer->released);
+	vector_drop_passed(&retainer->stragglers, retainer->first_straggler);
+}
+
+/* The event stays readable until the next one is held or dropped. */
 static void drop_oldest(struct retainer *retainer)
 {
+	const struct event *event = oldest_event(retainer);
 	struct chunk *chunk = retainer->oldest;
 	size_t size;
 
+	retainer->gone = MAX(retainer->gone, event->time);
+	if (event != oldest_in_order(retainer)) {
+		drop_straggler(retainer);
+		return;
+	}
 	memcpy(&size, chunk->data + chunk->read, sizeof(size));
 	chunk->read += size;
 	if (chunk->read < chunk->written)
@@ -90,10 +158,9 @@ static struct error *release_before(struct retainer *retainer, u64 time)
 }
 
 /* What is kept already need not sit out a margin, during which a kill would lose it. */
-static struct error *release_kept(struct retainer *retainer)
+static struct error *release_kept(struct retainer *retainer, u64 time)
 {
-	for (struct event *held;
-	     (held = oldest_event(retainer)) && held->time < retainer->settled;) {
+	for (struct event *held; (held = oldest_event(retainer)) && held->time < time;) {
 		struct event filtered = *held;
 
 		if (selection_filter(retainer->selection, &filtered) != GROUP_SLOW)
@@ -107,7 +174,7 @@ static struct error *release_kept(struct retainer *retainer)
 /* What may lie in a slow window goes to the file. What could only be in a margin is let go. */
 static struct error *make_room(struct retainer *retainer)
 {
-	while (retainer->chunks > retainer->chunks_max) {
+	while (retainer->chunks + retainer->straggler_bytes / CHUNK_SIZE > retainer->chunks_max) {
 		struct event *held = oldest_event(retainer), filtered = *held;
 		bool is_kept = selection_filter(retainer->selection, &filtered) != GROUP_COUNT;
 
@@ -167,16 +234,16 @@ static struct error *retainer_advance(struct sink *sink, u64 time)
 {
 	struct retainer *retainer = retainer_of(sink);
 	const struct window_plan *plan = retainer->plan;
-	u64 known = time;
+	u64 complete = earlier_by(time, plan->lateness), known = complete;
 
 	if (plan->has_windows)
-		known = earlier_by(MIN(time, retainer->settled), plan->rules.window.before);
+		known = earlier_by(MIN(complete, retainer->settled), plan->rules.window.before);
 	if (plan->has_triggers)
 		known = MIN(known,
 			    earlier_by(earlier_by(time, plan->rules.trigger.before), SIGNAL_DELAY));
 	retainer->passed = MAX(retainer->passed, known);
 	TRY(release_before(retainer, retainer->passed));
-	TRY(release_kept(retainer));
+	TRY(release_kept(retainer, MIN(complete, retainer->settled)));
 	return sink_advance(sink->next, retainer->passed);
 }
 
@@ -201,6 +268,10 @@ static void retainer_free(struct sink *sink)
 
 	free_chunks(retainer->oldest);
 	free(retainer->spare);
+	while (retainer->first_straggler < retainer->stragglers.count)
+		drop_straggler(retainer);
+	free(retainer->released);
+	vector_deinit(&retainer->stragglers);
 	selection_free(retainer->selection);
 	free(retainer);
 }

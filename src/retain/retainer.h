@@ -1,7 +1,8 @@
 /*
  * A stage that holds events until it is known whether anything keeps them, and passes on those that
  * are kept. Triggers and ended windows reach it as events. Of the windows that are still open it
- * must be told, and it goes no further than it has been.
+ * must be told, and it goes no further than it has been. A sample may come as late as the plan
+ * says, and is put back in its place.
  */
 #pragma once
 
@@ -12,6 +13,7 @@
 struct retainer_strain {
 	u64 passed_unjudged; /* events that went on although their window may prove fast */
 	u64 short_of_margin; /* windows and triggers of which some `before` had been let go */
+	u64 too_late;	     /* intervals that came when later events had gone on */
 };
 
 /* PLAN is borrowed. No more than about MEMORY bytes are held. */

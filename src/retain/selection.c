@@ -1,6 +1,7 @@
 #include "retain/selection.h"
 
 #include "base/table.h"
+#include "event/socket_wait.h"
 
 #define SWEEP_FLOOR 1024
 
@@ -21,10 +22,12 @@ struct cover {
 	struct stretch of[GROUP_COUNT];
 };
 
+/* Thread `tid` went on at the stretch's end thanks to `cause`, or waited for its CPU throughout. */
 struct wait {
 	struct stretch stretch;
 	u32 tid;
 	u32 cause;
+	bool is_for_cpu;
 };
 
 struct selection {
@@ -38,7 +41,6 @@ struct selection {
 	bool has_new_keeps;
 	VECTOR(struct wait) waits; /* by their end */
 	size_t first_wait;
-	struct wait woken; /* the latest wake-up by a task */
 
 	struct cover everyone;
 	struct table covers; /* by thread */
@@ -96,26 +98,35 @@ static size_t first_wait_ending_after(const struct selection *selection, u64 tim
 	return low;
 }
 
-static void keep_causes(struct selection *selection, struct stretch window, u32 tid,
+/*
+ * Whoever let a kept thread go on is kept until then. That is from the window's start, as a wait
+ * that timed out and was retried has no waker but its last. One pass backwards finds them all.
+ */
+static void keep_causes(struct selection *selection, struct stretch window, u32 tid, u32 end_tid,
 			enum window_group group)
 {
-	for (size_t i = first_wait_ending_after(selection, window.since);
-	     i < selection->waits.count; i++) {
+	SCOPED(table_deinit) struct table related = {};
+	size_t first = first_wait_ending_after(selection, window.since);
+
+	table_put(&related, tid, selection);
+	table_put(&related, end_tid, selection);
+	for (size_t i = first_wait_ending_after(selection, window.until); i-- > first;) {
 		struct wait wait = selection->waits.items[i];
 
-		if (wait.stretch.until > window.until)
-			break;
-		wait.stretch.since = MAX(wait.stretch.since, window.since);
-		if (wait.tid == tid)
+		wait.stretch.since =
+			wait.is_for_cpu ? MAX(wait.stretch.since, window.since) : window.since;
+		if (wait.is_for_cpu ? wait.tid == tid || wait.tid == end_tid
+				    : table_get(&related, wait.tid) &&
+					      !table_put(&related, wait.cause, selection))
 			add_keep(selection, wait.stretch, wait.cause, group);
 	}
 }
 
 static enum window_scope scope_of(const struct selection *selection, const struct window *window)
 {
-	return selection->rules->scope
-		       ?: (window->keying == KEYED_BY_THREAD ? WINDOW_SCOPE_RELATED
-							     : WINDOW_SCOPE_ALL);
+	bool is_bound = window->keying == KEYED_BY_THREAD || window->binding == BOUND_TO_CONNECTION;
+
+	return selection->rules->scope ?: is_bound ? WINDOW_SCOPE_RELATED : WINDOW_SCOPE_ALL;
 }
 
 static struct stretch stretch_of(const struct window *window)
@@ -129,11 +140,16 @@ void selection_keep(struct selection *selection, const struct window *window, u3
 	enum window_scope scope = scope_of(selection, window);
 	struct stretch stretch = stretch_of(window);
 
-	add_keep(selection,
-		 group == GROUP_SLOW ? widened(stretch, &selection->rules->window) : stretch,
-		 scope == WINDOW_SCOPE_ALL ? NO_TASK : tid, group);
-	if (scope == WINDOW_SCOPE_RELATED)
-		keep_causes(selection, stretch, tid, group);
+	struct stretch wide =
+		group == GROUP_SLOW ? widened(stretch, &selection->rules->window) : stretch;
+	u32 end_tid = window->end_tid ?: tid;
+
+	add_keep(selection, wide, scope == WINDOW_SCOPE_ALL ? NO_TASK : tid, group);
+	if (scope != WINDOW_SCOPE_RELATED)
+		return;
+	if (end_tid != tid)
+		add_keep(selection, wide, end_tid, group);
+	keep_causes(selection, stretch, tid, end_tid, group);
 }
 
 void selection_promise(struct selection *selection, const struct window *window, u32 tid)
@@ -142,22 +158,30 @@ void selection_promise(struct selection *selection, const struct window *window,
 		 scope_of(selection, window) == WINDOW_SCOPE_THREAD ? tid : NO_TASK, GROUP_SLOW);
 }
 
-static void add_wait(struct selection *selection, const struct event *interval, u32 cause)
+/* Some come late, but not by much. */
+static void add_wait(struct selection *selection, struct wait wait)
 {
-	vector_push(&selection->waits,
-		    {{interval_start(interval), interval->time}, interval->tid, cause});
+	struct wait *place = vector_push(&selection->waits, wait);
+
+	for (; place > selection->waits.items + selection->first_wait &&
+	       place[-1].stretch.until > wait.stretch.until;
+	     place--)
+		*place = place[-1];
+	*place = wait;
 }
 
 void selection_learn(struct selection *selection, const struct event *event)
 {
+	struct stretch moment = {event->time, event->time};
 	enum window_group group;
 
+	if (event->kind == EVENT_FORK && event->time)
+		add_wait(selection, (struct wait){moment, event->tid, event->parent.tid});
 	if (event->kind != EVENT_SAMPLE)
 		return;
 
 	enum window_stream which =
 		window_streams_identify(&selection->streams, event->stream, &group);
-	struct stretch moment = {event->time, event->time};
 
 	if (which == STREAM_WINDOW) {
 		struct window window = window_decode(event);
@@ -167,12 +191,16 @@ void selection_learn(struct selection *selection, const struct event *event)
 		add_keep(selection, widened(moment, &selection->rules->trigger), NO_TASK,
 			 GROUP_SLOW);
 	} else if (which == STREAM_WAKEUP && wakeup_decode(event).by == CAUSE_TASK) {
-		selection->woken = (struct wait){moment, wakeup_decode(event).sleeper, event->tid};
-	} else if (which == STREAM_BLOCKED && selection->woken.tid == event->tid &&
-		   selection->woken.stretch.until == event->time) {
-		add_wait(selection, event, selection->woken.cause);
+		add_wait(selection,
+			 (struct wait){moment, wakeup_decode(event).sleeper, event->tid});
+	} else if (which == STREAM_SOCKET && socket_wait_decode(event).peer_tid) {
+		add_wait(selection,
+			 (struct wait){moment, event->tid, socket_wait_decode(event).peer_tid});
 	} else if (which == STREAM_RUNNABLE && cause_decode(event).kind == CAUSE_TASK) {
-		add_wait(selection, event, cause_decode(event).tid);
+		add_wait(selection, (struct wait){{interval_start(event), event->time},
+						  event->tid,
+						  cause_decode(event).tid,
+						  .is_for_cpu = true});
 	}
 }
 
@@ -212,17 +240,6 @@ static void begin_keep(struct selection *selection, const struct keep *keep)
 	stretch->until = MAX(stretch->until, keep->stretch.until);
 }
 
-/* Moves the items from FIRST on to the front, once they are no more than those before. */
-#define drop_passed(vector, first)                                           \
-	do {                                                                 \
-		if ((first) && 2 * (first) >= (vector)->count) {             \
-			(vector)->count -= (first);                          \
-			memmove((vector)->items, (vector)->items + (first),  \
-				(vector)->count * sizeof(*(vector)->items)); \
-			(first) = 0;                                         \
-		}                                                            \
-	} while (0)
-
 static int compare_keeps(const void *one, const void *other)
 {
 	return COMPARE(((const struct keep *)one)->stretch.since,
@@ -242,8 +259,8 @@ static void reach(struct selection *selection, u64 time)
 	while (selection->first_wait < selection->waits.count &&
 	       selection->waits.items[selection->first_wait].stretch.until < time)
 		selection->first_wait++;
-	drop_passed(&selection->keeps, selection->first_keep);
-	drop_passed(&selection->waits, selection->first_wait);
+	vector_drop_passed(&selection->keeps, selection->first_keep);
+	vector_drop_passed(&selection->waits, selection->first_wait);
 	if (selection->covers.count >= selection->sweep_at)
 		sweep(selection, time);
 }
