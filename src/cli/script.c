@@ -31,6 +31,7 @@ static struct error *run(void *untyped, char **operands, int *status)
 		.json = settings->json,
 		.max_frames = settings->max_stack ?: SIZE_MAX,
 		.symbols = {.inlined_frames = !settings->no_inline,
+			    .no_inlined_go_frames = settings->no_inline,
 			    .source_lines = settings->source_lines},
 	};
 	AUTO(reader_free) struct reader *reader = NULL;

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
+#include "symbols/elf/go_table.h"
+#include "symbols/go_owner.h"
 #include "symbols/jit_map.h"
 #include "symbols/object_names.h"
 
@@ -134,6 +136,41 @@ static size_t add_source(struct namer *namer, struct object_names *names, u64 ad
 	return count;
 }
 
+static const char *keep_text(struct namer *namer, const char *text)
+{
+	return text ? intern_text(&namer->texts, text) : NULL;
+}
+
+/* Returns 0 outside Go code. */
+static size_t name_in_go(struct namer *namer, const struct go_table *table, u64 address,
+			 bool is_return, struct frame *frames)
+{
+	struct go_place places[INLINE_DEPTH_MAX];
+	struct go_function function;
+
+	if (!table || !go_function_at(table, address, &function))
+		return 0;
+
+	const struct frame real = frames[0];
+	size_t count = go_places(table, &function, address, places,
+				 namer->options.no_inlined_go_frames ? 1 : INLINE_DEPTH_MAX);
+
+	for (size_t i = 0; i < count; i++) {
+		struct frame *frame = &frames[i];
+
+		*frame = real;
+		frame->symbol = keep_text(namer, places[i].function);
+		frame->offset = address + is_return - function.entry;
+		frame->language = keep_text(namer, "go");
+		frame->file = keep_text(namer, places[i].file);
+		frame->source = namer->options.source_lines ? frame->file : NULL;
+		frame->line = places[i].line;
+		frame->owner = go_owner(places[i].function, places[i].file);
+		frame->is_inlined = i + 1 < count;
+	}
+	return count;
+}
+
 static size_t name_in_file(struct namer *namer, struct object_names *names,
 			   const struct location *location, struct frame *frames)
 {
@@ -141,6 +178,11 @@ static size_t name_in_file(struct namer *namer, struct object_names *names,
 
 	if (!elf_file_address_of(names->file, offset - location->is_return, &address))
 		return 1;
+
+	size_t count = name_in_go(namer, names->go, address, location->is_return, frames);
+
+	if (count)
+		return count;
 	if (name_function(namer, names, &names->stubs, address + location->is_return,
 			  location->is_return, frames)) {
 		AUTO_FREE char *name = xasprintf("%s@plt", frames->symbol);
@@ -164,11 +206,6 @@ static void name_in_kernel(struct namer *namer, struct object_names *names,
 	/* Amid a module's addresses may lie BPF programs, which have come and gone since. */
 	if (!module || text_is(module, names->object))
 		name_function(namer, names, names->functions, address, location->is_return, frame);
-}
-
-static const char *keep_text(struct namer *namer, const char *text)
-{
-	return text ? intern_text(&namer->texts, text) : NULL;
 }
 
 static struct frame name_typed_frame(struct namer *namer, u64 word)

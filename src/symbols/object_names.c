@@ -13,6 +13,7 @@ static struct error *load_file(const struct object *object, const struct objects
 		return error;
 	error_free(error);
 	names->functions = elf_file_functions(names->file);
+	names->go = elf_file_go_table(names->file);
 	if (object->kind == OBJECT_VDSO)
 		vdso_name_bodies(names->file);
 	plt_read(names->file, &names->stubs);

@@ -9,6 +9,7 @@ struct object_names {
 	const struct symbol_table *functions; /* or NULL */
 	u64 kernel_shift;
 	struct elf_file *file;
+	const struct go_table *go; /* or NULL */
 	struct symbol_table stubs;
 	struct source_index source;
 	struct table demangled; /* the namer's strings, by the address of the mangled name */

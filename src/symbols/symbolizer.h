@@ -26,7 +26,8 @@ struct stack {
 };
 
 struct symbolizer_options {
-	bool inlined_frames;
+	bool inlined_frames;	   /* from DWARF, which is slow to read */
+	bool no_inlined_go_frames; /* they cost nothing, so they come unasked */
 	bool source_lines;
 	/* Frames, though not their strings, last only until the next stack. It bounds memory. */
 	bool fleeting_frames;

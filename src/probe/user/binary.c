@@ -6,6 +6,7 @@
 #include "kernel/procfs.h"
 #include "probe/user/debug_info.h"
 #include "probe/user/loader.h"
+#include "symbols/elf/go_table.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -56,8 +57,7 @@ static void classify(struct binary *binary)
 
 	binary->unwinds =
 		elf_file_section(file, ".gcc_except_table", NULL) || mentions(file, throwers);
-	if (elf_file_section(file, ".go.buildinfo", NULL) ||
-	    elf_file_section(file, ".gopclntab", NULL)) {
+	if (file_is_go(file)) {
 		binary->stack = STACK_GOROUTINE;
 		if (binary->convention == &c_convention)
 			binary->convention = &go_convention;

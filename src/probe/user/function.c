@@ -9,6 +9,7 @@
 #include "probe/user/return.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/frame_index.h"
+#include "symbols/elf/go_table.h"
 
 #define GO_STACK_CHECK_MAX 6 /* instructions */
 #define OVERLOADS_SHOWN 12
@@ -221,13 +222,54 @@ static bool inlined_matches(const struct inlined_function *inlined, const char *
 	return *inlined->name && function_name_matches(inlined->name, pattern);
 }
 
+typedef VECTOR(u64) go_copy_vector;
+
+struct go_search {
+	const char *pattern;
+	go_copy_vector *starts;
+};
+
+static void consider_go_copy(void *context, const char *name, u64 address)
+{
+	struct go_search *search = context;
+
+	if (function_name_matches(name, search->pattern))
+		vector_push(search->starts, address);
+}
+
+/* Where a Go program that has no DWARF has inlined the function. */
+static void find_go_copies(const struct job *job, struct binary *binary, go_copy_vector *starts)
+{
+	if (!binary_debug_info(job->resolver, binary) && elf_file_go_table(binary->file))
+		go_each_inlined(elf_file_go_table(binary->file), consider_go_copy,
+				&(struct go_search){job->pattern, starts});
+}
+
+static struct error *add_go_copies(const struct job *job, struct probe *probe,
+				   struct binary *binary)
+{
+	SCOPED(vector_deinit) go_copy_vector starts = {};
+
+	find_go_copies(job, binary, &starts);
+	vector_each(start, &starts) {
+		if (probe_has_user_site(probe, binary, *start))
+			continue;
+		probe->binary = binary;
+		TRY(add_entry(probe, binary, *start, &(struct signature){}, false));
+	}
+	return NULL;
+}
+
 static size_t count_inlined_copies(const struct job *job)
 {
 	size_t count = 0;
 
 	vector_each(binary, &job->binaries) {
+		SCOPED(vector_deinit) go_copy_vector starts = {};
 		struct debug_info *info = binary_debug_info(job->resolver, *binary);
 
+		find_go_copies(job, *binary, &starts);
+		count += starts.count;
 		if (info)
 			vector_each(inlined, debug_info_inlined(info))
 				count += inlined_matches(*inlined, job->pattern)
@@ -275,6 +317,8 @@ static struct error *add_inlined_function(const struct job *job, size_t count)
 			vector_each(inlined, debug_info_inlined((*binary)->debug_info))
 				if (inlined_matches(*inlined, job->pattern))
 					TRY(add_inlined_copies(probe, *binary, *inlined));
+	vector_each(binary, &job->binaries)
+		TRY(add_go_copies(job, probe, *binary));
 	if (!probe->sites.count)
 		return error_new("%s was inlined, and none of its code is left", spelling);
 	probe_finish_format(probe);

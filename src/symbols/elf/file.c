@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "symbols/elf/debug_file.h"
+#include "symbols/elf/go_table.h"
 
 #include <elfutils/libdwelf.h>
 
@@ -109,6 +110,7 @@ void elf_file_free(struct elf_file *file)
 	if (!file)
 		return;
 	dwarf_end(file->dwarf);
+	go_table_free(file->go_table);
 	elf_file_free(file->debug_file);
 	elf_file_free(file->shared_debug_file);
 	elf_file_free(file->mini_debug_file);
@@ -278,6 +280,14 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
 	if (!has_own && elf_file_debug_file(file))
 		return own_dwarf(file->debug_file);
 	return own_dwarf(file);
+}
+
+const struct go_table *elf_file_go_table(struct elf_file *file)
+{
+	if (!file->read_go_table)
+		file->go_table = go_table_read(file);
+	file->read_go_table = true;
+	return file->go_table;
 }
 
 struct elf_file *elf_file_debug_file(struct elf_file *file)

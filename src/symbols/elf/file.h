@@ -30,7 +30,8 @@ struct elf_file {
 	struct elf_file *debug_file, *shared_debug_file, *mini_debug_file;
 	struct symbol_table functions;
 	Dwarf *dwarf;
-	bool sought_debug_file, read_functions, read_dwarf, lacks_split_dwarf;
+	struct go_table *go_table;
+	bool sought_debug_file, read_functions, read_dwarf, read_go_table, lacks_split_dwarf;
 };
 
 /* Where PATH starts with /proc/PID/root, debug files are sought in that root too. */
@@ -56,9 +57,11 @@ Elf_Data *elf_section_data(Elf_Scn *section);
 /* The string at OFFSET of the section numbered TABLE, or NULL. */
 const char *elf_file_string(const struct elf_file *file, size_t table, size_t offset);
 
-/* Every function of .symtab, .dynsym, the separate debug file and .gnu_debugdata, sorted. */
+/* Every function of .symtab, .dynsym, the debug file, .gnu_debugdata or Go's table, sorted. */
 const struct symbol_table *elf_file_functions(struct elf_file *file);
 /* The file's own DWARF, else that of its separate debug file, else NULL. */
 Dwarf *elf_file_dwarf(struct elf_file *file);
+/* NULL unless it holds Go code: see symbols/elf/go_table.h. */
+const struct go_table *elf_file_go_table(struct elf_file *file);
 /* The separate debug file, which FILE owns, or NULL. */
 struct elf_file *elf_file_debug_file(struct elf_file *file);

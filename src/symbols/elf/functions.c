@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/frame_index.h"
+#include "symbols/elf/go_table.h"
 
 #define VERSION_IS_HIDDEN 0x8000
 
@@ -135,6 +136,8 @@ const struct symbol_table *elf_file_functions(struct elf_file *file)
 	    !add_functions(table, elf_file_debug_file(file), ".symtab")) {
 		file->mini_debug_file = debug_file_embedded(file);
 		add_functions(table, file->mini_debug_file, ".symtab");
+		if (elf_file_go_table(file))
+			go_add_symbols(file->go_table, table);
 	}
 	symbol_table_sort(table);
 	bound_by_frame_index(file);

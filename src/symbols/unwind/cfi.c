@@ -153,6 +153,24 @@ const struct rule *rule_for_no_frame(const struct machine *machine, u32 pushed,
 	return keep(&rule, store);
 }
 
+/* On Arm, Go saves the link register at the bottom of the frame. */
+const struct rule *rule_for_go_frame(const struct machine *machine, u32 size, bool is_outermost,
+				     struct interner *store)
+{
+	struct rule rule = {
+		.cfa = {.base = machine->sp,
+			.offset = size + (machine->link ? 0 : machine->word_size)},
+		.return_register = machine->link ?: machine->pc,
+		.is_outermost = is_outermost,
+	};
+
+	if (!machine->link)
+		add_saved(&rule, machine->pc, -machine->word_size);
+	else if (size)
+		add_saved(&rule, machine->link, -size);
+	return keep(&rule, store);
+}
+
 const struct rule *rule_for_signal_frame(const struct machine *machine, struct interner *store)
 {
 	struct rule rule = {

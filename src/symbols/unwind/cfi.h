@@ -29,6 +29,9 @@ const struct rule *rule_for_frame_pointer(const struct machine *machine, struct 
 /* For code without a frame, that has pushed so many words since it was called. */
 const struct rule *rule_for_no_frame(const struct machine *machine, u32 pushed,
 				     struct interner *store);
+/* For Go code that has moved the stack pointer by SIZE since it was called. */
+const struct rule *rule_for_go_frame(const struct machine *machine, u32 size, bool is_outermost,
+				     struct interner *store);
 /* For the code that a signal handler returns to. */
 const struct rule *rule_for_signal_frame(const struct machine *machine, struct interner *store);
 

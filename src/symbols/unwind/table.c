@@ -1,6 +1,8 @@
 #include "symbols/unwind/table.h"
 
 #include "base/log.h"
+#include "base/text.h"
+#include "symbols/elf/go_table.h"
 
 struct unwind_table {
 	const struct objects *objects;
@@ -9,6 +11,7 @@ struct unwind_table {
 	struct table by_offset;
 
 	struct elf_file *file; /* NULL for generated code, and if it cannot be found */
+	const struct go_table *go;
 	Dwarf_CFI *eh_frame;
 	struct elf_file *file_for_dwarf;
 	Dwarf_CFI *debug_frame;
@@ -46,6 +49,8 @@ struct unwind_table *unwind_table_new(const struct objects *objects, const struc
 		table->file = open_object(table);
 	if (table->file && has_sane_eh_frame(table->file))
 		table->eh_frame = dwarf_getcfi_elf(table->file->elf);
+	if (table->file)
+		table->go = elf_file_go_table(table->file);
 	elf_file_close(table->file);
 	return table;
 }
@@ -134,14 +139,30 @@ static const struct rule *rule_by_code(const struct unwind_table *table,
 	return NULL;
 }
 
+/* Go's scheduler starts afresh in mcall, on a stack of its own. */
+static const struct rule *rule_in_go(const struct unwind_table *table,
+				     const struct machine *machine,
+				     const struct go_function *function, u64 address)
+{
+	bool is_outermost = function->is_outermost || text_is(function->name, "runtime.mcall");
+
+	if (function->switches_stack && !is_outermost)
+		return NULL;
+	return rule_for_go_frame(machine, go_frame_size(table->go, function, address), is_outermost,
+				 table->rules);
+}
+
 static const struct rule *find_rule(struct unwind_table *table, const struct unwind_state *state,
 				    u64 offset)
 {
 	const struct machine *machine = state->machine;
+	struct go_function function;
 	u64 address;
 
 	if (!elf_file_address_of(table->file, offset - state->is_return, &address))
 		return NULL;
+	if (table->go && go_function_at(table->go, address, &function))
+		return rule_in_go(table, machine, &function, address);
 
 	const struct rule *rule = rule_from_table(table->eh_frame, address, machine, table->rules);
 

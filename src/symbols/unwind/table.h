@@ -1,6 +1,7 @@
 /*
- * The unwinding rules of one object: from .eh_frame, else from .debug_frame, else by the code or
- * the frame pointer. Each is worked out once. No descriptor stays open, as that would pin a mount.
+ * The unwinding rules of one object: from Go's table or .eh_frame, else from .debug_frame, else by
+ * the code or the frame pointer. Each is worked out once. No descriptor stays open, as that would
+ * pin a mount.
  */
 #pragma once
 

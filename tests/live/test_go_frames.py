@@ -1,0 +1,88 @@
+"""Go's names, lines and inlined calls, which stripping does not change."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from golang import builds, go_fixture, newer_builds
+from harness import events, perf, private_copy, weir
+
+pytestmark = pytest.mark.live
+host = pytest.mark.host
+
+STRIP = "-ldflags=-s -w"
+STRIPPED = go_fixture("call_tree.go", STRIP)
+PROGRAMS = [
+    builds("call_tree.go", STRIP, name="stripped"),
+    builds("call_tree.go", name="whole", marks=host),
+    builds("call_tree.go", STRIP, "-buildmode=pie", name="pie", marks=host),
+    *newer_builds("call_tree.go", STRIP),
+]
+
+
+def user_frames(sample):
+    return [frame for frame in sample["stack"] if frame.get("language") == "go"]
+
+
+def places(frames):
+    """Releases differ in whether their own stacks show a generic function's shape."""
+    return [(re.sub(r"\[.*\]", "", f["symbol"]), f["file"], f["line"]) for f in frames]
+
+
+def samples_under(leaf, samples):
+    """The Go frames of each sample in LEAF, from its caller outwards."""
+    for frames in map(user_frames, samples):
+        names = [frame["symbol"] for frame in frames]
+        if leaf in names:
+            yield frames[names.index(leaf) + 1 :]
+
+
+@pytest.mark.parametrize("call_graph", ["dwarf"])
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_stacks_are_those_that_the_runtime_sees(program, call_graph):
+    options = ("-e", "cpu-clock", "-F", 499, "--call-graph", call_graph)
+    leaves = json.loads(weir("record", *options, "--", program()).stdout)
+    samples = events("cpu-clock")
+    del leaves["main.readClock"]
+    for name, leaf in leaves.items():
+        stacks = list(samples_under(name, samples))
+        whole = [
+            stack
+            for stack in stacks
+            if stack[0]["symbol"] == "main.measure" and places(stack[1:]) == places(leaf["callers"])
+        ]
+        assert len(whole) >= 0.95 * len(stacks) > 0
+    inner = [frames[:2] for frames in map(user_frames, samples) if len(frames) > 1]
+    mixing = [frames for frames in inner if frames[0]["symbol"] == "main.mix"]
+    assert mixing and all(a["inlined"] and b["symbol"] == "main.compute" for a, b in mixing)
+    assert "main.(*shop).checkout;main.price;" in weir("export", "--format", "folded").stdout
+    assert "main.price" not in weir("script", "--no-inline").stdout
+    assert "cpu-clock" in perf("script", "-F", "event")
+
+
+@pytest.mark.parametrize("program", [PROGRAMS[0], *PROGRAMS[3:]])
+def test_probes_find_functions_and_their_inlined_copies(program):
+    path = program()
+    names = ("main.measure", "main.measure%return", "main.price")
+    probes = [word for name in names for word in ("-e", f"{path}:{name}")]
+    result = weir("record", *probes, "--", path)
+    assert "main.price exists only inlined" in result.stderr
+    hits = [event["event"].split(":")[1] for event in events()]
+    assert hits == ["main_price"] + ["main_measure", "main_measure__return"] * 2
+
+
+@host
+def test_damaged_tables_cost_only_names():
+    path = private_copy(STRIPPED.built)
+    weir("record", "-e", "cpu-clock", "-F", 199, "-g", "--", path)
+    sound = path.read_bytes()
+    start = sound.index(b"\xff\xff\xff\0\0\x01\x08") - 1
+    for seed in range(8):
+        chance, damaged = random.Random(seed), bytearray(sound)
+        for _ in range(20000):
+            damaged[chance.randrange(start + 72, start + 400000)] = chance.randrange(256)
+        Path(path).write_bytes(damaged)
+        assert events("cpu-clock")
+        weir("list", f"{path}:", status=None)
