@@ -49,7 +49,9 @@ described = {
   'bash': ['weir', get_option('datadir') / 'bash-completion/completions'],
   'zsh': ['_weir', get_option('datadir') / 'zsh/site-functions'],
 }
-foreach name : ['record', 'trace', 'stat', 'script', 'report', 'export', 'list', 'compile', 'doctor']
+foreach name : [
+  'why', 'record', 'trace', 'stat', 'script', 'report', 'export', 'list', 'compile', 'doctor',
+]
   described += {name: ['weir-@0@.1'.format(name), manual]}
 endforeach
 foreach subject, file : described

@@ -153,7 +153,7 @@ struct socket_user {
 };
 
 /* A TCP connection that a task in scope opened, and who was seen to read its other end. */
-struct callee {
+struct known_callee {
 	__u64 flow;
 	__u64 pid;
 };
@@ -168,7 +168,7 @@ struct request_table {
 	_Alignas(64) __u64 counters[SEEN_COUNT];
 	_Alignas(64) __u32 waits[WAITED_KINDS][WAIT_OCTAVES]; /* user space clears them */
 	_Alignas(64) __u32 has_callees;
-	struct callee callees[CALLEES];
+	struct known_callee callees[CALLEES];
 	__u32 unix_slots[UNIX_ENDS]; /* by a socket's address */
 	struct socket_user users[SOCKET_USERS];
 	struct request_slot slots[]; /* and one more, as the verifier cannot follow an append */

@@ -2,6 +2,7 @@
 bpf_objects = []
 foreach name : [
   'lineage',
+  'request',
   'syscalls',
 ]
   bpf_objects += custom_target(

@@ -29,6 +29,7 @@ typedef __s32 s32;
 typedef __s64 s64;
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 /* Marks a program. Its loader decides where it goes. */
 #define PROGRAM SEC(BUILTIN_SECTION)

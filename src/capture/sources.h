@@ -41,6 +41,7 @@ extern const struct source_ops lineage_source;
 extern const struct source_ops probes_source;
 extern const struct source_ops syscalls_source;
 extern const struct source_ops windows_source;
+extern const struct source_ops requests_source;
 extern const struct source_ops scriptlets_source;
 
 /* Plans and loads every source, and adds their stages. */

@@ -21,7 +21,8 @@ static bool are_one_file(const char *path, const char *other)
 
 struct error *job_open(struct job *job)
 {
-	TRY(reader_open(job->input, &job->reader));
+	if (!job->reader)
+		TRY(reader_open(job->input, &job->reader));
 	job->input = job->input ?: "perf.data";
 	if (!job->output || text_is(job->output, "-")) {
 		job->output = "standard output";

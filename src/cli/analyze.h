@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* Starts zeroed but for the paths. */
+/* Starts zeroed but for the paths, and for the reader if the recording is open already. */
 struct job {
 	const char *input;  /* NULL is the usual one */
 	const char *output; /* NULL or "-" is standard output */

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 
+extern const struct command why_command;
 extern const struct command record_command;
 extern const struct command trace_command;
 extern const struct command stat_command;

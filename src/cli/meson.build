@@ -20,5 +20,6 @@ sources += files(
   'stat.c',
   'syscall_options.c',
   'trace.c',
+  'why.c',
   'window_options.c',
 )

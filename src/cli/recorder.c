@@ -66,7 +66,7 @@ static struct error *update_status(struct sink *sink, u64 time)
 	return sink_advance(sink->next, time);
 }
 
-static void summarize(const struct live *live, const char *name, u64 size)
+static void summarize(const struct live *live, const char *name, u64 size, bool is_brief)
 {
 	const struct outcome *outcome = capture_outcome(live->capture);
 	AUTO_FREE char *headline =
@@ -74,7 +74,9 @@ static void summarize(const struct live *live, const char *name, u64 size)
 			  show_duration(outcome->stopped - outcome->started).text, name,
 			  show_size(size).text, outcome->lost);
 
-	live_print_summary(live, headline);
+	if (is_brief)
+		log_note("%s", headline);
+	live_print_summary(live, is_brief ? NULL : headline);
 }
 
 struct error *recorder_run(struct recorder_settings *settings, char **command,
@@ -102,6 +104,7 @@ struct error *recorder_run(struct recorder_settings *settings, char **command,
 	AUTO(sink_free) struct sink *finisher = finisher_new(file_saver, writer, listener);
 
 	TRY(live_run(&live, finisher, status));
-	summarize(&live, writer_name(writer), writer_size(writer) + finisher_growth(finisher));
+	summarize(&live, writer_name(writer), writer_size(writer) + finisher_growth(finisher),
+		  settings->is_brief);
 	return finisher_conclude(finisher);
 }

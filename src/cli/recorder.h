@@ -8,6 +8,7 @@
 struct recorder_settings {
 	struct request request;
 	struct writer_options output;
+	bool is_brief; /* the summary leaves out how many events each stream had */
 };
 
 /* Records, prints the summary and gives COMMAND's exit status. LISTENER may be NULL. */

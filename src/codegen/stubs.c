@@ -434,7 +434,8 @@ void emit_stub(struct program *p, const struct expansion *expansion)
 
 	p->has_context = has_saved_context(expansion);
 	p->may_be_imitated = !p->has_context;
-	if (!p->has_context && stubs[operation].takes_context) {
+	if (!p->has_context && stubs[operation].takes_context &&
+	    !(expansion->bindings && expansion->call->arguments[0].kind == KNOWN_NUMBER)) {
 		emit_save(p, SLOT_CONTEXT, R1);
 		p->has_context = true;
 	}

@@ -15,5 +15,6 @@ sources += files(
   'term.c',
   'truncation.c',
   'typed_frame.c',
+  'untimed.c',
   'window.c',
 )

@@ -4,10 +4,6 @@
 #include "abi/window.h"
 #include "bpf/request/socket.h"
 
-#ifndef MIN
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#endif
 #define MILLISECOND 1000000ULL
 
 /* The compiler must not make one load of this and of one from a map, which the verifier refuses. */

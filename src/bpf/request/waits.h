@@ -8,7 +8,7 @@
 #define RETRANSMIT_MIN (100 * MILLISECOND)
 #define TCP_WINDOW_OFFSET 14
 
-static inline struct callee *callee_of(u64 flow)
+static inline struct known_callee *callee_of(u64 flow)
 {
 	return &table()->callees[(flow * WINDOW_HASH >> 32) % CALLEES];
 }
@@ -17,12 +17,12 @@ static inline struct callee *callee_of(u64 flow)
 static inline void expect_callee(const struct sock *sk)
 {
 	u64 flow = flow_of(sk, true);
-	struct callee *callee = callee_of(flow);
+	struct known_callee *callee = callee_of(flow);
 
 	if (!table()->has_callees)
 		table()->has_callees = true;
 	if (callee->flow != flow)
-		*callee = (struct callee){.flow = flow};
+		*callee = (struct known_callee){.flow = flow};
 }
 
 static inline void sign_as_callee(const struct sock *sk)
@@ -31,7 +31,7 @@ static inline void sign_as_callee(const struct sock *sk)
 		return;
 
 	u64 flow = flow_of(sk, false);
-	struct callee *callee = callee_of(flow);
+	struct known_callee *callee = callee_of(flow);
 
 	if (callee->flow == flow)
 		callee->pid = current_ids() >> 32;
@@ -44,7 +44,7 @@ static inline u32 peer_pid(const struct sock *sk, const struct connection *conne
 		return connection->writer >> 32;
 
 	u64 flow = flow_of(sk, true);
-	const struct callee *callee = callee_of(flow);
+	const struct known_callee *callee = callee_of(flow);
 
 	return callee->flow == flow ? callee->pid : 0;
 }

@@ -36,6 +36,7 @@ struct windows {
 	struct thread_marks marks;
 	struct area cpu_notes;
 	VECTOR(struct watched_set *) sets;
+	struct sink *watcher;
 
 	/* Each is NULL if the run has no use for it. */
 	const struct stream_writer *scheduling;
@@ -54,6 +55,12 @@ struct error *window_programs_load(struct windows *windows, const struct watched
 struct error *trigger_programs_load(struct windows *windows);
 
 struct sink *window_watcher_new(struct windows *windows);
+/* Sends an ended window on from the watcher if it is wanted, with EVENT's time, CPU and thread. */
+struct error *windows_judge(struct windows *windows, struct watched_set *watched,
+			    struct window *window, struct event event);
+/* Has the retainer keep an open window's part so far, if that is slow. Says whether it will. */
+bool windows_promise(struct windows *windows, const struct watched_set *watched, u64 start, u64 age,
+		     u32 tid);
 
 /* tally.c: each epoch's durations and judge. */
 void watched_begin(const struct windows *windows, struct watched_set *watched);

@@ -21,9 +21,10 @@ void windows_show_status(const struct windows *windows)
 	}
 	if (windows->plan->has_windows)
 		snprintf(tracer->status, sizeof(tracer->status),
-			 "%.15s windows  %.15s kept  p50 %.15s  p99 %.15s",
-			 show_count(histogram_count(&all)).text, show_count(kept).text,
-			 show_duration(histogram_percentile(&all, 50)).text,
+			 "%.15s %s  %.15s kept  p50 %.15s  p99 %.15s",
+			 show_count(histogram_count(&all)).text,
+			 windows->plan->has_requests ? "requests" : "windows",
+			 show_count(kept).text, show_duration(histogram_percentile(&all, 50)).text,
 			 show_duration(histogram_percentile(&all, 99)).text);
 	else if (windows->plan->has_triggers)
 		snprintf(tracer->status, sizeof(tracer->status), "%s trigger%s",
@@ -138,6 +139,9 @@ static void summarize_set(const struct windows *windows, const struct watched_se
 	const struct planned_window *planned = watched->planned;
 	u64 begun = histogram_count(&watched->durations->counts) + watched_incomplete(watched);
 
+	/* Their own source says why no request came. */
+	if (!begun && planned && planned->source == SOURCE_REQUEST)
+		return;
 	if (!begun && !watched_count(watched, COUNTER_CANCELLED))
 		log_warning("the window %s never fired: %s%s", watched->durations->name,
 			    planned && planned->begins.items[0].filter

@@ -61,15 +61,12 @@ static struct bytes label_text(struct watcher *watcher, const struct planned_win
 static struct window window_from(struct watcher *watcher, const struct window_facts *facts)
 {
 	const struct watched_set *watched = watcher->windows->sets.items[facts->set];
-	const char *name = watched->durations->name;
 	struct window window = {
 		.key = facts->key,
 		.start = facts->start,
 		.duration = facts->duration,
-		.keying = watched->keying,
 		.ending = facts->ending,
 		.end_tid = facts->ending == ENDED_COMPLETE ? facts->end_tid : 0,
-		.name = {(const u8 *)name, strlen(name)},
 		.label_type = watcher->windows->plan->label_type,
 	};
 
@@ -80,21 +77,30 @@ static struct window window_from(struct watcher *watcher, const struct window_fa
 	return window;
 }
 
-/* Of EVENT, the time, the CPU and the thread are used. */
-static struct error *judge_window(struct watcher *watcher, const struct window_facts *facts,
-				  struct event event)
+struct error *windows_judge(struct windows *windows, struct watched_set *watched,
+			    struct window *window, struct event event)
 {
-	struct windows *windows = watcher->windows;
-	struct watched_set *watched = windows->sets.items[facts->set];
-	struct window window = window_from(watcher, facts);
-	enum window_group group = watched_judge(windows, watched, &window, watcher->position);
+	struct watcher *watcher = watcher_of(windows->watcher);
+	const char *name = watched->durations->name;
+	enum window_group group = watched_judge(windows, watched, window, watcher->position);
 
 	if (group == GROUP_COUNT)
 		return NULL;
-	window.id = ++watcher->last_id;
+	window->id = ++watcher->last_id;
+	window->name = (struct bytes){(const u8 *)name, strlen(name)};
+	window->keying = watched->keying;
 	event.stream = watcher->streams.of[STREAM_WINDOW][group];
-	event.sample = (struct sample){.period = 1, .raw = window_encode(&window, &watcher->raw)};
+	event.sample = (struct sample){.period = 1, .raw = window_encode(window, &watcher->raw)};
 	return sink_event(watcher->sink.next, &event);
+}
+
+static struct error *judge_window(struct watcher *watcher, const struct window_facts *facts,
+				  struct event event)
+{
+	struct window window = window_from(watcher, facts);
+
+	return windows_judge(watcher->windows, watcher->windows->sets.items[facts->set], &window,
+			     event);
 }
 
 static struct error *send_deferred(struct watcher *watcher, struct deferred *deferred)
@@ -146,6 +152,19 @@ static void end_window(struct watcher *watcher, const struct window_sighting *wi
 	vector_push(&watcher->deferred, deferred);
 }
 
+bool windows_promise(struct windows *windows, const struct watched_set *watched, u64 start, u64 age,
+		     u32 tid)
+{
+	struct window so_far = {.start = start, .duration = age, .keying = watched->keying};
+
+	if (!windows->retainer || age < PROMISE_AGE ||
+	    !judge_favors(watched_current_judge(watched), start, age))
+		return false;
+	retainer_promise(windows->retainer, &so_far, tid);
+	windows->needs_thinning = true;
+	return true;
+}
+
 /* The time before which nothing more is to be learnt of a window that was open at NOW. */
 static u64 look_after(struct watcher *watcher, const struct window_sighting *window, u64 now)
 {
@@ -155,15 +174,8 @@ static u64 look_after(struct watcher *watcher, const struct window_sighting *win
 
 	if (age >= windows->plan->limit)
 		end_window(watcher, window, ENDED_AT_LIMIT, now);
-	if (!windows->retainer || age < PROMISE_AGE ||
-	    !judge_favors(watched_current_judge(watched), window->start, age))
-		return window->start;
-
-	struct window so_far = {.start = window->start, .duration = age, .keying = watched->keying};
-
-	retainer_promise(windows->retainer, &so_far, window->tid);
-	windows->needs_thinning = true;
-	return now;
+	return windows_promise(windows, watched, window->start, age, window->tid) ? now
+										  : window->start;
 }
 
 /* A window holds the gate from before its start until its record is written. */
@@ -290,5 +302,6 @@ struct sink *window_watcher_new(struct windows *windows)
 		.free = watcher_free,
 	};
 
-	return &NEW(struct watcher, .sink.ops = &ops, .windows = windows)->sink;
+	windows->watcher = &NEW(struct watcher, .sink.ops = &ops, .windows = windows)->sink;
+	return windows->watcher;
 }
