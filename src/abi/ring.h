@@ -12,7 +12,9 @@
 
 #define RECORD_MAX (63 * 1024) /* leaves room for perf.data's own headers in its 64 KiB */
 
-#define RING_SLACK (RECORD_MAX + 8192) /* the verifier cannot follow the last page of a copy */
+/* The verifier cannot follow the last page of a copy, nor know how much room Python's frames get.
+ */
+#define RING_SLACK (RECORD_MAX + 16384)
 
 struct ring {
 	_Alignas(64) __u64 head;  /* bytes ever claimed */
@@ -57,6 +59,7 @@ enum trailer_kind {
 	TRAILER_USER_REGISTERS, /* in perf's order */
 	TRAILER_USER_STACK,
 	TRAILER_RETURNS, /* struct hijacked_returns */
+	TRAILER_PYTHON,	 /* struct python_stack, in whatever room the others have left */
 };
 
 struct trailer {

@@ -135,22 +135,30 @@ static bool takes_stacks(const struct tracer *tracer)
 
 void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband, struct sink *sink)
 {
+	const struct tracer *tracer = pipeline->tracer;
 	struct sink **link = &pipeline->first;
 
 	pipeline->sideband = sideband;
-	if (takes_stacks(pipeline->tracer)) {
-		*link = pipeline->languages = language_tracker_new();
+	if (takes_stacks(tracer)) {
+		*link = pipeline->languages = language_tracker_new(tracer->recording->typed_frames,
+								   tracer->python_walker);
 		link = &pipeline->languages->next;
 		pipeline->unwinder = unwinder_new(sink);
 		unwinder_set_guide(pipeline->unwinder, language_tracker_guide(pipeline->languages));
 	}
-	vector_each(stage, &pipeline->tracer->stages) {
+	vector_each(stage, &tracer->stages) {
 		*link = *stage;
 		link = &(*stage)->next;
 	}
 	*link = &pipeline->counter;
 	pipeline->counter.next = &pipeline->tasks->stage;
 	pipeline->tasks->stage.next = pipeline->unwinder ?: sink;
+}
+
+void pipeline_foresee(struct pipeline *pipeline, const struct event *event)
+{
+	if (pipeline->languages)
+		language_tracker_foresee(pipeline->languages, event);
 }
 
 struct error *pipeline_advance(struct pipeline *pipeline, u64 time)

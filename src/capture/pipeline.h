@@ -27,6 +27,8 @@ void pipeline_deinit(struct pipeline *pipeline);
 
 void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband,
 		      struct sink *sink);
+/* For each event of the inventory, before the programs run. It is still to be delivered. */
+void pipeline_foresee(struct pipeline *pipeline, const struct event *event);
 struct error *pipeline_advance(struct pipeline *pipeline, u64 time);
 
 /* Reports what is still unreported of the TOTAL records that the sideband has lost. */

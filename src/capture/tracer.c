@@ -1,7 +1,9 @@
 #include "capture/tracer.h"
 
 #include "base/text.h"
+#include "capture/python.h"
 #include "capture/sources.h"
+#include "languages/python/walker.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -20,6 +22,7 @@ void tracer_deinit(struct tracer *tracer)
 		close(attachment->program);
 	vector_each(array, &tracer->program_arrays)
 		close(*array);
+	python_walker_free(tracer->python_walker);
 	vector_each(builtin, &tracer->builtins)
 		builtin_free(*builtin);
 	vector_each(writer, &tracer->writers)
@@ -102,6 +105,8 @@ struct error *tracer_add_stream(struct tracer *tracer, const struct ring_set *ri
 		call_graph = format ? tracer->plan->call_graph : tracer->plan->sampler_call_graph;
 	if (stream->index >= STREAMS_MAX)
 		return error_usage("there are more than %d events", STREAMS_MAX);
+	if (ring_set && call_graph.mode >= CALL_GRAPH_FP)
+		TRY(tracer_add_python(tracer));
 	stream->has_stacks |= call_graph.mode >= CALL_GRAPH_FP;
 	stream->is_ungated |= terms->ungated;
 	stream->period = terms->period ?: stream->period;

@@ -45,6 +45,7 @@ struct tracer {
 	VECTOR(struct builtin *) builtins;
 	VECTOR(struct sink *) stages;
 	VECTOR(struct source *) sources;
+	struct python_walker *python_walker; /* NULL in a run without stacks */
 
 	struct outcome outcome;
 	string_vector summary; /* lines for the end of the run */

@@ -1,6 +1,7 @@
 sources += files(
   'bindings.c',
   'builtin.c',
+  'callee.c',
   'calls.c',
   'channel.c',
   'emit.c',

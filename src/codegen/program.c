@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "codegen/callee.h"
 #include "codegen/emit.h"
 #include "codegen/fetch.h"
 #include "codegen/labels.h"
@@ -26,6 +27,7 @@ void program_free(struct program *program)
 	vector_deinit(&program->code);
 	vector_deinit(&program->labels);
 	vector_deinit(&program->label_uses);
+	vector_deinit(&program->callee_calls);
 	error_free(program->fault);
 	free(program);
 }
@@ -107,7 +109,7 @@ static struct error *resolve_labels(struct program *program)
 	return NULL;
 }
 
-static int load(const struct program *program, const char *name, struct bpf_prog_load_opts *options)
+static int load(struct program *program, const char *name, struct bpf_prog_load_opts *options)
 {
 	char short_name[BPF_OBJ_NAME_LEN];
 
@@ -115,6 +117,11 @@ static int load(const struct program *program, const char *name, struct bpf_prog
 	for (char *at = short_name; *at; at++)
 		if (!isalnum((u8)*at))
 			*at = '_';
+
+	int fd = program->callee_calls.count ? callee_load(program, short_name, options) : -1;
+
+	if (fd >= 0)
+		return fd;
 	return bpf_prog_load(site_program_type(program->site), short_name, "GPL",
 			     program->code.items, program->code.count, options);
 }

@@ -30,6 +30,7 @@ struct program {
 	VECTOR(struct bpf_insn) code;
 	VECTOR(struct label_state) labels;
 	VECTOR(struct label_use) label_uses;
+	VECTOR(u32) callee_calls; /* their positions */
 	bool unreachable; /* what is emitted now is dropped, as the verifier would refuse it */
 
 	u32 slot_count;

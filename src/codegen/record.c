@@ -150,6 +150,7 @@ void emit_record_open(struct program *p, const struct stream_writer *writer, u32
 
 	if (writer->ring_set) {
 		program_fail(p, check_room(writer, span));
+		span += trailers_spare(p, writer, span);
 		emit_cpu_area(p, &writer->ring_set->rings, full);
 		emit_save(p, SLOT_SCRATCH, R0);
 		for (int attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++)

@@ -1,13 +1,16 @@
 #include "codegen/trailer.h"
 
+#include "abi/python.h"
 #include "abi/registers.h"
 #include "abi/ring.h"
+#include "codegen/callee.h"
 
 #include <linux/bpf_perf_event.h>
 #include <linux/perf_event.h>
 
 #define FRAMES_SIZE (PERF_MAX_STACK_DEPTH * sizeof(u64))
 #define COPY_STEP 4096 /* no page is smaller */
+#define SPARE_SHARE 16
 #define PF_KTHREAD 0x00200000
 
 /* An open record, with the verifier's view of how large it has grown. */
@@ -43,6 +46,7 @@ static u32 room_for(const struct stream_writer *writer, enum trailer_kind kind)
 		[TRAILER_USER_REGISTERS] = USER_REGISTERS_COUNT * sizeof(u64),
 		[TRAILER_RETURNS] = sizeof(struct hijacked_returns) +
 				    HIJACKED_RETURNS_MAX * sizeof(struct hijacked_return),
+		[TRAILER_PYTHON] = 0,
 	};
 
 	return sizeof(struct trailer) +
@@ -340,6 +344,21 @@ static void emit_returns(struct appender *a, label skip)
 	emit_commit(a, TRAILER_RETURNS, skip);
 }
 
+static void emit_python(struct appender *a, label skip)
+{
+	struct program *p = a->p;
+
+	emit_words_address(a, R1, skip);
+	emit_restore(p, R3, SLOT_RECORD);
+	emit_load(p, R2, R3, MEMBER(struct record, span));
+	emit_load(p, R3, R3, MEMBER(struct record, size));
+	emit_alu_reg(p, R2, BPF_SUB, R3);
+	emit_alu(p, R2, BPF_SUB, sizeof(struct trailer));
+	emit_callee(p);
+	emit_extend(p, R0, sizeof(int), false);
+	emit_commit(a, TRAILER_PYTHON, skip);
+}
+
 static void (*const emitters[])(struct appender *, label skip) = {
 	[TRAILER_PERIOD] = emit_period,
 	[TRAILER_KERNEL_FRAMES] = emit_kernel_frames,
@@ -348,6 +367,7 @@ static void (*const emitters[])(struct appender *, label skip) = {
 	[TRAILER_USER_REGISTERS] = emit_registers,
 	[TRAILER_USER_STACK] = emit_stack_copy,
 	[TRAILER_RETURNS] = emit_returns,
+	[TRAILER_PYTHON] = emit_python,
 };
 
 static bool is_wanted(const struct program *p, const struct stream_writer *writer,
@@ -368,6 +388,8 @@ static bool is_wanted(const struct program *p, const struct stream_writer *write
 		return !copies_stack(writer) && site->hook == HOOK_UPROBE && site->caller_on_stack;
 	case TRAILER_RETURNS:
 		return kernel_has(p->runtime->kernel, FEATURE_UPROBES);
+	case TRAILER_PYTHON:
+		return p->runtime->callee;
 	default:
 		return copies_stack(writer);
 	}
@@ -380,6 +402,17 @@ u32 trailers_size(const struct program *p, const struct stream_writer *writer)
 	for (enum trailer_kind kind = 0; kind < ARRAY_SIZE(emitters); kind++)
 		size += is_wanted(p, writer, kind) ? room_for(writer, kind) : 0;
 	return size;
+}
+
+/* In a small ring, a claim that large would often fail where the record itself would fit. */
+u32 trailers_spare(const struct program *p, const struct stream_writer *writer, u32 span)
+{
+	u32 ring_size = writer->ring_set->ring_size, limit = MIN(ring_size, RECORD_MAX);
+	u32 wanted = MIN(PYTHON_ROOM, ring_size / SPARE_SHARE);
+
+	if (!is_wanted(p, writer, TRAILER_PYTHON) || span > limit)
+		return 0;
+	return MIN(wanted, limit - span);
 }
 
 bool trailers_vary(const struct program *p, const struct stream_writer *writer)

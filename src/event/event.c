@@ -40,6 +40,7 @@ static void place_parts(struct layout *layout, struct event *event)
 		user->registers = place(layout, user->registers,
 					__builtin_popcountll(user->mask) * sizeof(u64));
 		user->stack.data = place(layout, user->stack.data, user->stack.size);
+		user->python.data = place(layout, user->python.data, user->python.size);
 	}
 }
 

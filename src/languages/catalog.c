@@ -1,8 +1,11 @@
 #include "languages/catalog.h"
 
+#include "languages/python/python.h"
+
 #include <sys/stat.h>
 
 static const struct language *const languages[] = {
+	&python_language,
 	NULL,
 };
 

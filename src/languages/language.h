@@ -1,6 +1,6 @@
 /*
- * What weir knows of one language's runtime, as a table of operations. `step`, `splice` and
- * `name_thread` may be NULL. The process is only ever read, and nothing that is read from it is
+ * What weir knows of one language's runtime, as a table of operations. `inherit`, `step`, `splice`
+ * and `name_thread` may be NULL. The process is only ever read, and nothing that is read from it is
  * trusted.
  */
 #pragma once
@@ -20,11 +20,13 @@ struct vm_image {
 struct vm {
 	const struct language *language;
 	u32 pid;
-	struct typed_frames *frames; /* for the names of its functions */
+	struct typed_frames *frames;	     /* for the names of its functions */
+	struct python_walker *python_walker; /* NULL where the kernel walks no frames */
 };
 
 struct language {
-	const char *name; /* as frames give it: "python" */
+	const char *name;    /* as frames give it: "python" */
+	bool attaches_early; /* as soon as the runtime is mapped; it must then read no memory */
 
 	/* Whether FILE holds the runtime. Every mapped file is asked about once, so be quick. */
 	bool (*recognize)(const struct elf_file *file);
@@ -35,6 +37,8 @@ struct language {
 	 */
 	struct error *(*attach)(const struct vm *base, const struct vm_image *image,
 				struct vm **vm);
+	/* Takes the place of `attach` for a child of fork(). */
+	struct vm *(*inherit)(struct vm *parent, u32 pid);
 	void (*free)(struct vm *vm);
 
 	/* For frames on the native stack, as `step` of struct unwind_guide. */

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "languages/catalog.h"
+#include "languages/python/walker.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -43,6 +44,7 @@ struct tracker {
 	struct sink sink;
 	struct unwind_guide guide;
 	struct typed_frames *frames;
+	struct python_walker *python_walker;
 	struct table processes; /* the latest, by pid */
 	struct table threads;	/* by tid */
 	struct interner notes;
@@ -90,14 +92,15 @@ static void end_process(struct tracker *tracker, u32 pid, u64 time)
 		process->until = time;
 }
 
-static void add_process(struct tracker *tracker, const struct event *event,
-			const struct language *language, const struct mapping *mapping)
+static struct process *add_process(struct tracker *tracker, const struct event *event,
+				   const struct language *language, const struct mapping *mapping)
 {
 	struct process *process = NEW(struct process, .since = event->time, .until = NEVER,
 				      .language = language, .mapping = *mapping);
 
 	process->mapping.path = xstrdup(mapping->path);
 	process->earlier = table_put(&tracker->processes, event->pid, process);
+	return process;
 }
 
 static void note_once(struct tracker *tracker, const struct error *error)
@@ -119,7 +122,7 @@ static struct vm *vm_of(struct tracker *tracker, const struct event *event)
 	process->was_tried = true;
 
 	AUTO(elf_file_free) struct elf_file *file = mapping_open(event->pid, &process->mapping);
-	struct vm base = {process->language, event->pid, tracker->frames};
+	struct vm base = {process->language, event->pid, tracker->frames, tracker->python_walker};
 	struct vm_image image;
 
 	if (!file || !vm_image_init(&image, event->pid, &process->mapping, file))
@@ -162,8 +165,11 @@ static void observe_mapping(struct tracker *tracker, const struct event *event)
 
 	const struct language *language = language_mapped(tracker, event);
 
-	if (language)
-		add_process(tracker, event, language, mapping);
+	if (!language)
+		return;
+	add_process(tracker, event, language, mapping);
+	if (language->attaches_early)
+		vm_of(tracker, event);
 }
 
 static void observe_fork(struct tracker *tracker, const struct event *event)
@@ -173,8 +179,15 @@ static void observe_fork(struct tracker *tracker, const struct event *event)
 	if (!event->time || event->pid == event->parent.pid)
 		return;
 	end_process(tracker, event->pid, event->time);
-	if (parent)
-		add_process(tracker, event, parent->language, &parent->mapping);
+	if (!parent)
+		return;
+
+	struct process *child = add_process(tracker, event, parent->language, &parent->mapping);
+
+	if (parent->vm && parent->language->inherit) {
+		child->vm = parent->language->inherit(parent->vm, event->pid);
+		child->was_tried = true;
+	}
 }
 
 static struct error *name_thread(struct tracker *tracker, struct vm *vm, const struct event *event)
@@ -254,17 +267,13 @@ static struct error *tracker_advance(struct sink *sink, u64 time)
 {
 	struct tracker *tracker = tracker_of(sink);
 
+	if (tracker->python_walker)
+		python_walker_poll(tracker->python_walker);
 	if (time >= tracker->next_sweep) {
 		tracker->next_sweep = time + SWEEP_INTERVAL;
 		sweep(tracker, time);
 	}
 	return sink_advance(sink->next, time);
-}
-
-static struct error *tracker_begin(struct sink *sink, const struct recording *recording)
-{
-	tracker_of(sink)->frames = recording->typed_frames;
-	return sink_begin(sink->next, recording);
 }
 
 static void tracker_free(struct sink *sink)
@@ -310,10 +319,9 @@ static void guide_finish(struct unwind_guide *guide, struct stack_walk *walk)
 		tracker->vm->language->splice(tracker->vm, tracker->event, walk);
 }
 
-struct sink *language_tracker_new(void)
+struct sink *language_tracker_new(struct typed_frames *frames, struct python_walker *walker)
 {
 	static const struct sink_ops ops = {
-		.begin = tracker_begin,
 		.event = tracker_event,
 		.advance = tracker_advance,
 		.free = tracker_free,
@@ -321,8 +329,16 @@ struct sink *language_tracker_new(void)
 	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 
 	tracker->sink.ops = &ops;
+	tracker->frames = frames;
+	tracker->python_walker = walker;
 	tracker->guide = (struct unwind_guide){guide_begin, guide_step, guide_finish};
 	return &tracker->sink;
+}
+
+void language_tracker_foresee(struct sink *tracker, const struct event *event)
+{
+	if (event->kind == EVENT_MMAP)
+		observe_mapping(tracker_of(tracker), event);
 }
 
 struct unwind_guide *language_tracker_guide(struct sink *tracker)

@@ -7,7 +7,10 @@
 #pragma once
 
 #include "event/sink.h"
-#include "symbols/unwind/guide.h"
+#include "languages/language.h"
 
-struct sink *language_tracker_new(void);
+/* WALKER may be NULL. */
+struct sink *language_tracker_new(struct typed_frames *frames, struct python_walker *walker);
+/* Shows it an event of the inventory before the programs run, so that no stack comes too soon. */
+void language_tracker_foresee(struct sink *tracker, const struct event *event);
 struct unwind_guide *language_tracker_guide(struct sink *tracker);

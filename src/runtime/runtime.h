@@ -36,6 +36,8 @@ struct runtime {
 	u64 secret; /* seals records */
 	VECTOR(struct ring_set *) ring_sets;
 
+	const struct builtin *callee; /* see codegen/callee.h; or NULL */
+
 	/* The recorder as the kernel knows it. */
 	u32 own_pid;
 	u32 pid_level; /* 0 in the root pid namespace */

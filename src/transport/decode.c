@@ -47,6 +47,9 @@ static void decode_trailer(const struct trailer *trailer, struct sample *sample,
 		repairs->hijacked_count = (trailer->size - sizeof(struct hijacked_returns)) /
 					  sizeof(struct hijacked_return);
 		break;
+	case TRAILER_PYTHON:
+		sample->user.python = (struct bytes){(const u8 *)trailer->words, trailer->size};
+		break;
 	}
 }
 
