@@ -1,11 +1,13 @@
 #include "languages/catalog.h"
 
+#include "languages/java/java.h"
 #include "languages/python/python.h"
 
 #include <sys/stat.h>
 
 static const struct language *const languages[] = {
 	&python_language,
+	&java_language,
 	NULL,
 };
 

@@ -1,7 +1,7 @@
 /*
- * What weir knows of one language's runtime, as a table of operations. `inherit`, `step`, `splice`
- * and `name_thread` may be NULL. The process is only ever read, and nothing that is read from it is
- * trusted.
+ * What weir knows of one language's runtime, as a table of operations. `inherit`, `observe`,
+ * `step`, `splice` and `name_thread` may be NULL. The process is only ever read, and nothing that
+ * is read from it is trusted.
  */
 #pragma once
 
@@ -41,6 +41,9 @@ struct language {
 	struct vm *(*inherit)(struct vm *parent, u32 pid);
 	void (*free)(struct vm *vm);
 
+	/* Sees each sample at once, to read what the next two may need when it has changed or gone.
+	 */
+	void (*observe)(struct vm *vm, const struct event *event);
 	/* For frames on the native stack, as `step` of struct unwind_guide. */
 	enum unwind_step (*step)(struct vm *vm, const struct event *event,
 				 struct unwind_state *state, struct stack_walk *walk);

@@ -223,6 +223,8 @@ static struct error *tracker_event(struct sink *sink, const struct event *event)
 	if (likely(event->kind == EVENT_SAMPLE)) {
 		struct vm *vm = tracker->processes.count ? vm_of(tracker, event) : NULL;
 
+		if (vm && vm->language->observe)
+			vm->language->observe(vm, event);
 		if (vm && vm->language->name_thread)
 			TRY(name_thread(tracker, vm, event));
 	} else if (event->kind == EVENT_MMAP) {
