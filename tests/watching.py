@@ -24,7 +24,7 @@ class Watch:
 
     def fields(self, name):
         """Of each such event, with its ids and its time beside them."""
-        return [{**each, **each["fields"]} for each in self.events if each["event"] == name]
+        return [{**each, **each.get("fields", {})} for each in self.events if each["event"] == name]
 
     @functools.cached_property
     def windows(self):

@@ -165,6 +165,9 @@ struct known_callee {
 struct request_table {
 	_Alignas(64) __u64 claims; /* no slot beyond this many was ever used */
 	__u64 connections;
+	/* The first arrival at one of `served_ports` since a new connection was last read, or 0. */
+	__u64 unaccepted_since;
+	_Alignas(64) __u8 served_ports[1 << 16];
 	_Alignas(64) __u64 counters[SEEN_COUNT];
 	_Alignas(64) __u32 waits[WAITED_KINDS][WAIT_OCTAVES]; /* user space clears them */
 	_Alignas(64) __u32 has_callees;

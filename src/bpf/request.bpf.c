@@ -207,6 +207,9 @@ PROGRAM int weir_arrival(u64 *arguments)
 	if (sk->__sk_common.skc_state == BPF_TCP_ESTABLISHED &&
 	    phase_of(connection) != PHASE_SEIZED)
 		slot_at(connection->slot)->next_arrival = connection->arrived;
+	else if (tcp && !sk->sk_socket && table()->served_ports[sk->__sk_common.skc_num] &&
+		 !table()->unaccepted_since)
+		table()->unaccepted_since = connection->arrived;
 	return 0;
 }
 

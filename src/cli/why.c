@@ -17,6 +17,15 @@ struct settings {
 	struct part_listener listener;
 };
 
+static bool has_windows(const struct recording *results)
+{
+	vector_each(histogram, &results->histograms)
+		if (histogram_count(&(*histogram)->counts) ||
+		    window_total(results, (*histogram)->name, WINDOW_INCOMPLETE))
+			return true;
+	return false;
+}
+
 static struct error *answer(struct part_listener *listener, const struct finished_part *part)
 {
 	const struct settings *settings = container_of(listener, struct settings, listener);
@@ -26,6 +35,9 @@ static struct error *answer(struct part_listener *listener, const struct finishe
 	 */
 	if (!recording_total(part->results, EPOCH_NUMBER))
 		signals_restore();
+	/* The run's warning says more than a report could. */
+	if (!has_windows(part->results) && !settings->report.json && !settings->report.html)
+		return NULL;
 	TRY(stored_part_open(part->file, &job.reader));
 	return report_run(&settings->report, &job);
 }

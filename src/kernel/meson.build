@@ -12,4 +12,5 @@ sources += files(
   'procfs.c',
   'release.c',
   'signals.c',
+  'sockets.c',
 )

@@ -48,6 +48,7 @@ enum {
 #define TLS_CLIENT_FLIGHT 3 /* a certificate, its proof, and Finished */
 #define HTTP2_PREFACE_SIZE 24
 #define HTTP2_HEADER 9
+#define HTTP2_SETTINGS_MAX 56
 #define HTTP2_TURNS 4 /* within which both ends have acknowledged the other's settings */
 
 static inline bool is_tls_record(const u8 *bytes)
@@ -60,6 +61,22 @@ static inline bool tls_holds(u64 record_size, u32 plain_size)
 {
 	return record_size == plain_size + TLS13_OVERHEAD ||
 	       record_size == plain_size + TLS12_OVERHEAD;
+}
+
+/* A record that holds a frame's header and no more, as when settings are acknowledged. */
+static inline bool is_http2_acknowledgement(const u8 *header)
+{
+	return header[0] == TLS_DATA && is_tls_record(header) &&
+	       tls_holds(header[3] << 8 | header[4], HTTP2_HEADER);
+}
+
+/* A server that speaks first has session tickets to give, or else these few bytes. */
+static inline bool is_http2_settings(const u8 *header)
+{
+	u32 size = header[3] << 8 | header[4];
+
+	return header[0] == TLS_DATA && size >= HTTP2_HEADER + TLS13_OVERHEAD &&
+	       size <= HTTP2_SETTINGS_MAX + TLS13_OVERHEAD && !tls_holds(size, TLS_ALERT_SIZE);
 }
 
 /* Whether a ClientHello may list "h2" among its protocols. */
@@ -231,7 +248,7 @@ __noinline int judge_reply(const struct request_facts *facts, struct framing *fr
 		if (verdict != IS_ORDINARY || !framing->may_be_http2)
 			return verdict;
 		framing->may_be_http2--;
-		return tls_holds(bytes[3] << 8 | bytes[4], HTTP2_HEADER) ? SEEN_HTTP2 : IS_ORDINARY;
+		return is_http2_acknowledgement(bytes) ? SEEN_HTTP2 : IS_ORDINARY;
 	}
 	if (facts->reply_copied >= 12 && has_text(bytes, "HTTP/1.1 10"))
 		return bytes[11] == '1' ? SEEN_WEBSOCKET : IS_INTERIM;

@@ -91,6 +91,14 @@ static inline void close_connection(struct sock *sk, struct connection *connecti
 	connection->request = 0;
 }
 
+static inline void note_accepting(u16 port)
+{
+	if (port && !table()->served_ports[port])
+		table()->served_ports[port] = true;
+	if (table()->unaccepted_since)
+		table()->unaccepted_since = 0;
+}
+
 static __noinline bool open_request(const struct transfer *transfer, u64 start)
 {
 	struct connection *connection = transfer->connection;
@@ -111,6 +119,7 @@ static __noinline bool open_request(const struct transfer *transfer, u64 start)
 		describe_peer(&facts->peer, sk);
 		facts->peer.pid = is_unix(sk) ? connection->writer >> 32 : 0;
 		slot->socket = is_unix(sk) ? address_of(sk) : 0;
+		note_accepting(facts->port);
 	}
 	if (slot->socket)
 		*unix_slot_index(slot->socket) = index;
@@ -128,18 +137,41 @@ static __noinline bool open_request(const struct transfer *transfer, u64 start)
 	return true;
 }
 
+/* From now on the connection is not timed, and neither is its latest request. */
+static inline void ignore_stream(struct connection *connection, enum request_counter kind)
+{
+	enum request_phase phase = phase_of(connection);
+
+	if (phase != PHASE_SEIZED && change_phase(connection, phase, PHASE_COUNTED))
+		slot_at(connection->slot)->next_arrival = 0;
+	count(kind);
+	connection->role = ROLE_IGNORED;
+	connection->request = 0;
+}
+
+/* Under TLS, HTTP/2 may show only after its first exchange, which must then not be counted. */
+static __noinline bool reveals_http2(struct connection *connection, enum direction direction,
+				     u32 size)
+{
+	const struct framing *framing = &connection->framing;
+	u8 header[TLS_HEADER] = {};
+
+	copy_payload(header, sizeof(header), direction, size);
+	if (direction == INWARD ? !is_http2_acknowledgement(header)
+				: framing->handshake_records || !is_http2_settings(header))
+		return false;
+	ignore_stream(connection, SEEN_HTTP2);
+	return true;
+}
+
 /* Whether the open request stays one. */
 static inline bool obey(struct connection *connection, u32 verdict)
 {
-	if (verdict == IS_ORDINARY)
-		return true;
-	change_phase(connection, PHASE_OPEN, PHASE_COUNTED);
-	if (verdict < SEEN_COUNT) {
-		count(verdict);
-		connection->role = ROLE_IGNORED;
-		connection->request = 0;
-	}
-	return false;
+	if (verdict < SEEN_COUNT)
+		ignore_stream(connection, verdict);
+	else if (verdict != IS_ORDINARY)
+		change_phase(connection, PHASE_OPEN, PHASE_COUNTED);
+	return verdict == IS_ORDINARY;
 }
 
 static inline void read_request(const struct transfer *transfer, u32 size)
@@ -152,6 +184,8 @@ static inline void read_request(const struct transfer *transfer, u32 size)
 			note_wait(transfer, WAITED_UPLOAD,
 				  MAX(connection->read, connection->written), arrived);
 	} else {
+		if (connection->framing.may_be_http2 && reveals_http2(connection, INWARD, size))
+			return;
 		connection->after = 0;
 		if (transfer->user->connection == connection->id && connection->request)
 			note_wait(transfer, WAITED_IDLE, connection->written, arrived);
@@ -232,6 +266,9 @@ static inline void write_reply(const struct transfer *transfer, u32 size)
 	struct request_facts *facts = &slot_at(connection->slot)->facts;
 	enum request_phase phase = phase_of(connection);
 
+	if (phase == PHASE_COUNTED && connection->framing.may_be_http2 == HTTP2_TURNS &&
+	    reveals_http2(connection, OUTWARD, size))
+		return;
 	/* The request that these bytes answered has been counted by the next one's reader. */
 	if (phase == PHASE_OPEN && !has_sent(sk, connection) &&
 	    (!is_unix(sk) || unix_slot(slot_at(connection->slot)->socket)))

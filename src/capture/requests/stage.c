@@ -87,17 +87,23 @@ static struct error *look_at_request(struct sweep *sweep, struct request_slot *s
 	return NULL;
 }
 
+/* Whether a request that has been waiting to be read since ARRIVAL is still worth a look. */
+static bool note_unread(struct sweep *sweep, u64 arrival)
+{
+	u64 age = age_of(sweep, arrival);
+
+	if (!arrival || age >= sweep->requests->windows->plan->limit)
+		return false;
+	if (age >= PROMISE_AGE)
+		sweep->oldest = MIN(sweep->oldest, arrival);
+	return true;
+}
+
 /* A request that has come on a known connection, and that its server has yet to read. */
 static struct error *look_at_unread(struct sweep *sweep, const struct request_slot *slot,
 				    u64 arrival)
 {
-	u64 age = age_of(sweep, arrival);
-
-	if (age >= sweep->requests->windows->plan->limit)
-		return NULL;
-	if (age >= PROMISE_AGE)
-		sweep->oldest = MIN(sweep->oldest, arrival);
-	if (!sweep->is_last || age < UNREAD_MIN)
+	if (!note_unread(sweep, arrival) || !sweep->is_last || age_of(sweep, arrival) < UNREAD_MIN)
 		return NULL;
 
 	const struct request_facts *last = &slot->facts;
@@ -127,6 +133,7 @@ static struct error *sweep_slots(struct request_stage *stage, u64 now, bool is_l
 		if (arrival && !PEEK(slot->closed) && SLOT_PHASE(state) != PHASE_OPEN)
 			TRY(look_at_unread(&sweep, slot, arrival));
 	}
+	note_unread(&sweep, PEEK(table->unaccepted_since));
 	if (sweep.oldest < now)
 		windows_promise(requests->windows, requests->watched, sweep.oldest,
 				now - sweep.oldest, NO_TASK);

@@ -3,7 +3,12 @@
 #include "base/units.h"
 #include "capture/requests/run.h"
 #include "event/untimed.h"
+#include "kernel/sockets.h"
 #include "runtime/histogram.h"
+
+#define PORTS_SHOWN 5
+#define TRY_OTHER_WINDOWS \
+	"Time its handler with --window FUNCTION, or its event loop with --window %loop"
 
 _Static_assert((int)SEEN_UNASKED == UNTIMED_LATE_WRITES && UNTIMED_COUNT == SEEN_UNASKED + 1,
 	       "the programs' first counters are the kinds of untimed traffic");
@@ -22,25 +27,60 @@ void requests_set_totals(const struct requests *requests)
 					  seen(requests, (int)kind));
 }
 
-static const char *explain_silence(const struct requests *requests)
+static bool saw_streams(const struct requests *requests)
 {
 	for (enum request_counter stream = SEEN_HTTP2; stream <= SEEN_REPLICATION; stream++)
 		if (seen(requests, stream))
-			return "its connections do not take turns. Time its handler with "
-			       "--window FUNCTION, or its event loop with --window %loop";
-	if (seen(requests, SEEN_OTHER_PORT))
-		return "it served only other ports than those of --port. Leave that out to time them";
-	if (requests->table->connections > seen(requests, SEEN_CALLER))
-		return "it accepted connections, but none of them asked for anything. Run weir while "
-		       "the server has work";
-	if (seen(requests, SEEN_DATAGRAM))
-		return "it read UDP datagrams, which are not timed. Time its handler with "
-		       "--window FUNCTION, or its event loop with --window %loop";
-	if (seen(requests, SEEN_CALLER))
-		return "it used only connections that it opened itself, as a client or a queue's "
-		       "worker does. Give -p its server, or time its work with --window FUNCTION";
-	return "it read from no socket. If it is a server, run weir while it has work; otherwise "
-	       "time a function with --window FUNCTION, or profile it with 'weir record -g'";
+			return true;
+	return false;
+}
+
+static void add_ports(struct buffer *out, const id_vector *ports)
+{
+	buffer_add_text(out, ports->count == 1 ? "port" : "ports");
+	for (size_t i = 0; i < MIN(ports->count, PORTS_SHOWN); i++)
+		buffer_printf(out, "%s %u", i ? "," : "", ports->items[i]);
+	if (ports->count > PORTS_SHOWN)
+		buffer_add_text(out, " and more");
+}
+
+/* What the scope did instead, and what to try. */
+static void explain_silence(struct buffer *out, const struct requests *requests)
+{
+	const struct plan *plan = requests->source.tracer->plan;
+	SCOPED(socket_survey_deinit) struct socket_survey survey;
+	bool has_served = requests->table->connections > seen(requests, SEEN_CALLER);
+
+	socket_survey_init(&survey, plan->members.count ? &plan->members : &plan->scope.ids);
+	if (saw_streams(requests)) {
+		buffer_add_text(out, "its connections do not take turns. " TRY_OTHER_WINDOWS);
+	} else if (seen(requests, SEEN_OTHER_PORT)) {
+		buffer_add_text(out, "all that came went elsewhere than to --port. Leave that out");
+	} else if (survey.waiting && !has_served) {
+		buffer_printf(out,
+			      "the server seems stuck, with %s connection%s unread. "
+			      "'weir record -g --off-cpu' shows what it does instead",
+			      show_count(survey.waiting).text, survey.waiting == 1 ? "" : "s");
+	} else if (seen(requests, SEEN_DATAGRAM) && !survey.listening.count) {
+		buffer_add_text(out,
+				"it reads UDP datagrams, which are not timed. " TRY_OTHER_WINDOWS);
+	} else if (survey.listening.count) {
+		buffer_add_text(out, "nothing was asked on its TCP ");
+		add_ports(out, &survey.listening);
+		buffer_add_text(out, ". Run weir while the server has work");
+	} else if (survey.bound.count) {
+		buffer_add_text(out, "it listens only on UDP ");
+		add_ports(out, &survey.bound);
+		buffer_add_text(out, ", and datagrams are not timed. " TRY_OTHER_WINDOWS);
+	} else if (seen(requests, SEEN_CALLER) && !has_served) {
+		buffer_add_text(out,
+				"it used only connections that it opened itself, as a client does. "
+				"Give -p its server, or time its work with --window FUNCTION");
+	} else {
+		buffer_add_text(out,
+				"it read no request from any socket. If it is a server, run weir "
+				"while it has work; if not, time its work with --window FUNCTION");
+	}
 }
 
 void requests_summarize(const struct requests *requests)
@@ -50,8 +90,12 @@ void requests_summarize(const struct requests *requests)
 	struct histogram_counts counts;
 
 	histogram_area_read(&requests->watched->set.durations, &counts);
-	if (!histogram_count(&counts) && !watched_incomplete(requests->watched))
-		log_warning("no request came to the process: %s", explain_silence(requests));
+	if (!histogram_count(&counts) && !watched_incomplete(requests->watched)) {
+		SCOPED(buffer_deinit) struct buffer reason = {};
+
+		explain_silence(&reason, requests);
+		log_warning("no request was served: %s", buffer_text(&reason));
+	}
 	for (enum untimed kind = 0; kind < UNTIMED_COUNT; kind++) {
 		AUTO_FREE char *remark = untimed_describe(kind, seen(requests, (int)kind));
 
