@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 
-/* How long after its last reading a copy serves for a process that can no longer be read. */
-#define LAST_GRACE (2 * SECOND)
+#define QUIET_MIN (2 * SECOND)
 
 void era_poll(struct era *era, const struct vm *vm, u64 time)
 {
@@ -31,17 +30,33 @@ struct lifetime lifetime_begin(struct era *era, const struct vm *vm)
 }
 
 /* A process that has gone can be asked nothing. It is trusted if it had freed nothing of late. */
-bool lifetime_is_settled(struct lifetime *lifetime, const struct era *era, u64 time)
+static void extend_to_exit(struct lifetime *lifetime, const struct era *era)
 {
-	if (era->is_last && !lifetime->is_over && era->since + LAST_GRACE < time &&
-	    time < lifetime->read_at + LAST_GRACE)
-		lifetime->until = MAX(lifetime->until, time);
-	return lifetime->is_over || time <= lifetime->until || era->is_last;
+	if (!era->since || era->since + QUIET_MIN < lifetime->read_at)
+		lifetime->until = MAX(lifetime->until, era->polled + QUIET_MIN);
 }
 
-void lifetime_renew(struct lifetime *lifetime, bool is_unchanged)
+bool lifetime_needs_reading(struct lifetime *lifetime, const struct era *era, u64 time)
 {
-	lifetime->is_over = !is_unchanged;
-	if (is_unchanged)
-		lifetime->until = lifetime->read_at = clock_now();
+	if (lifetime->is_over || time <= lifetime->until)
+		return false;
+	if (era->is_last)
+		extend_to_exit(lifetime, era);
+	return !era->is_last;
+}
+
+void lifetime_renew(struct lifetime *lifetime, struct era *era, const struct vm *vm,
+		    bool is_unchanged)
+{
+	u64 now = clock_now();
+
+	if (is_unchanged) {
+		lifetime->until = lifetime->read_at = now;
+		return;
+	}
+	era_poll(era, vm, now);
+	if (era->is_last)
+		extend_to_exit(lifetime, era);
+	else
+		lifetime->is_over = true;
 }

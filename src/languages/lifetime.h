@@ -28,9 +28,10 @@ struct lifetime {
 /* The lifetime of what has just been read. */
 struct lifetime lifetime_begin(struct era *era, const struct vm *vm);
 
-/* False if TIME needs the memory to be read again, and the result given to lifetime_renew(). */
-bool lifetime_is_settled(struct lifetime *lifetime, const struct era *era, u64 time);
-void lifetime_renew(struct lifetime *lifetime, bool is_unchanged);
+/* Whether the memory must be read again to speak for TIME. The result is for lifetime_renew(). */
+bool lifetime_needs_reading(struct lifetime *lifetime, const struct era *era, u64 time);
+void lifetime_renew(struct lifetime *lifetime, struct era *era, const struct vm *vm,
+		    bool is_unchanged);
 
 static inline bool lifetime_covers(const struct lifetime *lifetime, u64 time)
 {

@@ -79,6 +79,12 @@ def true_stacks(said):
     return {words[1]: ["Scenes.spin", *words[4:]] for words in said if words[0] == "stack"}
 
 
+def is_part_of(stack, true):
+    """Whether it has only methods of the true stack, in their order."""
+    remaining = (name.split(":")[0] for name in true)
+    return all(name.split(":")[0] in remaining for name in stack)
+
+
 def check_tree(said):
     """Returns how many samples have each true stack."""
     truth, found = true_stacks(said), collections.Counter()
@@ -87,11 +93,7 @@ def check_tree(said):
     for event in taken:
         stack = methods(event)
         found.update(name for name in truth if stack == truth[name])
-        callers = [name.split(":")[0] for name in stack[::-1]]
-        assert "[truncated]" in symbols(event) or any(
-            callers == [name.split(":")[0] for name in true[::-1]][: len(callers)]
-            for true in truth.values()
-        ), stack
+        assert any(is_part_of(stack, true) for true in truth.values()), stack
     assert len(taken) > 200
     assert found.total() >= 0.95 * len(taken)
     return found

@@ -253,8 +253,8 @@ static bool is_present(struct code_cache *cache, struct code_blob *blob, u64 tim
 {
 	bool is_method = blob->kind == BLOB_METHOD;
 
-	if (!lifetime_is_settled(&blob->lifetime, &cache->collections, time))
-		lifetime_renew(&blob->lifetime,
+	if (lifetime_needs_reading(&blob->lifetime, &cache->collections, time))
+		lifetime_renew(&blob->lifetime, &cache->collections, cache->vm,
 			       read_identity(cache, blob->address, is_method) == blob->identity);
 	return !blob->lifetime.is_over;
 }

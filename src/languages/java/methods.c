@@ -222,8 +222,8 @@ struct java_method *java_method_at(struct java_methods *methods, u64 address, u6
 	struct java_method *method = table_get(&methods->by_address, address);
 
 	era_poll(&methods->unloadings, methods->vm, time);
-	if (method && !lifetime_is_settled(&method->lifetime, &methods->unloadings, time))
-		lifetime_renew(&method->lifetime,
+	if (method && lifetime_needs_reading(&method->lifetime, &methods->unloadings, time))
+		lifetime_renew(&method->lifetime, &methods->unloadings, methods->vm,
 			       method->name && is_unchanged(methods->vm, method));
 	if (address && (!method || method->lifetime.is_over) &&
 	    methods->memory < JAVA_METHODS_MEMORY) {
