@@ -1,4 +1,5 @@
-/* Time is nanoseconds on CLOCK_MONOTONIC, the clock that BPF programs read. */
+/* Time is nanoseconds on the clock that BPF programs read: CLOCK_MONOTONIC outside any namespace.
+ */
 #pragma once
 
 #include "base/types.h"
@@ -9,10 +10,4 @@
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
-static inline u64 clock_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
-}
+u64 clock_now(void);

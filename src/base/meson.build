@@ -1,6 +1,7 @@
 sources += files(
   'buffer.c',
   'cache.c',
+  'clock.c',
   'error.c',
   'file.c',
   'intern.c',

@@ -1,5 +1,7 @@
 #include "perfdata/decode.h"
 
+#include "perfdata/deferred.h"
+
 #include <sys/mman.h>
 
 /* Newer than the oldest system headers that weir builds with. */
@@ -64,6 +66,10 @@ static void read_chain(struct cursor *body, struct sample *sample)
 	const u64 *chain = cursor_take_array(body, count, sizeof(u64));
 	struct frames *side = sample->in_kernel ? &sample->kernel_frames : &sample->user_frames;
 
+	if (chain && count >= 2 && chain[count - 2] == CONTEXT_DEFERRED) {
+		count -= 2;
+		sample->user_frames = (struct frames){chain + count, 2};
+	}
 	for (u64 start = 0, end; chain && start < count; start = end + 1) {
 		for (end = start; end < count && chain[end] < PERF_CONTEXT_MAX;)
 			end++;
@@ -217,6 +223,11 @@ static bool read_side_event(const struct catalog *catalog, struct cursor *body,
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		read_fork_or_exit(body, header.type, event);
+		return true;
+	case RECORD_DEFERRED_CHAIN:
+		event->kind = EVENT_SAMPLE;
+		event->sample.period = cursor_read(body, u64);
+		read_chain(body, &event->sample);
 		return true;
 	case PERF_RECORD_LOST:
 		event->kind = EVENT_LOST;

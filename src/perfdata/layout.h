@@ -33,6 +33,7 @@ union attr {
 };
 
 enum record_type {
+	RECORD_DEFERRED_CHAIN = 22, /* the kernel's, and newer than the headers */
 	RECORD_ATTR = 64,
 	RECORD_EVENT_TYPE = 65, /* obsolete and skipped by every perf, so weir's notes go in it */
 	RECORD_TRACING_DATA = 66,
@@ -67,6 +68,7 @@ enum header_feature {
 	HEADER_FEATURE_BITS = 256,
 };
 
+#define EVENT_TYPE_SIZE 80 /* perf 7 warns of a smaller record */
 #define EVENT_UPDATE_NAME 2
 #define MISC_BUILD_ID_SIZE (1 << 15)
 #define COMPRESSION_ZSTD 1

@@ -1,6 +1,7 @@
 sources += files(
   'catalog.c',
   'decode.c',
+  'deferred.c',
   'describe.c',
   'destination.c',
   'encode.c',

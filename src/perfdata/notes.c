@@ -29,6 +29,7 @@ static void add_note(struct buffer *out, enum file_note kind, struct buffer *bod
 
 		buffer_add(out, &head, sizeof(head));
 		buffer_add(out, body->data + done, size);
+		buffer_fill(out, 0, EVENT_TYPE_SIZE - MIN(EVENT_TYPE_SIZE, out->size - start));
 		record_end(out, start);
 		done += size;
 	}

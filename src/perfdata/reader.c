@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "perfdata/decode.h"
+#include "perfdata/deferred.h"
 #include "perfdata/header.h"
 #include "perfdata/notes.h"
 #include "perfdata/records.h"
@@ -15,7 +16,7 @@
 #include <sys/stat.h>
 
 #define PROGRESS_STEP (8 * MIB)
-#define LAST_KNOWN_KERNEL_RECORD 21
+#define LAST_KNOWN_KERNEL_RECORD RECORD_DEFERRED_CHAIN
 
 struct reader {
 	char *name;
@@ -249,9 +250,12 @@ static struct error *deliver(struct reader *reader, struct sink *sink)
 		return sink_advance(sink, reader->newest);
 	if (type >= RECORD_ATTR)
 		return about(reader, take_description(reader));
+	/* Only perf's files have these, and only they pass the stage that takes them out. */
+	if (type == RECORD_DEFERRED_CHAIN && reader->catalog.recording->version)
+		return NULL;
 	switch (decode_record(&reader->catalog, reader->record, &event)) {
 	case DECODED_EVENT:
-		reader->samples += event.kind == EVENT_SAMPLE;
+		reader->samples += event.kind == EVENT_SAMPLE && event.stream;
 		reader->newest = MAX(reader->newest, event.time);
 		return sink_event(sink, &event);
 	case DECODED_DAMAGE:
@@ -321,7 +325,8 @@ struct error *reader_replay(struct reader *reader, struct sink *sink)
 {
 	const struct recording *recording = reader->catalog.recording;
 	struct sink *tasks = &reader->tasks->stage;
-	AUTO(sink_free) struct sink *sorter = recording->version ? NULL : sorter_new(tasks);
+	AUTO(sink_free) struct sink *joiner = recording->version ? NULL : chain_joiner_new(tasks);
+	AUTO(sink_free) struct sink *sorter = joiner ? sorter_new(joiner) : NULL;
 
 	tasks->next = sink;
 	sink = sorter ?: tasks;

@@ -4,11 +4,10 @@ import gzip
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from harness import Program, Scriptlet, events, perf, run, weir
+from harness import Program, Scriptlet, conda, events, perf, run, weir
 
 BURNER = Program("burner.c")
 NUMBERED = Program("numbered.c")
@@ -76,10 +75,10 @@ def test_every_form(output, compression):
         assert not read.stderr
 
 
-@pytest.mark.skipif(not shutil.which("samply"), reason="samply is not installed")
+@pytest.mark.extra
 def test_samply_imports_a_recording():
     weir("record", "-g", "-e", "cpu-clock", "-e", "sched:sched_switch", BURNER, 100)
-    run("samply", "import", "--save-only", "-o", "profile.json", "perf.data")
+    run(conda("samply=0.13") / "bin/samply", "import", "--save-only", "-o", "profile.json", "perf.data")
     profile = json.loads(Path("profile.json").read_text())
     thread = next(thread for thread in profile["threads"] if thread["name"] == "burner")
     assert thread["samples"]["length"] >= len(events("cpu-clock")) > 0

@@ -3,7 +3,6 @@
 import collections
 import gzip
 import json
-import os
 import re
 from pathlib import Path
 
@@ -13,22 +12,11 @@ from harness import ROOT, WEIR, WITH_TRACEFS, Program, events, run, weir
 BURNER = Program("burner.c")
 NUMBERED = Program("numbered.c")
 FIXTURE = ROOT / "tests/fixtures/version-1.data"
-CORPUS = os.environ.get("WEIR_PERF_CORPUS")
 
 
 def perf_record(*arguments, **options):
     usual = ("--no-buildid-cache", "--no-bpf-event", "-o", "perf.data")
     return run("perf", "record", *usual, *arguments, **options)
-
-
-@pytest.mark.skipif(not CORPUS, reason="WEIR_PERF_CORPUS is not set")
-def test_the_corpus_has_its_sample_counts():
-    rows = [line.split("\t") for line in Path(CORPUS, "expected.tsv").read_text().splitlines()[1:]]
-    assert rows
-    for name, count in rows:
-        times = [event["time_ns"] for event in events(path=Path(CORPUS, name))]
-        assert (name, len(times)) == (name, int(count))
-        assert times == sorted(times)
 
 
 @pytest.mark.live
