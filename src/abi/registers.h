@@ -8,6 +8,8 @@
 #define USER_REGISTER_SP 7
 #define USER_REGISTER_CS 10
 #define USER_CS_32_BIT 0x23
+#define USER_ADDRESS_MASK (~0ULL)
+#define HAS_LINK_REGISTER 0
 
 #define PT_REGS_IP "ip"
 #define PT_REGS_LAST "ss"
@@ -20,6 +22,8 @@
 #define USER_REGISTERS_COUNT 33
 #define USER_REGISTER_LR 30
 #define USER_REGISTER_SP 31
+#define USER_ADDRESS_MASK ((1ULL << 48) - 1) /* the other bits may be a signature */
+#define HAS_LINK_REGISTER 1
 
 #define PT_REGS_IP "pc"
 #define PT_REGS_LAST "pstate"

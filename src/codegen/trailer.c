@@ -111,12 +111,15 @@ static void emit_period(struct appender *a, label skip)
 	emit_word(a, TRAILER_PERIOD, skip);
 }
 
-/* These hooks unwind from inside the program, so it and its dispatcher come first. */
+/*
+ * These hooks unwind from inside the program, so it and its dispatcher come first. Arm's walk
+ * starts at the helper's frame, and so meets the program twice.
+ */
 static u32 own_frames(const struct site *site)
 {
 	return site->hook == HOOK_RAW_TRACEPOINT || site->hook == HOOK_TP_BTF ||
 			       site->hook == HOOK_FENTRY
-		       ? 2
+		       ? 2 + HAS_LINK_REGISTER
 		       : 0;
 }
 
@@ -386,6 +389,8 @@ static bool is_wanted(const struct program *p, const struct stream_writer *write
 		return !copies_stack(writer);
 	case TRAILER_CALLER:
 		return !copies_stack(writer) && site->hook == HOOK_UPROBE && site->caller_on_stack;
+	case TRAILER_USER_REGISTERS:
+		return copies_stack(writer) || HAS_LINK_REGISTER;
 	case TRAILER_RETURNS:
 		return kernel_has(p->runtime->kernel, FEATURE_UPROBES);
 	case TRAILER_PYTHON:

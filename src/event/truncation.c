@@ -17,8 +17,14 @@ const struct truncation_words truncations[CUT_COUNT] = {
 		{"in anonymous memory",
 		 "That code was generated, or remapped as for huge pages, so only "
 		 "frame pointers lead through it."},
-	[CUT_ON_OTHER_STACK] = {"where they go on in another stack",
-				"Only the stack in use is copied, such as a signal handler's own."},
+	[CUT_IN_UNKNOWN_CODE] =
+		{"where no code is known to be mapped",
+		 "That is so during an exec, and after records of mappings were lost."},
+	[CUT_IN_PROBE] = {"in the kernel's stubs for user probes",
+			  "That time is the cost of the probes themselves."},
+	[CUT_ON_OTHER_STACK] =
+		{"where they go on in another stack",
+		 "Only the stack in use is copied, such as a coroutine's or a signal handler's."},
 };
 
 u64 truncation_word(struct typed_frames *frames, enum truncation cut)

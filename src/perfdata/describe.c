@@ -86,7 +86,7 @@ static void add_feature(struct buffer *out, const struct description *descriptio
 	} else if (feature == HEADER_COMPRESSION && description->compression_level) {
 		/* Version, method, level, ratio, and the room that perf needs for one record. */
 		u32 words[] = {0, COMPRESSION_ZSTD, description->compression_level, 1,
-			       2 * COMPRESSION_STEP};
+			       ROUND_UP(2 * COMPRESSION_STEP, 4096)};
 
 		buffer_add(out, words, sizeof(words));
 	} else if (feature == HEADER_CLOCK && recording->wall_clock_offset) {

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "kernel/procfs.h"
 #include "symbols/file_cache.h"
 
 #include <errno.h>
@@ -45,7 +46,8 @@ static struct error *open_map(const char *path, int *fd)
 
 int jit_map_open_contained(u32 pid)
 {
-	AUTO_FREE char *inside = xasprintf("/proc/%u/root" JIT_MAP_PATH, pid, innermost_pid(pid));
+	AUTO_FREE char *inside = xasprintf("/proc/%u/root" JIT_MAP_PATH, procfs_living_thread(pid),
+					   innermost_pid(pid));
 	AUTO_FREE char *outside = xasprintf(JIT_MAP_PATH, pid);
 	AUTO_CLOSE int fd = -1;
 	AUTO(error_free) struct error *error = open_map(inside, &fd);

@@ -74,16 +74,16 @@ static bool name_function(struct namer *namer, struct object_names *names,
 	return symbol;
 }
 
-static void name_generated_code(struct namer *namer, const struct location *location,
+static bool name_generated_code(struct namer *namer, const struct location *location, u32 pid,
 				struct frame *frame)
 {
-	struct jit_map *map = table_get(&namer->jit_maps, location->jit_pid);
+	struct jit_map *map = table_get(&namer->jit_maps, pid);
 	u64 address = location->address - location->is_return;
 
 	if (!recording_is_local(namer->objects->recording))
-		return;
+		return false;
 	if (!map) {
-		map = NEW(struct jit_map, .pid = location->jit_pid);
+		map = NEW(struct jit_map, .pid = pid);
 		table_put(&namer->jit_maps, map->pid, map);
 	}
 	/* The map grows while its process runs. */
@@ -99,6 +99,7 @@ static void name_generated_code(struct namer *namer, const struct location *loca
 		frame->offset = location->address - function->value;
 		frame->object = intern_text(&namer->texts, path);
 	}
+	return function;
 }
 
 static void set_source(struct namer *namer, const struct source_place *place, struct frame *frame)
@@ -247,7 +248,8 @@ size_t namer_frames(struct namer *namer, const struct location *location,
 		return name_in_file(namer, names, location, frames);
 	if (names->functions)
 		name_in_kernel(namer, names, location, frames);
-	else if (location->object->kind == OBJECT_ANONYMOUS)
-		name_generated_code(namer, location, frames);
+	else if (location->object->kind == OBJECT_ANONYMOUS &&
+		 !name_generated_code(namer, location, location->jit_pid, frames))
+		name_generated_code(namer, location, location->jit_ancestor, frames);
 	return 1;
 }

@@ -12,8 +12,10 @@ struct location {
 	u64 to_offset;	       /* added to the address, gives the offset in the object */
 	struct object *object; /* or NULL */
 	u32 jit_pid;	       /* outside any file: whose code it is */
+	u32 jit_ancestor;      /* whose it may have been before a fork */
 	u16 is_return;	       /* the instruction before it is what counts */
 	u16 in_kernel;
+	u32 zero; /* in place of padding, as locations are compared by their bytes */
 };
 
 /* Zeroed but for the first two members and `kernel.recording`, it is ready. */

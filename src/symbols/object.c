@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "kernel/procfs.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/debuginfod.h"
 #include "symbols/elf/vdso.h"
@@ -27,6 +28,52 @@ void objects_deinit(struct objects *objects)
 		free(object);
 	}
 	table_deinit(&objects->by_identity);
+}
+
+static size_t object_memory(const struct object *object)
+{
+	return unwind_table_memory(object->unwind_table) +
+	       elf_file_memory(object->names ? object->names->file : NULL);
+}
+
+size_t objects_memory(const struct objects *objects)
+{
+	size_t memory = 0;
+
+	table_each(entry, &objects->by_identity)
+		memory += object_memory(entry->value);
+	return memory;
+}
+
+static int by_latest_mapping(const void *left, const void *right)
+{
+	return COMPARE((*(struct object *const *)right)->time,
+		       (*(struct object *const *)left)->time);
+}
+
+/* The last one kept may overshoot, or a large program would be read anew for each of its runs. */
+void objects_unload(struct objects *objects)
+{
+	SCOPED(vector_deinit) VECTOR(struct object *) unused = {};
+	size_t kept = 0;
+
+	table_each(entry, &objects->by_identity) {
+		struct object *object = entry->value;
+
+		if (!object->is_in_use && object_memory(object))
+			vector_push(&unused, object);
+		object->is_in_use = false;
+	}
+	vector_sort(&unused, by_latest_mapping);
+	vector_each(object, &unused) {
+		if (kept < UNUSED_OBJECTS_MEMORY) {
+			kept += object_memory(*object);
+			continue;
+		}
+		unwind_table_free(TAKE((*object)->unwind_table));
+		object_names_free(TAKE((*object)->names));
+		objects->unloads++;
+	}
 }
 
 static enum object_kind kind_of(const struct event *event)
@@ -179,9 +226,11 @@ static string_vector other_places(const struct objects *objects, const struct ob
 	if (text_ends_with(object->path, DELETED))
 		vector_push(&paths, xstrndup(object->path, strlen(object->path) - strlen(DELETED)));
 	if (recording_is_local(objects->recording) && (object->build_id.size || object->inode)) {
-		vector_push(&paths, xasprintf("/proc/%u/root%s", object->pid, object->path));
-		vector_push(&paths, xasprintf("/proc/%u/map_files/%llx-%llx", object->pid,
-					      object->start, object->start + object->size));
+		u32 task = procfs_living_thread(object->pid);
+
+		vector_push(&paths, xasprintf("/proc/%u/root%s", task, object->path));
+		vector_push(&paths, xasprintf("/proc/%u/map_files/%llx-%llx", task, object->start,
+					      object->start + object->size));
 		vector_push(&paths, xasprintf("/proc/%u/root%s", object->parent_pid, object->path));
 	}
 	if (object->build_id.size)

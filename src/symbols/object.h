@@ -39,18 +39,28 @@ struct object {
 	struct unwind_table *unwind_table;
 	struct object_names *names;
 	enum object_copy copy;
+	bool is_in_use; /* only for objects_unload() */
 };
 
 struct objects {
 	const struct recording *recording;
 	struct table by_identity;
-	u64 now; /* the time of the event in hand, which the owner keeps up to date */
+	u64 now;     /* the time of the event in hand, which the owner keeps up to date */
+	u64 unloads; /* with each, rules that were got from an unwinding table may have gone */
 };
 
 void objects_deinit(struct objects *objects);
 
 /* The object of a mapping event: the same one for all mappings of one file. */
 struct object *objects_add(struct objects *objects, const struct event *event, u32 parent_pid);
+
+/* What was read from files that nothing maps any more is kept up to this, for their next run. */
+#define UNUSED_OBJECTS_MEMORY (16 * MIB)
+
+/* About how many bytes have been read from all of them. */
+size_t objects_memory(const struct objects *objects);
+/* Frees what was read from those that are not marked as in use, and clears the marks. */
+void objects_unload(struct objects *objects);
 
 /* Whether the recording's paths and process ids can mean anything here. */
 bool recording_is_local(const struct recording *recording);

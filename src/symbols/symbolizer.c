@@ -123,8 +123,10 @@ static struct location locate(struct side side, u64 address, bool is_return)
 	if (range) {
 		location.object = range->object;
 		location.to_offset = range->value;
-		if (location.object->kind == OBJECT_ANONYMOUS)
+		if (location.object->kind == OBJECT_ANONYMOUS) {
 			location.jit_pid = side.pid;
+			location.jit_ancestor = side.space->first_pid;
+		}
 	}
 	return location;
 }

@@ -1,6 +1,10 @@
 #include "symbols/tasks.h"
 
+#include "base/clock.h"
+
 #include <stdio.h>
+
+#define UNLOADING_INTERVAL (100 * MILLISECOND)
 
 struct process {
 	u32 pid, parent_pid;
@@ -82,12 +86,23 @@ static struct address_space *own_space(struct process *process)
 	if (shared && shared->users == 1)
 		return shared;
 
-	struct address_space *space = NEW(struct address_space, .users = 1);
+	struct address_space *space =
+		NEW(struct address_space, .users = 1, .first_pid = process->pid);
 
-	if (shared)
+	if (shared) {
 		space->ranges = ranges_copy(&shared->ranges);
+		space->first_pid = shared->first_pid;
+		space->program = shared->program;
+	}
 	drop_space(process);
 	return process->space = space;
+}
+
+static bool is_program_at(const struct address_space *space, u64 address)
+{
+	const struct range *range = space_at(space, address);
+
+	return range && range->object == space->program && range->object->kind == OBJECT_FILE;
 }
 
 static void observe_mapping(struct tasks *tasks, const struct event *event)
@@ -99,10 +114,39 @@ static void observe_mapping(struct tasks *tasks, const struct event *event)
 		objects_add(&tasks->objects, event, process ? process->parent_pid : NO_TASK);
 	u64 end = mapping->start + MIN(mapping->size, UINT64_MAX - mapping->start);
 
+	/* A program is never unloaded, so this is its own code, moved to huge pages. */
+	if (object->kind == OBJECT_ANONYMOUS && is_program_at(space, mapping->start) &&
+	    is_program_at(space, end - 1))
+		return;
+	space->program = space->program ?: object;
 	ranges_put(&space->ranges,
 		   (struct range){mapping->start, end, mapping->file_offset - mapping->start,
 				  .object = object});
 	space->version = ++tasks->versions;
+}
+
+static void mark_in_use(const struct range *range, void *unused)
+{
+	range->object->is_in_use = true;
+}
+
+static void unload_unused_objects(struct tasks *tasks, u64 now)
+{
+	SCOPED(table_deinit) struct table marked = {};
+
+	if (now < tasks->next_unloading)
+		return;
+	tasks->next_unloading = now + UNLOADING_INTERVAL;
+	if (objects_memory(&tasks->objects) <= UNUSED_OBJECTS_MEMORY)
+		return;
+	table_each(entry, &tasks->threads) {
+		const struct thread *thread = entry->value;
+		struct address_space *space = thread->process->space;
+
+		if (!thread->exit_number && space && !table_put(&marked, space->version, space))
+			ranges_each(&space->ranges, mark_in_use, NULL);
+	}
+	objects_unload(&tasks->objects);
 }
 
 static void observe_comm(struct tasks *tasks, const struct event *event)
@@ -112,8 +156,10 @@ static void observe_comm(struct tasks *tasks, const struct event *event)
 	snprintf(thread->comm, sizeof(thread->comm), "%s", event->comm.name);
 	/* A thread that calls exec takes the id of the main thread, whose exit was reported. */
 	thread->exit_number = 0;
-	if (event->comm.is_exec && event->time)
+	if (event->comm.is_exec && event->time) {
 		drop_space(thread->process);
+		unload_unused_objects(tasks, event->time);
+	}
 }
 
 static void observe_fork(struct tasks *tasks, const struct event *event)

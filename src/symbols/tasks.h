@@ -18,6 +18,8 @@ struct address_space {
 	struct ranges ranges;
 	u64 version; /* never 0, and never that of a space with other contents */
 	u32 users;
+	u32 first_pid;		      /* whose it was before any fork */
+	const struct object *program; /* the first that was mapped */
 };
 
 /* A thread goes on causing events after its exit is reported, so the last ones are remembered. */
@@ -31,6 +33,7 @@ struct tasks {
 	/* Private. */
 	struct table threads, processes;
 	u64 versions;
+	u64 next_unloading; /* a time */
 	u64 exits;
 	u32 exited[EXITS_REMEMBERED];
 };

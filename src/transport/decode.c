@@ -62,6 +62,22 @@ static bool is_pending(const struct hijacked_returns *hijacked, size_t index)
 	       (!index || stack_pointer != hijacked->returns[index - 1].stack_pointer);
 }
 
+static bool is_trampoline(const struct hijacked_returns *hijacked, u64 word)
+{
+	return (word & USER_ADDRESS_MASK) == hijacked->trampoline;
+}
+
+/* Until a function has saved it, its return address is in the link register. */
+static void restore_in_registers(const struct repairs *repairs, u64 *registers)
+{
+#ifdef USER_REGISTER_LR
+	for (size_t i = 0; registers && i < repairs->hijacked_count; i++)
+		if (is_pending(repairs->hijacked, i) &&
+		    is_trampoline(repairs->hijacked, registers[USER_REGISTER_LR]))
+			registers[USER_REGISTER_LR] = repairs->hijacked->returns[i].address;
+#endif
+}
+
 static void restore_in_chain(const struct repairs *repairs, u64 *addresses, size_t count)
 {
 	const struct hijacked_returns *hijacked = repairs->hijacked;
@@ -70,7 +86,7 @@ static void restore_in_chain(const struct repairs *repairs, u64 *addresses, size
 	for (size_t i = 0; i < repairs->hijacked_count; i++) {
 		if (!is_pending(hijacked, i))
 			continue;
-		while (at < count && addresses[at] != hijacked->trampoline)
+		while (at < count && !is_trampoline(hijacked, addresses[at]))
 			at++;
 		if (at < count)
 			addresses[at++] = hijacked->returns[i].address;
@@ -88,9 +104,9 @@ static void restore_in_copy(const struct repairs *repairs, u64 *words, size_t co
 
 		if (!is_pending(hijacked, i) || top >= count)
 			continue;
-		while (top && words[top] != hijacked->trampoline)
+		while (top && !is_trampoline(hijacked, words[top]))
 			top--;
-		if (words[top] == hijacked->trampoline)
+		if (is_trampoline(hijacked, words[top]))
 			words[top] = hijacked->returns[i].address;
 	}
 }
@@ -120,6 +136,7 @@ static void decode_trailers(const u8 *at, const u8 *end, struct frame_store *sto
 	if (repairs.hijacked) {
 		restore_in_chain(&repairs, (u64 *)sample->user_frames.addresses,
 				 sample->user_frames.count);
+		restore_in_registers(&repairs, (u64 *)sample->user.registers);
 		restore_in_copy(&repairs, (u64 *)sample->user.stack.data,
 				sample->user.stack.size / sizeof(u64));
 	}

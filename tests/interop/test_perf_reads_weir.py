@@ -78,7 +78,8 @@ def test_every_form(output, compression):
 @pytest.mark.extra
 def test_samply_imports_a_recording():
     weir("record", "-g", "-e", "cpu-clock", "-e", "sched:sched_switch", BURNER, 100)
-    run(conda("samply=0.13") / "bin/samply", "import", "--save-only", "-o", "profile.json", "perf.data")
+    samply = conda("samply=0.13") / "bin/samply"
+    run(samply, "import", "--save-only", "-o", "profile.json", "perf.data")
     profile = json.loads(Path("profile.json").read_text())
     thread = next(thread for thread in profile["threads"] if thread["name"] == "burner")
     assert thread["samples"]["length"] >= len(events("cpu-clock")) > 0

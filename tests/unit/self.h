@@ -13,6 +13,7 @@ static inline const struct recording *recording_of_self(void)
 	static struct recording recording;
 
 	tasks_free(recording.tasks);
+	recording.typed_frames = recording.typed_frames ?: NEW(struct typed_frames);
 
 	struct sink *sink = &tasks_new(&recording)->stage;
 	AUTO_FREE char *maps = file_read_text("/proc/self/maps");

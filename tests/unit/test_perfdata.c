@@ -248,7 +248,7 @@ TEST(every_cut_gives_a_prefix_and_says_so)
 			AUTO(error_free) struct error *error = read_into("perf.data", &read);
 			dup2(errors, STDERR_FILENO);
 
-			assert_true(error ? size < 300 : read.cut_short);
+			assert_true(error ? size < 330 : read.cut_short);
 			assert_non_null(
 				text_after(buffer_text(&written.text), buffer_text(&read.text)));
 			assert_in_range(read.text.size, 0, longest);

@@ -58,6 +58,7 @@ static struct {
 	size_t passed_count;
 	u64 frames[1024];
 	size_t frame_count;
+	bool is_truncated;
 } snapshot;
 
 #define NOTE_RETURN_ADDRESS() \
@@ -88,8 +89,9 @@ static struct error *receive(struct sink *sink, const struct event *event)
 		return NULL;
 	assert_int_equal(event->sample.user.mask, 0);
 	assert_in_range(frames->count, 1, ARRAY_SIZE(snapshot.frames));
-	memcpy(snapshot.frames, frames->addresses, frames->count * sizeof(u64));
-	snapshot.frame_count = frames->count;
+	snapshot.is_truncated = word_is_typed(frames->addresses[frames->count - 1]);
+	snapshot.frame_count = frames->count - snapshot.is_truncated;
+	memcpy(snapshot.frames, frames->addresses, snapshot.frame_count * sizeof(u64));
 	return NULL;
 }
 
@@ -128,6 +130,7 @@ static void assert_whole_stack(void (*scenario)(void))
 	for (size_t i = 1; i < snapshot.frame_count && missing; i++)
 		missing -= snapshot.frames[i] == snapshot.passed[missing - 1];
 	assert_int_equal(missing, 0);
+	assert_false(snapshot.is_truncated);
 }
 
 OPAQUE static int compare_and_look(const void *a, const void *b)
@@ -211,6 +214,7 @@ TEST(a_shorter_copy_gives_a_prefix)
 	for (size_t size = 0; size < snapshot.stack_size; size += 7) {
 		unwind(unwinder, size);
 		assert_in_range(snapshot.frame_count, 1, count);
+		assert_int_equal(snapshot.is_truncated, snapshot.frame_count < count);
 		assert_memory_equal(snapshot.frames, whole, snapshot.frame_count * sizeof(u64));
 	}
 }

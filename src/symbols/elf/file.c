@@ -297,3 +297,34 @@ struct elf_file *elf_file_debug_file(struct elf_file *file)
 	file->sought_debug_file = true;
 	return file->debug_file;
 }
+
+u64 elf_file_sections_size(const struct elf_file *file, const char *prefix)
+{
+	size_t names = 0;
+	u64 size = 0;
+
+	elf_getshdrstrndx(file->elf, &names);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		GElf_Shdr header;
+
+		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+		    text_after(elf_file_string(file, names, header.sh_name) ?: "", prefix))
+			size += MIN(header.sh_size, ELF_SECTION_MAX);
+	}
+	return size;
+}
+
+/* A function's entry and its name, in the file's tables and in weir's. */
+#define SYMBOL_MEMORY 128
+
+size_t elf_file_memory(const struct elf_file *file)
+{
+	if (!file)
+		return 0;
+	return file->functions.all.count * SYMBOL_MEMORY +
+	       (file->dwarf ? elf_file_sections_size(file, ".debug_") : 0) +
+	       (file->go_table ? elf_file_sections_size(file, ".gopclntab") : 0) +
+	       (file->debug_file && file->debug_file->dwarf
+			? elf_file_sections_size(file->debug_file, ".debug_")
+			: 0);
+}

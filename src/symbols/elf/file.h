@@ -44,6 +44,9 @@ void elf_file_close(struct elf_file *file);
 void elf_file_free(struct elf_file *file);
 DEFINE_AUTO(struct elf_file *, elf_file_free)
 
+/* About how many bytes its names and its DWARF take, as far as they were read. It may be NULL. */
+size_t elf_file_memory(const struct elf_file *file);
+
 /* Between addresses and offsets in the file; false outside what is loaded from the file. */
 bool elf_file_offset_of(const struct elf_file *file, u64 address, u64 *offset);
 bool elf_file_address_of(const struct elf_file *file, u64 offset, u64 *address);
@@ -52,6 +55,8 @@ bool elf_file_read(const struct elf_file *file, u64 address, void *bytes, size_t
 
 /* The section of that name, or NULL. HEADER may be NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* The bytes of all sections whose names start with PREFIX. */
+u64 elf_file_sections_size(const struct elf_file *file, const char *prefix);
 /* NULL if SECTION is, or if it is empty, damaged or too large. */
 Elf_Data *elf_section_data(Elf_Scn *section);
 /* The string at OFFSET of the section numbered TABLE, or NULL. */

@@ -23,6 +23,8 @@ struct rule {
 	bool is_outermost;
 	bool is_signal;
 	bool loses_sp;
+	bool is_guess;
+	bool follows_clone;
 	u32 count;
 	struct recipe changes[REGISTERS_MAX]; /* only `count` of them are kept */
 };
@@ -132,6 +134,7 @@ const struct rule *rule_for_frame_pointer(const struct machine *machine, struct 
 		.return_register = machine->link ?: machine->pc,
 		/* On Arm the pair of saved registers may lie anywhere in the frame. */
 		.loses_sp = machine->link,
+		.is_guess = true,
 	};
 
 	add_saved(&rule, machine->fp, -2 * machine->word_size);
@@ -168,6 +171,16 @@ const struct rule *rule_for_go_frame(const struct machine *machine, u32 size, bo
 		add_saved(&rule, machine->pc, -machine->word_size);
 	else if (size)
 		add_saved(&rule, machine->link, -size);
+	return keep(&rule, store);
+}
+
+const struct rule *rule_after_clone(const struct machine *machine, struct interner *store)
+{
+	struct rule rule = {.cfa = {.base = machine->sp, .offset = machine->word_size},
+			    .return_register = machine->pc,
+			    .follows_clone = true};
+
+	add_saved(&rule, machine->pc, -machine->word_size);
 	return keep(&rule, store);
 }
 
@@ -299,13 +312,26 @@ static bool find_cfa(const struct rule *rule, const struct unwind_state *state, 
 	return false;
 }
 
+bool rule_is_guess(const struct rule *rule)
+{
+	return rule->is_guess;
+}
+
+bool rule_is_outermost(const struct rule *rule, const struct unwind_state *state)
+{
+	u64 result;
+
+	return rule->is_outermost ||
+	       (rule->follows_clone && read_register(state, 0, &result) && !result);
+}
+
 bool rule_apply(const struct rule *rule, struct unwind_state *state)
 {
 	const struct machine *machine = state->machine;
 	u64 cfa, values[REGISTERS_MAX], found = 0, lost = 0;
 	u64 sp = state->registers[machine->sp], pc = state->registers[machine->pc];
 
-	if (rule->is_outermost || !find_cfa(rule, state, &cfa))
+	if (rule_is_outermost(rule, state) || !find_cfa(rule, state, &cfa))
 		return false;
 	for (u32 i = 0; i < rule->count; i++) {
 		const struct recipe *change = &rule->changes[i];

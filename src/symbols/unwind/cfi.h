@@ -32,8 +32,15 @@ const struct rule *rule_for_no_frame(const struct machine *machine, u32 pushed,
 /* For Go code that has moved the stack pointer by SIZE since it was called. */
 const struct rule *rule_for_go_frame(const struct machine *machine, u32 size, bool is_outermost,
 				     struct interner *store);
+/* For x86 code just after a clone, where the new thread, whose result is 0, has no caller. */
+const struct rule *rule_after_clone(const struct machine *machine, struct interner *store);
 /* For the code that a signal handler returns to. */
 const struct rule *rule_for_signal_frame(const struct machine *machine, struct interner *store);
+
+/* Whether it only supposes that there is a frame pointer. */
+bool rule_is_guess(const struct rule *rule);
+/* Whether STATE is the first frame of its thread. */
+bool rule_is_outermost(const struct rule *rule, const struct unwind_state *state);
 
 /* Moves STATE to the caller. False at the outermost frame, and where the copy of the stack ends. */
 bool rule_apply(const struct rule *rule, struct unwind_state *state);

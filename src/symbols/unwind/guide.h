@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "event/truncation.h"
 #include "symbols/unwind/cfi.h"
 
 #define WALK_FRAMES_MAX 1024
@@ -9,6 +10,7 @@
 /* The user frames of one sample so far, innermost first. */
 struct stack_walk {
 	size_t count;
+	enum truncation cut;		     /* why it ends before the first frame, if it does */
 	u64 words[WALK_FRAMES_MAX];	     /* addresses and typed frames */
 	u64 stack_pointers[WALK_FRAMES_MAX]; /* where each frame's memory starts; 0 if unknown */
 };
@@ -25,7 +27,8 @@ static inline void stack_walk_add(struct stack_walk *walk, u64 word, u64 stack_p
 enum unwind_step {
 	STEP_NATIVE, /* the state is untouched, and the unwinder's own rules apply */
 	STEP_TAKEN,  /* the frame was added, as any number of words; the state is its caller's */
-	STEP_STUCK,  /* the caller cannot be found, so the walk ends with what was added */
+	STEP_STUCK,  /* the caller cannot be found, so the walk is cut after what was added */
+	STEP_DONE,   /* what was added is the first frame of its thread */
 };
 
 struct unwind_guide {

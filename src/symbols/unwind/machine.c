@@ -10,10 +10,12 @@
 
 static const struct landmark x86_64_landmarks[] = {
 	{"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9, true}, /* mov $15, %rax; syscall */
-	{"\xf3\x0f\x1e\xfa", 4},		     /* endbr64 */
-	{"\x55", 1},				     /* push %rbp */
-	{"\x48\x89\xe5", 3, .pushed = 1},	     /* mov %rsp, %rbp */
-	{"\xc3", 1},				     /* ret */
+	/* test %rax, %rax; jl error; jz child; ret. glibc ends the rules of clone before this. */
+	{"\x48\x85\xc0\x7c\0\x74\x01\xc3", 8, .follows_clone = true, .ignored = 0xffULL << 32},
+	{"\xf3\x0f\x1e\xfa", 4},	  /* endbr64 */
+	{"\x55", 1},			  /* push %rbp */
+	{"\x48\x89\xe5", 3, .pushed = 1}, /* mov %rsp, %rbp */
+	{"\xc3", 1},			  /* ret */
 	{},
 };
 
@@ -87,7 +89,7 @@ const struct landmark *machine_landmark(const struct machine *machine, const u8 
 		u8 masked[LANDMARK_SIZE];
 
 		for (int i = 0; i < LANDMARK_SIZE; i++)
-			masked[i] = i < 4 ? code[i] & ~(landmark->ignored >> 8 * i) : code[i];
+			masked[i] = i < 8 ? code[i] & ~(landmark->ignored >> 8 * i) : code[i];
 		if (!memcmp(masked, landmark->code, landmark->size))
 			return landmark;
 	}

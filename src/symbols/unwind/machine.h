@@ -12,8 +12,9 @@ struct landmark {
 	const char *code; /* NULL ends a list */
 	u8 size;
 	bool returns_from_signal;
-	u8 pushed;   /* else there is no frame, and so many words were pushed since the call */
-	u32 ignored; /* bits of the first four bytes */
+	u8 pushed; /* else there is no frame, and so many words were pushed since the call */
+	bool follows_clone;
+	u64 ignored; /* bits of the first eight bytes */
 };
 
 struct machine {

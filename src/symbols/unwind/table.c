@@ -13,6 +13,7 @@ struct unwind_table {
 	struct elf_file *file; /* NULL for generated code, and if it cannot be found */
 	const struct go_table *go;
 	Dwarf_CFI *eh_frame;
+	size_t eh_frame_size;
 	struct elf_file *file_for_dwarf;
 	Dwarf_CFI *debug_frame;
 	bool sought_debug_frame;
@@ -47,8 +48,10 @@ struct unwind_table *unwind_table_new(const struct objects *objects, const struc
 
 	if (object->kind != OBJECT_ANONYMOUS)
 		table->file = open_object(table);
-	if (table->file && has_sane_eh_frame(table->file))
+	if (table->file && has_sane_eh_frame(table->file)) {
 		table->eh_frame = dwarf_getcfi_elf(table->file->elf);
+		table->eh_frame_size = elf_file_sections_size(table->file, ".eh_frame");
+	}
 	if (table->file)
 		table->go = elf_file_go_table(table->file);
 	elf_file_close(table->file);
@@ -64,6 +67,14 @@ void unwind_table_free(struct unwind_table *table)
 	elf_file_free(table->file_for_dwarf);
 	table_deinit(&table->by_offset);
 	free(table);
+}
+
+size_t unwind_table_memory(const struct unwind_table *table)
+{
+	if (!table)
+		return 0;
+	return table->eh_frame_size + table->by_offset.capacity * sizeof(struct table_entry) +
+	       elf_file_memory(table->file) + elf_file_memory(table->file_for_dwarf);
 }
 
 /* Few files need it, and it comes only with all of their DWARF. */
@@ -134,7 +145,9 @@ static const struct rule *rule_by_code(const struct unwind_table *table,
 		if (landmark && landmark->returns_from_signal && code + landmark->size >= here)
 			return rule_for_signal_frame(machine, table->rules);
 		if (landmark && code == here && !state->is_return)
-			return rule_for_no_frame(machine, landmark->pushed, table->rules);
+			return landmark->follows_clone
+				       ? rule_after_clone(machine, table->rules)
+				       : rule_for_no_frame(machine, landmark->pushed, table->rules);
 	}
 	return NULL;
 }

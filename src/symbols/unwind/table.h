@@ -13,6 +13,8 @@ struct unwind_table;
 struct unwind_table *unwind_table_new(const struct objects *objects, const struct object *object,
 				      struct interner *rules);
 void unwind_table_free(struct unwind_table *table);
+/* About how many bytes it holds. TABLE may be NULL. */
+size_t unwind_table_memory(const struct unwind_table *table);
 
 /* The rule for STATE, whose pc is at OFFSET in the object. There always is one. */
 const struct rule *unwind_table_rule(struct unwind_table *table, const struct unwind_state *state,

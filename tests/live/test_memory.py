@@ -1,0 +1,27 @@
+"""Memory beside the rings stays under 100 MB, whatever grows."""
+
+import os
+
+import pytest
+from harness import WEIR, Program, events, peak_memory, started
+
+pytestmark = [pytest.mark.live, pytest.mark.host]
+
+MANY_RULES = Program("many_rules.c")
+
+
+def peak_of(*arguments):
+    with started(WEIR, *arguments) as process:
+        peak = peak_memory(process)
+        assert process.returncode == 0, process.stderr.read()
+    return peak
+
+
+def test_what_was_read_from_programs_that_have_ended_is_freed():
+    for number in range(50):
+        os.link(MANY_RULES, f"copy{number}")
+    twice = "for each in ./copy* ./copy1; do $each; done"
+    assert peak_of("record", "-e", "cpu-clock", "--call-graph", "dwarf", "sh", "-c", twice) < 100e6
+    in_main = [event for event in events() if event["stack"][0]["symbol"] == "main"]
+    assert len({event["pid"] for event in in_main}) > 45
+    assert {event["stack"][-1]["symbol"] for event in in_main} == {"_start"}
