@@ -13,6 +13,8 @@
 
 #include "codegen/stubs.h"
 
+struct call_chain;
+
 enum wrap_role {
 	WRAP_ATTACHED,
 	WRAP_CONTINUATION, /* a tail call's target: the checks have been made, the verdict is its
@@ -33,7 +35,7 @@ struct wrapping {
 	 */
 	struct error *(*program_array)(const struct wrapping *wrapping, u32 map,
 				       enum wrap_role role, int *fd);
-	void *owner;
+	struct call_chain *chain; /* for that function */
 };
 
 /* What the verifier said, and of which of the routine's instructions. */

@@ -11,7 +11,7 @@
  * A program at one site, with all that it reaches by tail calls. Each has program arrays of its
  * own, so that a target records its caller's hit and is of its caller's type.
  */
-struct chain {
+struct call_chain {
 	struct tracer *tracer;
 	struct running_scriptlet *scriptlet;
 	const struct site *site;
@@ -19,16 +19,15 @@ struct chain {
 	struct error *refusal; /* a target's, already explained */
 };
 
-static void chain_deinit(struct chain *chain)
+static void chain_deinit(struct call_chain *chain)
 {
 	table_deinit(&chain->arrays);
 	error_free(chain->refusal);
 }
 
-static struct error *load_once(struct chain *chain, struct wrapping *wrapping, int *fd)
+static struct error *load_once(struct call_chain *chain, const struct wrapping *wrapping, int *fd)
 {
 	const struct scriptlet *planned = chain->scriptlet->planned;
-	struct expansion *expansion = &wrapping->expansion;
 	SCOPED(refusal_deinit) struct refusal refusal = {};
 	AUTO(error_free)
 	struct error *error =
@@ -36,38 +35,62 @@ static struct error *load_once(struct chain *chain, struct wrapping *wrapping, i
 
 	if (!error || chain->refusal)
 		return TAKE(chain->refusal);
-	if (refusal.log && !expansion->is_cautious &&
-	    expansion->routine->operations & OPERATION_BIT(WEIR_STUB_EMIT)) {
-		expansion->is_cautious = true;
-		return load_once(chain, wrapping, fd);
-	}
-	return refusal_explain(TAKE(error), &refusal, expansion->routine, planned->object->btf,
-			       planned->selector->spelling);
+	return refusal_explain(TAKE(error), &refusal, wrapping->expansion.routine,
+			       planned->object->btf, planned->selector->spelling);
 }
 
-/* Loads the program at INDEX as MODEL says. */
-static struct error *load(struct chain *chain, const struct wrapping *model, u32 index, int *fd)
+/* In weir's rings, nothing else would stop a program from overrunning or keeping a record. */
+static struct error *rehearse(struct call_chain *chain, struct wrapping wrapping)
 {
-	struct wrapping wrapping = *model;
+	AUTO_CLOSE int program = -1;
 
-	wrapping.expansion.routine = &chain->scriptlet->linked.linker.routines.items[index];
-	wrapping.is_classic = chain->scriptlet->planned->programs[index].is_classic;
-
-	/* In weir's rings, nothing else would stop a program from overrunning or keeping a record.
-	 */
-	if (wrapping.expansion.routine->operations &
-	    (OPERATION_BIT(OPERATION_RING_RESERVE) | OPERATION_BIT(OPERATION_RING_SUBMIT) |
-	     OPERATION_BIT(OPERATION_RING_DISCARD))) {
-		AUTO_CLOSE int rehearsal = -1;
-
-		wrapping.expansion.is_rehearsal = true;
-		TRY(load_once(chain, &wrapping, &rehearsal));
-	}
-	wrapping.expansion.is_rehearsal = false;
-	return load_once(chain, &wrapping, fd);
+	if (!(wrapping.expansion.routine->operations &
+	      (OPERATION_BIT(OPERATION_RING_RESERVE) | OPERATION_BIT(OPERATION_RING_SUBMIT) |
+	       OPERATION_BIT(OPERATION_RING_DISCARD))))
+		return NULL;
+	wrapping.expansion.is_rehearsal = true;
+	return load_once(chain, &wrapping, &program);
 }
 
-static struct error *fill_array(struct chain *chain, const struct wrapping *model,
+/* What a program is better off with, and only the verifier can say whether it may have. */
+enum nicety {
+	NICETY_WORD_COPIES = 1 << 0,
+	/* A program for sys_NAME expects the call's arguments in registers where they no longer
+	 * are. */
+	NICETY_OLD_REGISTERS = 1 << 1,
+};
+
+static u32 niceties_for(const struct call_chain *chain, const struct wrapping *wrapping)
+{
+	u64 operations = wrapping->expansion.routine->operations;
+	bool is_old_call = chain->site->is_old_call && wrapping->role == WRAP_ATTACHED &&
+			   !(operations & OPERATION_BIT(OPERATION_TAIL_CALL));
+
+	return (operations & OPERATION_BIT(WEIR_STUB_EMIT) ? NICETY_WORD_COPIES : 0) |
+	       (is_old_call ? NICETY_OLD_REGISTERS : 0);
+}
+
+/* Loads the program at INDEX as WRAPPING says, with the best set of niceties that is accepted. */
+static struct error *load(struct call_chain *chain, struct wrapping *wrapping, u32 index, int *fd)
+{
+	wrapping->expansion.routine = &chain->scriptlet->linked.linker.routines.items[index];
+	wrapping->is_classic = chain->scriptlet->planned->programs[index].is_classic;
+	for (u32 all = niceties_for(chain, wrapping), tried = all;; tried = (tried - 1) & all) {
+		wrapping->expansion.is_cautious = !(tried & NICETY_WORD_COPIES);
+		wrapping->imitates_registers = tried & NICETY_OLD_REGISTERS;
+
+		struct error *refusal =
+			rehearse(chain, *wrapping) ?: load_once(chain, wrapping, fd);
+
+		if (!refusal || !tried)
+			return refusal;
+		error_free(refusal);
+		/* Its targets may have been left half loaded. */
+		table_deinit(&chain->arrays);
+	}
+}
+
+static struct error *fill_array(struct call_chain *chain, struct wrapping *model,
 				const struct object_map *map, int array)
 {
 	vector_each(target, &map->targets) {
@@ -87,7 +110,7 @@ static struct error *fill_array(struct chain *chain, const struct wrapping *mode
 static struct error *program_array(const struct wrapping *caller, u32 index, enum wrap_role role,
 				   int *fd)
 {
-	struct chain *chain = caller->owner;
+	struct call_chain *chain = caller->chain;
 	const struct object_map *map = &chain->scriptlet->planned->object->maps.items[index];
 	u64 key = (u64)index << 32 | role;
 	struct wrapping model = *caller;
@@ -110,35 +133,12 @@ static bool has_sample_buffer(const struct running_scriptlet *scriptlet, u32 ind
 	return operations & OPERATION_BIT(WEIR_STUB_OUTPUT_SAMPLE);
 }
 
-/* A program for sys_NAME expects the call's arguments in its registers, where they no longer are.
- */
-static struct error *load_on_old_call(struct chain *chain, struct wrapping model, u32 index,
-				      int *fd)
-{
-	const struct routine *routine = &chain->scriptlet->linked.linker.routines.items[index];
-
-	if (!(routine->operations & OPERATION_BIT(OPERATION_TAIL_CALL))) {
-		model.imitates_registers = true;
-
-		AUTO(error_free) struct error *refusal = load(chain, &model, index, fd);
-
-		if (!refusal)
-			return NULL;
-	}
-	model.imitates_registers = false;
-	TRY(load(chain, &model, index, fd));
-	log_warning("%s() gets the registers of %s, which hold only a pointer to the call's; "
-		    "a ksyscall/ section gives its arguments",
-		    routine->name, chain->site->target);
-	return NULL;
-}
-
 /* Without a probe, the program is only loaded. */
 static struct error *load_at(struct tracer *tracer, struct running_scriptlet *scriptlet, u32 index,
 			     const struct probe *probe, struct attachment *attachment)
 {
-	SCOPED(chain_deinit) struct chain chain = {tracer, scriptlet, attachment->site};
-	const struct wrapping model = {
+	SCOPED(chain_deinit) struct call_chain chain = {tracer, scriptlet, attachment->site};
+	struct wrapping wrapping = {
 		.expansion = {.wiring = &scriptlet->wiring,
 			      .probe = probe,
 			      .hits = attachment->writer},
@@ -147,12 +147,16 @@ static struct error *load_at(struct tracer *tracer, struct running_scriptlet *sc
 		.filter = scriptlet->planned->selector->filter,
 		.has_sample_buffer = has_sample_buffer(scriptlet, index),
 		.program_array = program_array,
-		.owner = &chain,
+		.chain = &chain,
 	};
 
-	if (attachment->site->is_old_call)
-		return load_on_old_call(&chain, model, index, &attachment->program);
-	return load(&chain, &model, index, &attachment->program);
+	TRY(load(&chain, &wrapping, index, &attachment->program));
+	if (attachment->site->is_old_call && !wrapping.imitates_registers)
+		log_warning(
+			"%s() gets the registers of %s, which hold only a pointer to the call's; "
+			"a ksyscall/ section gives its arguments",
+			wrapping.expansion.routine->name, attachment->site->target);
+	return NULL;
 }
 
 static struct error *only_load(struct tracer *tracer, struct running_scriptlet *scriptlet,
