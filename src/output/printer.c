@@ -4,10 +4,24 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/value.h"
+#include "symbols/tasks.h"
 #include "syscalls/decode.h"
 
 #define COMM_WIDTH 16
 #define IDS_WIDTH 15
+#define RECENT_BITS 12
+
+struct frame_line {
+	struct frame frame;
+	struct buffer text;
+};
+
+struct sample_printer {
+	struct symbolizer *symbolizer;
+	struct syscall_streams calls;
+	size_t max_frames;
+	struct frame_line recent[1 << RECENT_BITS];
+};
 
 /* Without a call chain, the ip stands for the function that a profile counts it in. */
 static struct stack sample_stack(struct symbolizer *symbolizer, const struct event *event,
@@ -174,13 +188,45 @@ static void add_origin_text(struct buffer *out, struct symbolizer *symbolizer,
 	buffer_add_text(out, ": ");
 }
 
-/* The shape is perf script's, so that what folds or filters its output takes this too. */
-void sample_add_text(struct buffer *out, struct symbolizer *symbolizer,
-		     const struct syscall_streams *calls, const struct event *event,
-		     size_t max_frames)
+struct sample_printer *sample_printer_new(const struct recording *recording,
+					  struct symbolizer *symbolizer, size_t max_frames)
 {
+	struct sample_printer *printer = xcalloc(1, sizeof(*printer));
+
+	printer->symbolizer = symbolizer;
+	printer->calls = syscall_streams_find(recording);
+	printer->max_frames = max_frames;
+	return printer;
+}
+
+void sample_printer_free(struct sample_printer *printer)
+{
+	for (size_t i = 0; printer && i < ARRAY_SIZE(printer->recent); i++)
+		buffer_deinit(&printer->recent[i].text);
+	free(printer);
+}
+
+/* A frame's strings never change, so equal bytes make an equal line. */
+static void add_recent_line(struct buffer *out, struct sample_printer *printer,
+			    const struct frame *frame)
+{
+	u64 hash = address_hash(frame->address + frame->line, (uintptr_t)frame->symbol);
+	struct frame_line *line = &printer->recent[hash >> (64 - RECENT_BITS)];
+
+	if (unlikely(!line->text.size || memcmp((u8 *)&line->frame, frame, sizeof(*frame)) != 0)) {
+		memcpy(&line->frame, frame, sizeof(*frame));
+		line->text.size = 0;
+		stack_add_text(&line->text, (struct stack){&frame, 1});
+	}
+	buffer_add(out, line->text.data, line->text.size);
+}
+
+/* The shape is perf script's, so that what folds or filters its output takes this too. */
+void sample_add_text(struct buffer *out, struct sample_printer *printer, const struct event *event)
+{
+	struct symbolizer *symbolizer = printer->symbolizer;
 	const struct stream *stream = event->stream;
-	bool shows_chain = stream->has_stacks && max_frames;
+	bool shows_chain = stream->has_stacks && printer->max_frames;
 
 	add_origin_text(out, symbolizer, event, shows_chain ? 0 : COMM_WIDTH);
 	if (!stream->format || event->sample.period > 1) {
@@ -191,7 +237,7 @@ void sample_add_text(struct buffer *out, struct symbolizer *symbolizer,
 	buffer_add_char(out, ':');
 	if (stream->format && stream->format->fields.count) {
 		buffer_add_char(out, ' ');
-		if (!syscall_sample_add_text(out, calls, event))
+		if (!syscall_sample_add_text(out, &printer->calls, event))
 			fields_add_text(out, stream->format, event->sample.raw);
 	} else if (!shows_chain && event->sample.ip) {
 		buffer_add_char(out, ' ');
@@ -199,7 +245,10 @@ void sample_add_text(struct buffer *out, struct symbolizer *symbolizer,
 	}
 	buffer_add_char(out, '\n');
 	if (shows_chain) {
-		stack_add_text(out, sample_stack(symbolizer, event, max_frames));
+		struct stack stack = sample_stack(symbolizer, event, printer->max_frames);
+
+		for (size_t i = 0; i < stack.count; i++)
+			add_recent_line(out, printer, stack.frames[i]);
 		buffer_add_char(out, '\n');
 	}
 }

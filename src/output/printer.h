@@ -18,7 +18,12 @@ void sample_add_json(struct json *json, struct symbolizer *symbolizer, const str
 void frame_add_text(struct buffer *out, const struct frame *frame);
 /* One indented line for each frame. */
 void stack_add_text(struct buffer *out, struct stack stack);
-/* A whole sample: its line, then at most MAX_FRAMES of its stack. Those of CALLS are decoded. */
-void sample_add_text(struct buffer *out, struct symbolizer *symbolizer,
-		     const struct syscall_streams *calls, const struct event *event,
-		     size_t max_frames);
+
+/* Prints whole samples. It remembers the lines of recent frames, as most of them recur. */
+struct sample_printer;
+
+/* Borrows its arguments. It decodes system calls, and shows at most MAX_FRAMES of a stack. */
+struct sample_printer *sample_printer_new(const struct recording *recording,
+					  struct symbolizer *symbolizer, size_t max_frames);
+void sample_printer_free(struct sample_printer *printer);
+void sample_add_text(struct buffer *out, struct sample_printer *printer, const struct event *event);

@@ -13,8 +13,8 @@ struct script {
 	struct sink sink;
 	struct script_options options;
 	struct symbolizer *symbolizer;
-	struct syscall_streams call_streams;
-	struct call_json *calls; /* NULL for text */
+	struct sample_printer *printer; /* for text */
+	struct call_json *calls;	/* for JSON */
 	struct buffer out;
 	bool is_closed;
 	u64 samples;
@@ -44,10 +44,12 @@ static struct error *on_begin(struct sink *sink, const struct recording *recordi
 
 	script->options.symbols.fleeting_frames = true;
 	script->symbolizer = symbolizer_new(recording, &script->options.symbols);
-	script->call_streams = syscall_streams_find(recording);
 	if (script->options.json)
 		script->calls = call_json_new(recording, script->symbolizer,
 					      script->options.max_frames, NULL);
+	else
+		script->printer = sample_printer_new(recording, script->symbolizer,
+						     script->options.max_frames);
 	return NULL;
 }
 
@@ -62,8 +64,7 @@ static struct error *on_event(struct sink *sink, const struct event *event)
 	script->samples += is_sample;
 	script->lost += event->kind == EVENT_LOST ? event->lost : 0;
 	if (!script->calls && is_sample)
-		sample_add_text(&script->out, script->symbolizer, &script->call_streams, event,
-				max_frames);
+		sample_add_text(&script->out, script->printer, event);
 	else if (script->calls && !call_json_take(script->calls, &json, event) && is_sample)
 		sample_add_json(&json, script->symbolizer, event, max_frames);
 	return script->out.size >= FLUSH_SIZE ? flush(script) : NULL;
@@ -98,6 +99,7 @@ static void on_free(struct sink *sink)
 	struct script *script = script_of(sink);
 
 	call_json_free(script->calls);
+	sample_printer_free(script->printer);
 	symbolizer_free(script->symbolizer);
 	buffer_deinit(&script->out);
 	free(script);

@@ -16,7 +16,7 @@ struct sample_head {
 	u64 time;
 	u32 cpu, reserved;
 	u64 period;
-};
+} __attribute__((packed));
 
 /* What every other record ends with. */
 struct side_tail {
@@ -150,7 +150,8 @@ void encode_sample(struct buffer *out, const struct event *event)
 	if (stream->format)
 		at = put_raw(at, event, raw);
 
-	struct sample_head head = {
+	/* In place: a copy would read wide what has just been stored narrow, which stalls. */
+	*(struct sample_head *)start = (struct sample_head){
 		.header = {PERF_RECORD_SAMPLE,
 			   sample->in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
 			   at - start},
@@ -162,8 +163,6 @@ void encode_sample(struct buffer *out, const struct event *event)
 		.cpu = event->cpu,
 		.period = sample->period,
 	};
-
-	put(start, &head, sizeof(head));
 	out->size += at - start;
 }
 
