@@ -1,11 +1,14 @@
 #include "capture/links.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 
 #include <bpf/bpf.h>
 
-#define DETACHING_THREADS 32
+#define DETACHING_THREADS 128
+#define SLOW_DETACH (60 * MILLISECOND) /* of a user probe that is a perf event */
+#define SLOW_PROBES_TOLD 32
 
 /*
  * A user probe on one process spares all others the trap. It cannot follow a fork, and with several
@@ -39,10 +42,24 @@ static struct error *attach(link_vector *links, const struct tracer *tracer,
 	return error;
 }
 
+static void warn_of_slow_end(const struct tracer *tracer)
+{
+	u64 count = 0;
+
+	vector_each(attachment, &tracer->attachments)
+		count += attachment->site->hook == HOOK_UPROBE && !attachment->site->is_link;
+	if (count >= SLOW_PROBES_TOLD)
+		log_warning(
+			"this kernel removes user probes one by one, so with %llu of them weir will "
+			"take about %llu s to end; Linux 6.10 removes them at once",
+			count, ROUND_UP(count * SLOW_DETACH, SECOND) / SECOND);
+}
+
 struct error *links_attach(link_vector *links, const struct tracer *tracer, int command)
 {
 	const struct attachment *all = tracer->attachments.items;
 
+	warn_of_slow_end(tracer);
 	for (size_t i = 0; i < tracer->attachments.count; i++)
 		if (!all[i].sampler && !site_runs_newest_first(all[i].site))
 			TRY(attach(links, tracer, &all[i], command));
@@ -55,15 +72,22 @@ struct error *links_attach(link_vector *links, const struct tracer *tracer, int 
 struct detacher {
 	VECTOR(int) fds;
 	size_t next;
+	size_t closed;
 };
 
 static void detach_some(void *argument)
 {
 	struct detacher *detacher = argument;
 
-	for (size_t i;
-	     (i = __atomic_fetch_add(&detacher->next, 1, __ATOMIC_RELAXED)) < detacher->fds.count;)
+	for (size_t i; (i = __atomic_fetch_add(&detacher->next, 1, __ATOMIC_RELAXED)) <
+		       detacher->fds.count;) {
 		close(detacher->fds.items[i]);
+
+		size_t closed = __atomic_add_fetch(&detacher->closed, 1, __ATOMIC_RELAXED);
+
+		if (detacher->fds.count >= SLOW_PROBES_TOLD)
+			log_status("removing probes: %zu of %zu", closed, detacher->fds.count);
+	}
 }
 
 /* Except on a raw tracepoint, a close waits for grace periods, some of which can be shared. */
@@ -85,6 +109,7 @@ void links_detach(link_vector *links)
 	detach_some(&detacher);
 	for (size_t i = 0; i < DETACHING_THREADS; i++)
 		thread_join(&threads[i]);
+	log_status_clear();
 	vector_deinit(&detacher.fds);
 	vector_deinit(links);
 }

@@ -105,13 +105,20 @@ static void fetch_array_address(struct program *p, struct value_location locatio
 		add_constant(p, R0, location.offset + sizeof(u32));
 }
 
-/* What bpf_get_func_ip() does from Linux 6.6 on. `vaddr` points to a probe and then the address. */
 static void fetch_user_function(struct program *p)
 {
-	emit_call(p, BPF_FUNC_get_current_task);
-	emit_peek(p, R0, program_offset(p, "task_struct", "utask"), sizeof(u64));
-	emit_peek(p, R0, program_offset(p, "uprobe_task", "vaddr"), sizeof(u64));
-	emit_peek(p, R0, sizeof(u64), sizeof(u64));
+	if (p->site->is_link) {
+		emit_restore(p, R1, SLOT_CONTEXT);
+		emit_call(p, BPF_FUNC_get_func_ip);
+	} else {
+		/* Older kernels lack that helper. `vaddr` points to a probe and then the address.
+		 */
+		emit_call(p, BPF_FUNC_get_current_task);
+		emit_peek(p, R0, program_offset(p, "task_struct", "utask"), sizeof(u64));
+		emit_peek(p, R0, program_offset(p, "uprobe_task", "vaddr"), sizeof(u64));
+		emit_peek(p, R0, sizeof(u64), sizeof(u64));
+	}
+	add_constant(p, R0, -(s64)p->site->skipped);
 }
 
 /*

@@ -124,6 +124,8 @@ static void emit_ip(struct program *p)
 	} else {
 		emit_restore(p, R0, SLOT_CONTEXT);
 		emit_load(p, R0, R0, ip, 8);
+		if (site->skipped && !site->is_return)
+			emit_alu(p, R0, BPF_SUB, (s32)site->skipped);
 	}
 }
 

@@ -6,6 +6,7 @@
 #include "kernel/mount.h"
 #include "kernel/privilege.h"
 #include "kernel/release.h"
+#include "kernel/uprobe_link.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -135,6 +136,14 @@ static struct error *probe_uprobes(struct kernel *kernel)
 			  "without them");
 }
 
+static struct error *probe_uprobe_links(struct kernel *kernel)
+{
+	if (uprobe_links_work())
+		return NULL;
+	return error_hint(error_new("this kernel removes user probes one by one"),
+			  "Linux 6.10 removes them all at once");
+}
+
 /* 0, or why an empty program cannot be attached to a function that exists for such tests. */
 static int try_fentry(const struct btf *btf)
 {
@@ -218,9 +227,12 @@ static struct error *probe_user_reads(struct kernel *kernel)
 bool kernel_has(struct kernel *kernel, enum feature feature)
 {
 	static struct error *(*const probes[FEATURE_COUNT])(struct kernel *) = {
-		[FEATURE_KPROBES] = probe_kprobes,	 [FEATURE_FENTRY] = probe_fentry,
-		[FEATURE_UPROBES] = probe_uprobes,	 [FEATURE_URETPROBES] = probe_uretprobes,
+		[FEATURE_KPROBES] = probe_kprobes,
+		[FEATURE_FENTRY] = probe_fentry,
+		[FEATURE_UPROBES] = probe_uprobes,
+		[FEATURE_URETPROBES] = probe_uretprobes,
 		[FEATURE_USER_READS] = probe_user_reads,
+		[FEATURE_UPROBE_LINKS] = probe_uprobe_links,
 	};
 
 	if (!kernel->probed[feature])

@@ -10,6 +10,7 @@ enum feature {
 	FEATURE_KPROBES,
 	FEATURE_FENTRY,
 	FEATURE_UPROBES,
+	FEATURE_UPROBE_LINKS,
 	FEATURE_URETPROBES, /* that do not kill a process under seccomp */
 	FEATURE_USER_READS, /* from an interrupt, that do not freeze the machine */
 	FEATURE_COUNT,

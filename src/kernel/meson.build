@@ -13,4 +13,5 @@ sources += files(
   'release.c',
   'signals.c',
   'sockets.c',
+  'uprobe_link.c',
 )

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "kernel/perf.h"
 #include "kernel/privilege.h"
+#include "kernel/procfs.h"
+#include "kernel/uprobe_link.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -34,6 +36,8 @@ enum bpf_attach_type site_attach_type(const struct site *site)
 {
 	if (site->hook == HOOK_FENTRY)
 		return site->is_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
+	if (site->is_link)
+		return UPROBE_LINK_ATTACH_TYPE;
 	return site->hook == HOOK_TP_BTF ? BPF_TRACE_RAW_TP : 0;
 }
 
@@ -55,7 +59,7 @@ static struct error *describe_probe(const struct site *site, struct perf_event_a
 	attr->config =
 		site->semaphore << CONFIG_SEMAPHORE_SHIFT | (site->is_return ? CONFIG_RETURN : 0);
 	attr->config1 = site->address ? 0 : (uintptr_t)site->target;
-	attr->config2 = site->address + site->offset;
+	attr->config2 = site->address + site->offset + site->skipped;
 	return NULL;
 }
 
@@ -114,8 +118,27 @@ static struct error *attach_to_event(const struct site *site, int program, int p
 	return NULL;
 }
 
+static struct error *attach_as_link(const struct site *site, int program, int pid, int *link)
+{
+	struct uprobe_place place = {site->target, site->offset + site->skipped, site->semaphore,
+				     site->is_return};
+	struct task_status status;
+
+	/* A link takes no thread's id for that of its process. */
+	if (pid > 0)
+		place.process = procfs_status(pid, &status) ? (int)status.pid : pid;
+	*link = uprobe_link_create(program, &place);
+	if (*link < 0)
+		return explain_refusal(site,
+				       privilege_explain(error_errno(errno, "cannot attach to %s",
+								     label_of(site))));
+	return NULL;
+}
+
 struct error *site_attach(const struct site *site, int program, int pid, int *link)
 {
+	if (site->is_link)
+		return attach_as_link(site, program, pid, link);
 	if (site->hook == HOOK_TRACEPOINT || site->hook == HOOK_KPROBE || site->hook == HOOK_UPROBE)
 		return attach_to_event(site, program, pid, link);
 	*link = bpf_raw_tracepoint_open(site->hook == HOOK_RAW_TRACEPOINT ? site->target : NULL,

@@ -29,10 +29,13 @@ struct site {
 				 sys_NAME */
 	bool caller_on_stack; /* a function's first or return instruction: it has no frame here */
 	char *target;	      /* the tracepoint or function; for a uprobe, a path to the file */
-	u32 id;		   /* the tracepoint's id in tracefs, or the target's in the kernel's BTF */
-	u64 offset;	   /* in the function; for a uprobe, in the file */
-	u64 semaphore;	   /* the file offset of a USDT marker's semaphore, or 0 */
-	u64 address;	   /* of a kernel function whose name is not unique, or 0 */
+	u32 id;	       /* the tracepoint's id in tracefs, or the target's in the kernel's BTF */
+	u64 offset;    /* in the function; for a uprobe, in the file */
+	u32 skipped;   /* bytes behind `offset` at which a uprobe really sits: see code_entry_skip()
+			*/
+	bool is_link;  /* a uprobe that needs no perf event */
+	u64 semaphore; /* the file offset of a USDT marker's semaphore, or 0 */
+	u64 address;   /* of a kernel function whose name is not unique, or 0 */
 	int module_btf;	   /* a descriptor of the BTF that `id` is in, or 0 for the kernel's own */
 	const char *label; /* for messages, where `target` says too little; or NULL */
 	u32 index;	   /* among its probe's sites */

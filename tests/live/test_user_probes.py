@@ -1,5 +1,6 @@
 """Functions and markers of programs and libraries: the right place, with the right arguments."""
 
+import json
 import os
 import shutil
 from collections import Counter
@@ -321,3 +322,29 @@ def test_markers_with_their_arguments_and_semaphores():
 )
 def test_what_cannot_be_found_is_named(probe, said):
     assert said in weir("record", "-e", probe, FUNCTIONS, status=125).stderr
+
+
+ENTRIES = Program("entries.c")
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the workload is in x86-64 assembly")
+@pytest.mark.parametrize("function, moved", [("guarded", 7), ("loops_back", 0), ("clobbers", 0)])
+def test_a_probe_moves_to_an_emulated_instruction_only_where_that_changes_nothing(function, moved):
+    probes = f"{ENTRIES}:{function},{ENTRIES}:{function}%return"
+    truth = json.loads(weir("record", "-g", "-e", probes, ENTRIES, function).stdout)
+    assert truth["breakpoint"] == moved
+    entries, returns = events()[::2], events()[1::2]
+    assert [hit["fields"]["arg1"] for hit in entries] == [0, 1, 2]
+    assert {hit["fields"]["__probe_ip"] for hit in entries} == {truth["address"]}
+    assert {hit["fields"]["__probe_func"] for hit in returns} == {truth["address"]}
+    assert {hit["stack"][1]["symbol"] for hit in entries} == {"main"}
+
+
+def test_many_probes_are_all_hit_and_an_old_kernel_gets_a_warning():
+    is_old = tuple(map(int, os.uname().release.split(".")[:2])) < (6, 6)
+    count = 40 if is_old or "WEIR_GUEST" in os.environ else 1000
+    names = [f"many_{n:03}" for n in range(count)]
+    pattern = "many_*" if count == 1000 else "many_0[0-3]?"
+    said = weir("record", "-e", f"{ENTRIES}:{pattern}", ENTRIES, "many").stderr
+    assert [event["event"].split(":")[1] for event in events()] == names
+    assert ("one by one" in said) == is_old

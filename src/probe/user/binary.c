@@ -320,6 +320,7 @@ struct error *probe_add_user_site(struct probe *probe, const struct binary *bina
 	const struct convention *convention = binary->convention;
 
 	site.hook = HOOK_UPROBE;
+	site.is_link = kernel_has(probe->resolver->kernel, FEATURE_UPROBE_LINKS);
 	site.target = binary->link;
 	site.label = pool_printf(&probe->resolver->pool, "%s (0x%llx in %s)", probe->spelling,
 				 address, binary->name);

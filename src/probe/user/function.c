@@ -75,16 +75,17 @@ static struct error *check_offset(const struct binary *binary, const struct symb
 		     : error_usage("no instruction starts at %s+0x%llx", function->name, offset);
 }
 
+/* SITE's `caller_on_stack` says that ADDRESS is where the function starts. */
 static struct error *add_entry(struct probe *probe, const struct binary *binary, u64 address,
-			       const struct signature *signature, bool is_start)
+			       const struct signature *signature, struct site site)
 {
 	const struct convention *convention = binary->convention;
+	struct value_location ip = {LOCATION_CONTEXT, register_ip, -(s64)site.skipped};
 
-	TRY(probe_add_user_site(probe, binary, address,
-				(struct site){.caller_on_stack = is_start}));
-	probe_set_value(probe, VALUE_ADDRESS, &type_address, in_register(register_ip));
+	TRY(probe_add_user_site(probe, binary, address, site));
+	probe_set_value(probe, VALUE_ADDRESS, &type_address, ip);
 	probe_set_arguments(probe, signature, convention,
-			    is_start ? MAX(convention->argument_count, 6) : 0);
+			    site.caller_on_stack ? MAX(convention->argument_count, 6) : 0);
 	return NULL;
 }
 
@@ -98,7 +99,8 @@ static struct error *add_code(const struct job *job, struct probe *probe, struct
 	probe->stack = binary_stack_kind(job->resolver, binary);
 	if (job->offset) {
 		TRY(check_offset(binary, symbol, job->offset));
-		return add_entry(probe, binary, symbol->address + job->offset, &signature, false);
+		return add_entry(probe, binary, symbol->address + job->offset, &signature,
+				 (struct site){});
 	}
 	if (info)
 		debug_info_signature(info, symbol->address,
@@ -106,10 +108,13 @@ static struct error *add_code(const struct job *job, struct probe *probe, struct
 				     binary->convention, &signature);
 	if (job->wish.is_return)
 		return probe_add_returns(probe, binary, symbol, &signature, job->wish);
-	return add_entry(probe, binary,
-			 binary->stack == STACK_GOROUTINE ? after_stack_check(binary, symbol)
-							  : symbol->address,
-			 &signature, true);
+
+	u64 entry = binary->stack == STACK_GOROUTINE ? after_stack_check(binary, symbol)
+						     : symbol->address;
+	u32 skipped = entry == symbol->address ? code_entry_skip(binary->file, symbol) : 0;
+
+	return add_entry(probe, binary, entry, &signature,
+			 (struct site){.caller_on_stack = true, .skipped = skipped});
 }
 
 static bool is_code(const struct elf_file *file, u64 address)
@@ -255,7 +260,7 @@ static struct error *add_go_copies(const struct job *job, struct probe *probe,
 		if (probe_has_user_site(probe, binary, *start))
 			continue;
 		probe->binary = binary;
-		TRY(add_entry(probe, binary, *start, &(struct signature){}, false));
+		TRY(add_entry(probe, binary, *start, &(struct signature){}, (struct site){}));
 	}
 	return NULL;
 }
@@ -291,7 +296,7 @@ static struct error *add_inlined_copies(struct probe *probe, struct binary *bina
 		if (!is_code(binary->file, address) || probe_has_user_site(probe, binary, address))
 			continue;
 		probe->binary = binary;
-		TRY(add_entry(probe, binary, address, &signature, false));
+		TRY(add_entry(probe, binary, address, &signature, (struct site){}));
 	}
 	return NULL;
 }

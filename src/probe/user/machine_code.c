@@ -37,6 +37,11 @@ static struct instruction classify(csh handle, const cs_insn *decoded, bool may_
 		   (may_be_exit || (operands[0].type == X86_OP_MEM && !operands[0].mem.index))) {
 		instruction.flow = FLOW_COMPUTED_EXIT;
 	}
+	instruction.is_inert = decoded->id == X86_INS_ENDBR64 || decoded->id == X86_INS_ENDBR32 ||
+			       decoded->id == X86_INS_TEST || decoded->id == X86_INS_CMP;
+	instruction.is_emulated = instruction.flow == FLOW_JUMP ||
+				  instruction.flow == FLOW_BRANCH ||
+				  (decoded->id == X86_INS_PUSH && operands[0].type == X86_OP_REG);
 	return instruction;
 }
 
@@ -170,4 +175,24 @@ struct error *code_decode(const struct elf_file *file, const struct symbol *func
 		return error_new("cannot decode the instruction at %s+0x%llx", function->name,
 				 end - function->address);
 	return NULL;
+}
+
+u32 code_entry_skip(const struct elf_file *file, const struct symbol *function)
+{
+	SCOPED(vector_deinit) instruction_vector code = {};
+	AUTO(error_free) struct error *undecoded = code_decode(file, function, &code);
+	size_t first = 0;
+
+	while (first < code.count && code.items[first].is_inert)
+		first++;
+	if (undecoded || first == code.count || !code.items[first].is_emulated)
+		return 0;
+
+	u32 skip = code.items[first].address - function->address;
+
+	/* A loop may start among them. */
+	vector_each(instruction, &code)
+		if (instruction->target - (function->address + 1) < skip)
+			return 0;
+	return skip;
 }

@@ -135,7 +135,8 @@ static struct error *add_uretprobe(struct probe *probe, const struct binary *bin
 	TRY(error_prefix(kernel_require(probe->resolver->kernel, FEATURE_URETPROBES),
 			 "cannot probe %s", probe->spelling));
 	TRY(probe_add_user_site(probe, binary, function->address,
-				(struct site){.is_return = true}));
+				(struct site){.is_return = true,
+					      .skipped = code_entry_skip(binary->file, function)}));
 	set_values(probe, binary, signature, (struct value_location){LOCATION_USER_FUNCTION},
 		   in_register(register_ip));
 	return NULL;
