@@ -82,11 +82,11 @@ def running(command: Command) -> Iterator["subprocess.Popen[str]"]:
 
 
 @contextlib.contextmanager
-def attached(*arguments: object) -> Iterator["subprocess.Popen[str]"]:
-    with running((*RECORD, *arguments)) as recorder:
+def attached(*arguments: object, command: str = "record") -> Iterator["subprocess.Popen[str]"]:
+    with running((WEIR, command, *arguments)) as recorder:
         assert recorder.stderr
         if not any("weir: recording" in line for line in recorder.stderr):
-            raise RuntimeError(f"weir record {arguments} failed")
+            raise RuntimeError(f"weir {command} {arguments} failed")
         yield recorder
 
 

@@ -11,8 +11,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from languages import languages
 from measure import Row, adopt_orphans
 from rows import BENCHMARKS, ROOT, WEIR, Effort, straces
+
+BENCHMARKS["languages"] = languages
 
 
 def versions() -> dict[str, object]:
