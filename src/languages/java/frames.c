@@ -175,7 +175,7 @@ static enum unwind_step step_compiled(const struct java_frame *frame)
 	const struct java_site *site = site_of(frame);
 
 	if (site && site->starts_virtual_thread && was_left_by_method(frame))
-		return STEP_STUCK;
+		return STEP_DONE;
 	if (site && !site->is_exact && was_left_by_method(frame))
 		return STEP_STUCK;
 	add_site(frame->walk, site, frame->sp);

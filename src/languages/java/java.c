@@ -99,7 +99,7 @@ static void java_observe(struct vm *vm, const struct event *event)
 	if (!is_started(hotspot, event->time))
 		return;
 	make_room(hotspot, event->time);
-	if (!event->sample.user.mask)
+	if (!event->sample.user.stack.size)
 		return;
 	unwind_state_init(&state, machine_named("x86_64", false), &event->sample.user);
 	java_frames_prefetch(hotspot, event->time, &state);
@@ -117,8 +117,8 @@ static void java_splice(struct vm *vm, const struct event *event, struct stack_w
 	bool is_kernels_chain = walk->count && !walk->stack_pointers[0];
 
 	if (is_kernels_chain && !java_frames_name_chain(hotspot, event->time, walk)) {
-		stack_walk_add(walk, vm_marker(vm, "[truncated]"), 0);
-		if (!event->sample.user.mask && !hotspot->has_advised_copies)
+		walk->cut = CUT_WITHOUT_FRAME_POINTER;
+		if (!event->sample.user.stack.size && !hotspot->has_advised_copies)
 			log_note("Java's compiled code has no frame pointers; "
 				 "record with --call-graph dwarf for whole stacks");
 		hotspot->has_advised_copies = true;
