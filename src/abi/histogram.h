@@ -15,3 +15,17 @@ struct histogram_counts {
 	__u64 max;
 	__u64 buckets[HISTOGRAM_BUCKETS];
 };
+
+/* A search without branches gives the verifier one path, not 64. */
+static inline __u64 histogram_bucket_of(__u64 value)
+{
+	__u64 shift = 0;
+
+	for (int bit = 5; bit >= 0; bit--) {
+		__u64 step = -(value >> (HISTOGRAM_STEP_BITS + (1 << bit))) >> 63 << bit;
+
+		value >>= step;
+		shift += step;
+	}
+	return (shift << HISTOGRAM_STEP_BITS) + value;
+}

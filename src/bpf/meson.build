@@ -2,6 +2,7 @@
 bpf_objects = []
 foreach name : [
   'lineage',
+  'rows',
   'python',
   'request',
   'syscalls',

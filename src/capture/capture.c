@@ -7,6 +7,7 @@
 #include "capture/inventory.h"
 #include "capture/links.h"
 #include "capture/pipeline.h"
+#include "capture/rows/rows.h"
 #include "capture/sources.h"
 #include "capture/watch.h"
 #include "codegen/task.h"
@@ -67,6 +68,7 @@ struct error *capture_new(const struct plan *plan, struct capture **result)
 		NEW(struct capture, .tracer = {plan, .recording = recording_new()});
 	struct tracer *tracer = &capture->tracer;
 
+	tracer->names_addresses = request->mode != MODE_STAT;
 	TRY(signals_catch());
 	if (plan->program)
 		TRY(child_init(&capture->child, plan->program, request->command, plan->run_as));
@@ -87,7 +89,7 @@ struct error *capture_new(const struct plan *plan, struct capture **result)
 	TRY(drain_new(&capture->feeds, tracer->runtime->doorbell, &capture->drain));
 
 	host_describe(tracer->recording);
-	if (request->mode != MODE_STAT) {
+	if (tracer->names_addresses) {
 		inventory_add_kernel(&capture->inventory, tracer->recording);
 		inventory_add_processes(&capture->inventory, &capture->watch.processes);
 	}
@@ -125,6 +127,16 @@ const struct outcome *capture_outcome(const struct capture *capture)
 u64 capture_hits(const struct capture *capture, const struct stream *stream)
 {
 	return runtime_tally(capture->tracer.runtime, stream);
+}
+
+u64 capture_counter(const struct capture *capture, const struct sampler *counter)
+{
+	return counters_read(&capture->watch.counters, counter);
+}
+
+const row_table_vector *capture_rows(struct capture *capture)
+{
+	return rows_read(&capture->tracer);
 }
 
 const char *capture_status(const struct capture *capture)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/outcome.h"
+#include "event/rows.h"
 #include "event/sink.h"
 #include "plan/plan.h"
 
@@ -17,6 +18,10 @@ const struct recording *capture_recording(const struct capture *capture);
 const struct outcome *capture_outcome(const struct capture *capture);
 /* How often a stream has fired, in a run that only counts. */
 u64 capture_hits(const struct capture *capture, const struct stream *stream);
+/* The same of one of the plan's `counters`. */
+u64 capture_counter(const struct capture *capture, const struct sampler *counter);
+/* The tables of --by, --sum and --hist, read afresh. */
+const row_table_vector *capture_rows(struct capture *capture);
 /* What the sources have to say: on the updating line, and when the run is over. */
 const char *capture_status(const struct capture *capture);
 const string_vector *capture_summary(const struct capture *capture);

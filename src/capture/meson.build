@@ -1,5 +1,6 @@
 sources += files(
   'capture.c',
+  'counters.c',
   'dispatcher.c',
   'epochs.c',
   'inventory.c',
@@ -10,6 +11,8 @@ sources += files(
   'requests/requests.c',
   'requests/stage.c',
   'requests/summary.c',
+  'rows/recipe.c',
+  'rows/rows.c',
   'sources.c',
   'sources/lineage.c',
   'sources/probes.c',

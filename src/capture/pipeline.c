@@ -46,6 +46,8 @@ static struct error *report_loss(struct pipeline *pipeline, struct loss loss, u6
 	else
 		pipeline->outcome->lost_sideband += loss.count;
 
+	if (!pipeline->losses)
+		return NULL;
 	snprintf(payload.channel, sizeof(payload.channel), "%s", channel_name(loss.stream));
 	event.sample = (struct sample){
 		.period = 1, .in_kernel = true, .raw = {(const u8 *)&payload, sizeof(payload)}};
@@ -139,7 +141,8 @@ void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband
 	struct sink **link = &pipeline->first;
 
 	pipeline->sideband = sideband;
-	if (takes_stacks(tracer)) {
+	/* One stack stands for a whole row of `weir stat`, so it must have only what was hashed. */
+	if (takes_stacks(tracer) && tracer->plan->request->mode != MODE_STAT) {
 		*link = pipeline->languages = language_tracker_new(tracer->recording->typed_frames,
 								   tracer->python_walker);
 		link = &pipeline->languages->next;

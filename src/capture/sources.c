@@ -2,8 +2,8 @@
 
 /* A source follows those that it builds on. */
 static const struct source_ops *const all_sources[] = {
-	&lineage_source,  &probes_source, /* other tools take a file's first stream, the sampler,
-					     for its main one */
+	&lineage_source,  &rows_source,	   &probes_source, /* other tools take a file's first
+						stream, the sampler, for its main one */
 	&syscalls_source, &windows_source, &requests_source, &scriptlets_source,
 };
 

@@ -105,7 +105,8 @@ struct error *tracer_add_stream(struct tracer *tracer, const struct ring_set *ri
 		call_graph = format ? tracer->plan->call_graph : tracer->plan->sampler_call_graph;
 	if (stream->index >= STREAMS_MAX)
 		return error_usage("there are more than %d events", STREAMS_MAX);
-	if (ring_set && call_graph.mode >= CALL_GRAPH_FP)
+	if (call_graph.mode >= CALL_GRAPH_FP && ring_set &&
+	    tracer->plan->request->mode != MODE_STAT)
 		TRY(tracer_add_python(tracer));
 	stream->has_stacks |= call_graph.mode >= CALL_GRAPH_FP;
 	stream->is_ungated |= terms->ungated;

@@ -47,6 +47,8 @@ struct tracer {
 	VECTOR(struct source *) sources;
 	struct python_walker *python_walker; /* NULL in a run without stacks */
 
+	bool names_addresses; /* and so follows mappings, which counting alone does not need */
+
 	struct outcome outcome;
 	string_vector summary; /* lines for the end of the run */
 	char status[96];       /* for the updating line; a stage rewrites it in `advance` */

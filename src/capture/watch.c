@@ -49,7 +49,7 @@ static struct error *open_sampler(struct watch *watch, const struct attachment *
 
 static bool wants_sideband(const struct watch *watch)
 {
-	return watch->tracer->plan->request->mode != MODE_STAT;
+	return watch->tracer->names_addresses;
 }
 
 static bool watches_whole_machine(const struct watch *watch)
@@ -80,7 +80,8 @@ static struct error *watch_thread(struct watch *watch, u32 tid, bool before_exec
 	vector_each(attachment, &watch->tracer->attachments)
 		if (attachment->sampler && !is_unscoped(attachment))
 			TRY(open_sampler(watch, attachment, attr, (struct perf_target){tid, -1}));
-	return NULL;
+	return counters_open(&watch->counters, watch->tracer->plan, attr,
+			     (struct perf_target){tid, -1});
 }
 
 static bool task_set_has(const struct task_set *set, u32 tid)
@@ -174,7 +175,9 @@ static struct error *watch_cpu(struct watch *watch, struct perf_target everyone)
 		if (attachment->sampler && (is_in_scope || is_unscoped(attachment)))
 			TRY(open_sampler(watch, attachment, (struct perf_event_attr){},
 					 is_unscoped(attachment) ? unscoped : everyone));
-	return NULL;
+	return is_in_scope ? counters_open(&watch->counters, watch->tracer->plan,
+					   (struct perf_event_attr){}, everyone)
+			   : NULL;
 }
 
 /* It cannot where the perf_event controller is bound to a version 1 hierarchy. */
@@ -237,6 +240,7 @@ static void close_samplers(struct watch *watch)
 void watch_deinit(struct watch *watch)
 {
 	close_samplers(watch);
+	counters_deinit(&watch->counters);
 	sideband_free(watch->sideband);
 	vector_deinit(&watch->processes);
 }

@@ -1,6 +1,7 @@
 /* Brings the scope's tasks and CPUs under observation: their bits, samplers and sideband. */
 #pragma once
 
+#include "capture/counters.h"
 #include "capture/tracer.h"
 #include "transport/sideband.h"
 
@@ -9,6 +10,7 @@ struct watch {
 	feed_vector *feeds;
 	struct sideband *sideband;
 	VECTOR(int) samplers;
+	counter_vector counters;
 
 	id_vector processes; /* that were running already */
 	bool has_cpu_events;

@@ -15,6 +15,7 @@ sources += files(
   'record.c',
   'recorder.c',
   'report.c',
+  'row_options.c',
   'script.c',
   'scriptlet_options.c',
   'stat.c',

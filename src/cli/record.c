@@ -2,6 +2,7 @@
 #include "cli/live.h"
 #include "cli/output_options.h"
 #include "cli/recorder.h"
+#include "cli/row_options.h"
 
 static struct error *run(void *settings, char **command, int *status)
 {
@@ -24,6 +25,7 @@ const struct command record_command = {
 	.groups =
 		(const struct option_group[]){
 			{"Events", event_options},
+			{"Fields", field_options},
 			{"Scope", scope_options},
 			{"Sampling", sampling_options},
 			{"Scriptlets", scriptlet_options},

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/row_options.h"
 #include "cli/syscall_options.h"
 #include "kernel/downstream.h"
 #include "perfdata/reader.h"
@@ -66,8 +67,8 @@ static const char *live_option_in(const struct request *request, char **command)
 	if (request->syscalls && request->syscalls->paths.count)
 		return "--path";
 	vector_each(selector, &request->events)
-		if (selector->filter)
-			return "--filter";
+		if (selector->filter || selector->fields.count)
+			return selector->filter ? "--filter" : "--field";
 	return NULL;
 }
 
@@ -193,6 +194,7 @@ const struct command trace_command = {
 			{"View", view_options},
 			{"System calls", strace_options},
 			{"Events", event_options},
+			{"Fields", field_options},
 			{"Scope", scope_options},
 			{"Sampling", sampling_options},
 			{"Scriptlets", scriptlet_options},

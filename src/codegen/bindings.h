@@ -16,10 +16,22 @@ struct splice_binding {
 	const void *data;
 };
 
+/*
+ * Generated code that runs before a program, and so has the whole stack to itself. It may end the
+ * run at REJECTED. What it has put above the slots is the program's second argument.
+ */
+struct front {
+	void (*emit)(struct program *p, const struct front *front, label rejected);
+};
+
+/* For a front, while it holds no slots of its own. SLOT_ARGUMENT then points to the room. */
+void emit_room_above_slots(struct program *p, u32 size);
+
 struct bindings {
 	const struct area *areas[BINDINGS_MAX];
 	struct record_binding records[BINDINGS_MAX];
 	struct splice_binding splices[BINDINGS_MAX];
+	const struct front *front; /* may be NULL */
 	const struct terms *terms; /* for in_scope(); may be NULL */
 };
 

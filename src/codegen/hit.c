@@ -28,8 +28,8 @@ static void copy_fixed_part(struct program *p, u32 end)
 	}
 }
 
-/* R2 = the size of this hit's payload, dynamic fields included. */
-static void measure_payload(struct program *p, const struct format *format)
+/* R2 = how far this hit's dynamic fields reach beyond its fixed part. */
+static void measure_dynamic_part(struct program *p, const struct format *format)
 {
 	emit_restore(p, R1, SLOT_CONTEXT);
 	emit_set(p, R2, format->size);
@@ -50,24 +50,65 @@ static void measure_payload(struct program *p, const struct format *format)
 		emit_alu_reg(p, R3, BPF_AND, R4);
 		emit_alu_reg(p, R2, BPF_ADD, R3);
 	}
-	emit_alu(p, R2, BPF_SUB, FORMAT_PREFIX);
+	emit_alu(p, R2, BPF_SUB, (s32)format->size);
 }
 
-static void record_dynamic_hit(struct program *p, const struct format *format,
-			       const struct stream_writer *writer, label done)
+/* Fills the bytes by which LAYOUT is longer than the probe's own format, of OWN_SIZE. */
+static void fill_added_fields(struct program *p, const struct hit_layout *layout, u32 own_size)
 {
+	if (!layout->added.count)
+		return;
+	emit_restore(p, R1, SLOT_RECORD);
+	for (u32 offset = own_size; offset % sizeof(u64); offset++)
+		emit_store_value(p, R1, RECORD_FIELD(offset), 1, 0);
+	vector_each(field, &layout->added) {
+		if (expression_is_string(field->expression)) {
+			emit_string(p, field->expression, SLOT_RECORD, RECORD_FIELD(field->offset),
+				    field->size);
+			continue;
+		}
+		emit_number(p, field->expression, NO_FAULT);
+		emit_restore(p, R1, SLOT_RECORD);
+		emit_store(p, R1, RECORD_FIELD(field->offset), sizeof(u64), R0);
+	}
+}
+
+/* Copies the dynamic data, of the size in SLOT_SCRATCH, to behind the added fields. */
+static void copy_dynamic_part(struct program *p, const struct format *own, u32 added_size)
+{
+	emit_restore(p, R0, SLOT_RECORD);
+	vector_each(field, &own->fields) {
+		if (field->place == FIELD_INLINE || !added_size)
+			continue;
+		emit_load(p, R1, R0, RECORD_FIELD(field->offset), sizeof(u16));
+		emit_alu(p, R1, BPF_ADD, (s32)added_size);
+		emit_store(p, R0, RECORD_FIELD(field->offset), sizeof(u16), R1);
+	}
+	emit_address(p, R1, R0, RECORD_FIELD(own->size + added_size));
+	emit_restore(p, R2, SLOT_SCRATCH);
+	emit_restore(p, R3, SLOT_CONTEXT);
+	emit_alu(p, R3, BPF_ADD, (s32)own->size);
+	emit_call(p, BPF_FUNC_probe_read_kernel);
+}
+
+static void record_dynamic_hit(struct program *p, const struct format *own,
+			       const struct hit_layout *layout, const struct stream_writer *writer,
+			       label done)
+{
+	u32 fixed = layout->format->size - FORMAT_PREFIX;
 	u32 room = MIN(TRACEPOINT_SIZE_MAX, writer->ring_set->ring_size / 4);
 	label too_large = label_new(p);
 
-	emit_record_open(p, writer, room, done);
-	measure_payload(p, format);
-	emit_jump_if(p, R2, BPF_JGT, room, too_large);
+	emit_record_open(p, writer, fixed + room, done);
+	copy_fixed_part(p, own->size);
+	fill_added_fields(p, layout, own->size);
+	measure_dynamic_part(p, own);
+	emit_jump_if(p, R2, BPF_JGT, (s32)room, too_large);
 	emit_save(p, SLOT_SCRATCH, R2);
-	emit_address(p, R3, R1, FORMAT_PREFIX);
-	emit_address(p, R1, R0, RECORD_FIELD(FORMAT_PREFIX));
-	emit_call(p, BPF_FUNC_probe_read_kernel);
+	copy_dynamic_part(p, own, layout->format->size - own->size);
 	emit_restore(p, R0, SLOT_SCRATCH);
-	emit_record_close_short(p, writer, room);
+	emit_alu(p, R0, BPF_ADD, (s32)fixed);
+	emit_record_close_short(p, writer, fixed + room);
 	emit_jump(p, done);
 
 	label_place(p, too_large);
@@ -160,21 +201,29 @@ void emit_imitated_registers(struct program *p)
 	}
 }
 
-void emit_hit(struct program *p, const struct probe *probe, const struct stream_writer *writer)
+void emit_extended_hit(struct program *p, const struct probe *probe,
+		       const struct hit_layout *layout, const struct stream_writer *writer)
 {
-	const struct format *format = probe->format;
+	const struct format *format = layout->format;
 	u32 size = format ? format->size - FORMAT_PREFIX : 0;
 	label done = label_new(p);
 
 	if (!writer->ring_set) {
 		emit_tally(p, writer);
-	} else if (format && has_dynamic_fields(format)) {
-		record_dynamic_hit(p, format, writer, done);
+	} else if (format && has_dynamic_fields(probe->format)) {
+		record_dynamic_hit(p, probe->format, layout, writer, done);
 	} else {
 		emit_record_open(p, writer, size, done);
-		if (format)
+		if (format) {
 			emit_hit_fields(p, probe);
+			fill_added_fields(p, layout, probe->format->size);
+		}
 		emit_record_close(p, writer, size);
 	}
 	label_place(p, done);
+}
+
+void emit_hit(struct program *p, const struct probe *probe, const struct stream_writer *writer)
+{
+	emit_extended_hit(p, probe, &(struct hit_layout){probe->format}, writer);
 }

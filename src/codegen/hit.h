@@ -2,10 +2,14 @@
 #pragma once
 
 #include "codegen/emit.h"
-#include "probe/probe.h"
+#include "expr/fields.h"
 
 /* Writes one record in PROBE's format from the context of the program's site, or tallies it. */
 void emit_hit(struct program *p, const struct probe *probe, const struct stream_writer *writer);
+
+/* The same with the fields that LAYOUT adds. These take more slots than a scriptlet gives up. */
+void emit_extended_hit(struct program *p, const struct probe *probe,
+		       const struct hit_layout *layout, const struct stream_writer *writer);
 
 /* Only fills the open record with the fixed part of that format, for a caller that adds to it. */
 void emit_hit_fields(struct program *p, const struct probe *probe);

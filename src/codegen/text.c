@@ -239,24 +239,13 @@ static void run_automaton(struct program *p, const struct glob *glob, struct roo
 	emit_jump_if(p, R0, BPF_JEQ, 0, unlike);
 }
 
-/* The room for all of STRING, as far as there is that much. */
-static u32 size_of_string(const struct expression *string)
-{
-	const struct expression *limit =
-		string->operation == OP_STRING ? string->operands[1] : NULL;
-
-	if (limit && limit->operation == OP_CONSTANT && limit->number < EXPRESSION_STRING_SIZE)
-		return limit->number + 1;
-	return string->operation == OP_COMM ? COMM_SIZE : EXPRESSION_STRING_SIZE;
-}
-
 void emit_string_matches(struct program *p, const struct expression *string,
 			 const struct glob *glob, label unlike)
 {
 	u32 slot_count = p->slot_count, length = strlen(glob->prefix);
 	bool is_prefix_only = !glob->steps && glob->stars;
-	struct room room =
-		add_room(p, is_prefix_only ? length + 1 : MAX(length + 1, size_of_string(string)));
+	struct room room = add_room(
+		p, is_prefix_only ? length + 1 : MAX(length + 1, expression_string_size(string)));
 
 	fill_room(p, string, room);
 	compare_start(p, room, glob->prefix, length, unlike);

@@ -279,6 +279,19 @@ static void emit_report(struct program *p, const struct window_table *table,
 	emit_record_close(p, table->ended, size);
 }
 
+static void emit_hand_over(struct program *p, const struct window_table *table)
+{
+	s32 start = -(s32)p->above_slots;
+
+	emit_slot_of(p, table, R1);
+	emit_load(p, R2, R1, FACT(duration));
+	emit_store(p, FP, start, sizeof(u64), R2);
+	for (u32 word = 1; word < table->label_size / sizeof(u64); word++) {
+		emit_load(p, R2, R1, FACT(label[word]));
+		emit_store(p, FP, start + (s32)(word * sizeof(u64)), sizeof(u64), R2);
+	}
+}
+
 /* Ends the window in the slot, and leaves the slot seized. */
 static void emit_close(struct program *p, const struct window_set *set, enum window_ending ending,
 		       label contested)
@@ -301,6 +314,8 @@ static void emit_close(struct program *p, const struct window_set *set, enum win
 		emit_count(p, set, ending);
 		return;
 	}
+	if (set->is_handed_over)
+		emit_hand_over(p, table);
 	emit_cpu_area(p, &set->durations, counted);
 	emit_slot_of(p, table, R1);
 	emit_load(p, R1, R1, FACT(duration));

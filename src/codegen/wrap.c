@@ -166,6 +166,11 @@ static struct expansion expansion_at(const struct wrapper *wrapper, u32 at)
 	return expansion;
 }
 
+static const struct front *front_of(const struct wrapping *wrapping)
+{
+	return wrapping->expansion.bindings ? wrapping->expansion.bindings->front : NULL;
+}
+
 static void emit_instruction(struct wrapper *wrapper, u32 at)
 {
 	const struct bpf_insn *instruction = &wrapper->routine->code.items[at];
@@ -182,7 +187,7 @@ static void emit_instruction(struct wrapper *wrapper, u32 at)
 		wrapper->places[at + 1 + instruction->imm].is_called = true;
 		emit_aimed(p, *instruction, wrapper->places[at + 1 + instruction->imm].label);
 	} else if (instruction->code == (BPF_JMP | BPF_EXIT) && at < wrapper->main_size &&
-		   wrapper->wrapping->role != WRAP_BARE) {
+		   (wrapper->wrapping->role != WRAP_BARE || front_of(wrapper->wrapping))) {
 		emit_jump(p, wrapper->verdict);
 	} else if (instruction_is_wide(*instruction) &&
 		   instruction->src_reg == BPF_PSEUDO_MAP_IDX) {
@@ -268,6 +273,30 @@ static struct error *emit_prologue(struct wrapper *wrapper)
 	return NULL;
 }
 
+void emit_room_above_slots(struct program *p, u32 size)
+{
+	emit_restore(p, R1, SLOT_CONTEXT);
+	p->above_slots = size;
+	emit_save(p, SLOT_CONTEXT, R1);
+	emit_address(p, R1, FP, -(s32)size);
+	emit_save(p, SLOT_ARGUMENT, R1);
+}
+
+static void emit_behind_front(struct wrapper *wrapper, const struct front *front)
+{
+	struct program *p = wrapper->p;
+
+	emit_entry(p);
+	front->emit(p, front, wrapper->verdict);
+	emit_restore(p, R1, SLOT_CONTEXT);
+	emit_address(p, R2, FP, -(s32)p->above_slots);
+	ascribe(wrapper, 0);
+	emit_function(wrapper, 0, wrapper->main_size);
+	label_place(p, wrapper->verdict);
+	emit_return(p);
+	ascribe(wrapper, wrapper->main_size - 1);
+}
+
 static void emit_epilogue(struct wrapper *wrapper)
 {
 	const struct wrapping *wrapping = wrapper->wrapping;
@@ -294,6 +323,23 @@ static void emit_epilogue(struct wrapper *wrapper)
 	label_place(p, wrapper->done);
 	emit_return(p);
 	ascribe(wrapper, wrapper->main_size - 1);
+}
+
+static struct error *emit_wrapped(struct wrapper *wrapper)
+{
+	const struct wrapping *wrapping = wrapper->wrapping;
+	struct program *p = wrapper->p;
+
+	if (p->site->is_one_call)
+		p->above_slots = ROUND_UP(wrapping->expansion.probe->format->size, 8);
+	else if (wrapping->imitates_registers)
+		p->above_slots =
+			ROUND_UP(program_offset(p, "pt_regs", PT_REGS_LAST) + sizeof(u64), 8);
+	TRY(emit_prologue(wrapper));
+	emit_function(wrapper, 0, wrapper->main_size);
+	if (wrapping->role != WRAP_BARE)
+		emit_epilogue(wrapper);
+	return NULL;
 }
 
 static struct error *refuse_timed_loop(const struct wrapper *wrapper, int *fd)
@@ -324,17 +370,12 @@ struct error *wrap_load(struct runtime *runtime, const struct site *site,
 
 	wrapper.verdict = label_new(wrapper.p);
 	wrapper.done = label_new(wrapper.p);
-	if (site->is_one_call)
-		wrapper.p->above_slots = ROUND_UP(wrapping->expansion.probe->format->size, 8);
-	else if (wrapping->imitates_registers)
-		wrapper.p->above_slots = ROUND_UP(
-			program_offset(wrapper.p, "pt_regs", PT_REGS_LAST) + sizeof(u64), 8);
 	TRY(survey(&wrapper));
 	describe_function(&wrapper, 0);
-	TRY(emit_prologue(&wrapper));
-	emit_function(&wrapper, 0, wrapper.main_size);
-	if (wrapping->role != WRAP_BARE)
-		emit_epilogue(&wrapper);
+	if (front_of(wrapping))
+		emit_behind_front(&wrapper, front_of(wrapping));
+	else
+		TRY(emit_wrapped(&wrapper));
 	wrapper.p->above_slots = 0;
 
 	/* A function follows its first caller. One that a stub has replaced has none. */

@@ -12,6 +12,7 @@ sources += files(
   'raw.c',
   'socket_wait.c',
   'recording.c',
+  'rows.c',
   'term.c',
   'truncation.c',
   'typed_frame.c',

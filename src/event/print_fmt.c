@@ -209,3 +209,21 @@ void print_fmt_write(struct buffer *out, const struct format *format)
 	buffer_deinit(&call.text);
 	buffer_deinit(&call.arguments);
 }
+
+void print_fmt_extend(struct format *format, const char *start, size_t count)
+{
+	SCOPED(buffer_deinit) struct buffer others = {};
+
+	if (*start != '"')
+		return;
+	print_fmt_write(&others, &(struct format){.fields = {format->fields.items + count,
+							     format->fields.count - count}});
+
+	const char *more = buffer_text(&others);
+	const char *arguments = literal_end(start), *more_arguments = literal_end(more);
+	AUTO_FREE char *joined =
+		xasprintf("%.*s %.*s%s%s", (int)(arguments - start - 1), start,
+			  (int)(more_arguments - more - 1), more + 1, arguments, more_arguments);
+
+	format_set_print_fmt(format, joined);
+}

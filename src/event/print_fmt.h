@@ -10,5 +10,8 @@
  */
 void print_fmt_write(struct buffer *out, const struct format *format);
 
+/* Gives FORMAT the print fmt START, which shows its first COUNT fields, and adds the others. */
+void print_fmt_extend(struct format *format, const char *start, size_t count);
+
 /* Appends NAME with '_' for whatever perf does not take as part of a name. */
 void print_fmt_add_name(struct buffer *out, const char *name);

@@ -1,6 +1,8 @@
 #include "expr/expression.h"
 
 #include "base/text.h"
+#include "event/event.h"
+#include "event/term.h"
 #include "expr/parser.h"
 
 static node parse_choice(struct parser *parser);
@@ -250,6 +252,41 @@ struct error *expression_parse(const struct probe *probe, const char *text, enum
 			    "an argument is a name, with members and constant indexes");
 	return error_prefix(parser.error, "in the %s for %s",
 			    use == EXPRESSION_CONDITION ? "filter" : "expression", probe->spelling);
+}
+
+u32 expression_string_size(const struct expression *string)
+{
+	const struct expression *limit =
+		string->operation == OP_STRING ? string->operands[1] : NULL;
+
+	if (limit && limit->operation == OP_CONSTANT && limit->number < EXPRESSION_STRING_SIZE)
+		return limit->number + 1;
+	return string->operation == OP_COMM ? COMM_SIZE : EXPRESSION_STRING_SIZE;
+}
+
+static const char *end_of_item(const char *at)
+{
+	for (int depth = 0; *at && (depth > 0 || *at != ',');) {
+		depth += !!strchr("([", *at) - !!strchr(")]", *at);
+		at = *at == '"' || *at == '\'' ? literal_end(at) : at + 1;
+	}
+	return at;
+}
+
+struct error *expressions_split(const char *list, string_vector *texts)
+{
+	const char *at = list;
+
+	do {
+		const char *start = at + strspn(at, " "), *end = at = end_of_item(start);
+
+		while (end > start && end[-1] == ' ')
+			end--;
+		if (end == start)
+			return error_usage("an expression is missing in '%s'", list);
+		vector_push(texts, xstrndup(start, end - start));
+	} while (*at++);
+	return NULL;
 }
 
 bool expression_uses(const struct expression *expression, const char *name)

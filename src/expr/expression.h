@@ -104,5 +104,11 @@ static inline bool expression_is_signed(const struct expression *expression)
 	return expression->type && expression->type->is_signed;
 }
 
+/* The room for all of STRING and its NUL, as far as there is that much. */
+u32 expression_string_size(const struct expression *string);
+
+/* Appends the expressions of a list, which is split at the commas that nothing encloses. */
+struct error *expressions_split(const char *list, string_vector *texts);
+
 /* Whether it reads the probe's value of that name. */
 bool expression_uses(const struct expression *expression, const char *name);

@@ -1,6 +1,7 @@
 sources += files(
   'classic.c',
   'expression.c',
+  'fields.c',
   'glob.c',
   'operand.c',
   'operator.c',

@@ -101,7 +101,7 @@ void histogram_add_text(struct buffer *out, const struct histogram *histogram)
 
 #define KEY(name) (histogram->is_duration ? name "_ns" : name)
 
-void histogram_add_json_figures(struct json *json, const struct histogram *histogram)
+void histogram_add_json_spread(struct json *json, const struct histogram *histogram)
 {
 	const struct histogram_counts *counts = &histogram->counts;
 
@@ -109,7 +109,6 @@ void histogram_add_json_figures(struct json *json, const struct histogram *histo
 	json_unsigned(json, KEY("p90"), histogram_percentile(counts, 90));
 	json_unsigned(json, KEY("p99"), histogram_percentile(counts, 99));
 	json_unsigned(json, KEY("max"), counts->max);
-	json_unsigned(json, KEY("sum"), counts->sum);
 	json_begin_array(json, "histogram");
 	for (size_t bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
 		if (!counts->buckets[bucket])
@@ -121,6 +120,12 @@ void histogram_add_json_figures(struct json *json, const struct histogram *histo
 		json_end_object(json);
 	}
 	json_end_array(json);
+}
+
+void histogram_add_json_figures(struct json *json, const struct histogram *histogram)
+{
+	json_unsigned(json, KEY("sum"), histogram->counts.sum);
+	histogram_add_json_spread(json, histogram);
 }
 
 void histogram_add_json(struct json *json, const char *key, const struct histogram *histogram)

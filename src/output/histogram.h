@@ -16,5 +16,7 @@ void histogram_add_text(struct buffer *out, const struct histogram *histogram);
  * `high` and `count` of each bucket in use. For durations, the keys of values end in `_ns`.
  */
 void histogram_add_json_figures(struct json *json, const struct histogram *histogram);
+/* The same without `sum`. */
+void histogram_add_json_spread(struct json *json, const struct histogram *histogram);
 /* An object with `name`, `count` and those. */
 void histogram_add_json(struct json *json, const char *key, const struct histogram *histogram);

@@ -14,6 +14,7 @@ sources += files(
   'report/text.c',
   'report/truncation.c',
   'report/windows.c',
+  'rows.c',
   'script.c',
   'trace/stream.c',
   'trace/summary.c',

@@ -67,6 +67,9 @@ static struct error *plan_selector(struct plan *plan, const struct selector *sel
 	bool claimed = false;
 
 	TRY(scriptlet_plan_claim(plan, selector, &claimed));
+	if (claimed && (selector->fields.count || selector->rows))
+		return error_usage("%s: %s goes with a probe, and a scriptlet writes what it likes",
+				   selector->spelling, selector->rows ? "a table" : "--field");
 	if (!claimed)
 		TRY(syscall_plan_claim(plan, selector, &claimed));
 	return claimed ? NULL : add_event(plan, selector);
@@ -94,9 +97,35 @@ static struct error *add_default_sampler(struct plan *plan)
 	return add_event(plan, &plan->default_sampler);
 }
 
+/* What `perf stat` counts, as far as this machine can. */
+static struct error *add_counters(struct plan *plan)
+{
+	static const char *const names[] = {"task-clock",  "context-switches", "cpu-migrations",
+					    "page-faults", "cycles",	       "instructions",
+					    "branches",	   "branch-misses"};
+	const struct request *request = plan->request;
+
+	if (request->cgroup || request->user ||
+	    (request->cpus && plan->scope.kind != SCOPE_MACHINE))
+		return error_hint(
+			error_usage("the processor's counters cannot be limited like that"),
+			"name a probe with -e, or a function to time with --window");
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		AUTO(error_free) struct error *absence = sampler_require(sampler_find(names[i]));
+
+		if (!absence)
+			vector_push(&plan->counters, sampler_find(names[i]));
+	}
+	return NULL;
+}
+
 static struct error *plan_events(struct plan *plan)
 {
-	vector_each(selector, &plan->request->events)
+	const struct request *request = plan->request;
+
+	if (request->mode == MODE_STAT && !request->events.count && !request->windows)
+		TRY(add_counters(plan));
+	vector_each(selector, &request->events)
 		TRY(plan_selector(plan, selector));
 	TRY(scriptlet_plan_complete(plan));
 	TRY(syscall_plan_complete(plan));
@@ -152,6 +181,7 @@ void plan_free(struct plan *plan)
 	vector_each(event, &plan->events)
 		probes_deinit(&event->probes);
 	vector_deinit(&plan->events);
+	vector_deinit(&plan->counters);
 	if (plan->resolver)
 		resolver_free(plan->resolver);
 	vector_deinit(&plan->members);

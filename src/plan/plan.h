@@ -28,6 +28,7 @@ struct plan {
 
 	VECTOR(struct planned_event) events;
 	struct selector default_sampler;
+	VECTOR(const struct sampler *) counters; /* which the kernel counts with no program */
 
 	/* Each is NULL if the run has none. */
 	struct scriptlet_plan *scriptlets;

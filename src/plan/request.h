@@ -43,6 +43,7 @@ struct request {
 	enum tristate sampling;
 	enum returns returns;
 	u64 ring_size;
+	u64 max_keys;
 
 	/* Each is NULL until one of its options is given. */
 	struct scriptlet_request *scriptlets;

@@ -110,13 +110,15 @@ struct error *syscall_plan_claim(struct plan *plan, const struct selector *selec
 	const char *spelling = selector->spelling;
 	struct syscall_pattern pattern = {};
 
-	/* `weir stat` counts a call as it does any probe. */
+	/* A call that is counted, or that gets more fields, is a probe like any other. */
+	if (selector->fields.count && (strchr("%!", *spelling) || text_after(spelling, "trace=")))
+		return error_usage("%s: --field takes calls by name or glob", spelling);
 	if (plan->request->mode == MODE_STAT &&
 	    (strchr("%!", *spelling) || text_after(spelling, "trace=")))
 		return error_hint(
 			error_usage("%s: weir stat takes calls by name or glob", spelling),
 			"weir trace --summary -e '%s' counts and times these", spelling);
-	if (plan->request->mode == MODE_STAT || sampler_find(spelling))
+	if (plan->request->mode == MODE_STAT || sampler_find(spelling) || selector->fields.count)
 		return NULL;
 	if (plan->syscalls)
 		pattern = plan->syscalls->latest;

@@ -245,6 +245,7 @@ void selectors_deinit(selector_vector *selectors)
 	vector_each(selector, selectors) {
 		free(selector->spelling);
 		free(selector->filter);
+		strings_deinit(&selector->fields);
 		free(selector->terms.name);
 		strings_deinit(&selector->terms.maps);
 	}

@@ -34,11 +34,20 @@ struct terms {
 	string_vector maps; /* what follows each "map:" */
 };
 
+/* The options of `weir stat` that split a count into rows. */
+struct row_request {
+	string_vector keys;
+	const char *sum, *histogram; /* each may be NULL */
+	u64 top;
+};
+
 struct selector {
 	char *spelling;
 	struct terms terms;
-	char *filter;	    /* from --filter, or NULL */
-	bool follows_comma; /* it continues the list of the item before it */
+	char *filter;		  /* from --filter, or NULL */
+	string_vector fields;	  /* NAME=EXPR */
+	struct row_request *rows; /* borrowed, or NULL */
+	bool follows_comma;	  /* it continues the list of the item before it */
 };
 
 typedef VECTOR(struct selector) selector_vector;

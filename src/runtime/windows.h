@@ -54,6 +54,8 @@ struct window_set {
 	u64 salt; /* a tag is a key XOR this */
 	struct window_control *control;
 	struct area durations; /* a histogram area */
+	/* A program that completes one puts its label above the slots, with its duration first. */
+	bool is_handed_over;
 };
 
 struct error *window_set_init(struct window_set *set, const struct window_table *table,

@@ -1,6 +1,6 @@
 /* The plain -e events. Each is a generated program: scope, gate, filter, period, record. */
+#include "capture/rows/rows.h"
 #include "capture/sources.h"
-
 #include "codegen/guard.h"
 #include "codegen/hit.h"
 #include "codegen/predicate.h"
@@ -37,52 +37,98 @@ static void set_rate(struct stream *stream, const struct probe *probe, const str
 		stream->frequency = terms->frequency ?: request->frequency ?: DEFAULT_FREQUENCY;
 }
 
-static struct error *emit_event(struct program *p, const struct planned_event *event,
-				const struct probe *probe, const struct stream_writer *writer)
+/* What the programs of one probe are generated from. */
+struct probe_job {
+	struct front front;
+	struct tracer *tracer;
+	const struct planned_event *event;
+	const struct probe *probe;
+	const struct stream_writer *writer;
+	const struct row_recipe *recipe; /* or NULL */
+	struct hit_layout layout;	 /* zeroed without --field */
+};
+
+static void probe_job_deinit(struct probe_job *job)
 {
-	const struct selector *selector = event->selector;
+	hit_layout_deinit(&job->layout);
+}
+
+static void emit_admission(struct program *p, const struct probe_job *job, label rejected)
+{
+	const struct selector *selector = job->event->selector;
+
+	if (job->event->own_gate)
+		emit_own_gate_guard(p, job->event->own_gate - 1, rejected);
+	else if (!selector->terms.ungated)
+		emit_gate_guard(p, rejected);
+	emit_scope_guard(p, &selector->terms, rejected);
+	if (selector->filter)
+		program_fail(p, emit_predicate(p, job->probe, selector->filter, rejected));
+	if (!job->probe->sampler)
+		emit_period_guard(p, job->writer, job->writer->stream->period, rejected);
+}
+
+static void emit_event(struct program *p, const struct probe_job *job)
+{
 	label done = label_new(p);
 
 	emit_entry(p);
-	if (event->own_gate)
-		emit_own_gate_guard(p, event->own_gate - 1, done);
-	else if (!selector->terms.ungated)
-		emit_gate_guard(p, done);
-	emit_scope_guard(p, &selector->terms, done);
-	if (selector->filter)
-		TRY(emit_predicate(p, probe, selector->filter, done));
-	if (probe->sampler) {
-		emit_record_open(p, writer, 0, done);
-		emit_record_close(p, writer, 0);
-	} else {
-		emit_period_guard(p, writer, writer->stream->period, done);
-		emit_hit(p, probe, writer);
-	}
+	emit_admission(p, job, done);
+	if (job->layout.format)
+		emit_extended_hit(p, job->probe, &job->layout, job->writer);
+	else
+		emit_hit(p, job->probe, job->writer);
 	label_place(p, done);
 	emit_return(p);
-	return NULL;
+}
+
+static void emit_row_front(struct program *p, const struct front *front, label rejected)
+{
+	const struct probe_job *job = container_of(front, struct probe_job, front);
+
+	emit_admission(p, job, rejected);
+	emit_room_above_slots(p, rows_hit_size(job->tracer));
+	emit_row_hit(p, job->recipe, job->probe, rows_hit_size(job->tracer));
+}
+
+static struct error *load_site(const struct probe_job *job, const struct site *site)
+{
+	const struct sampler *sampler = job->probe->sampler;
+	struct attachment attachment = {-1, site, &job->event->selector->terms, job->writer,
+					sampler};
+
+	if (job->recipe)
+		return rows_load(job->tracer, job->recipe, &job->front, attachment);
+
+	AUTO(program_free) struct program *program = program_new(job->tracer->runtime, site);
+
+	emit_event(program, job);
+	return tracer_load(job->tracer, program, sampler ? "weir_sampler" : "weir_probe",
+			   attachment);
 }
 
 static struct error *load_probe(struct tracer *tracer, const struct planned_event *event,
 				const struct probe *probe, const struct ring_set *ring_set)
 {
-	const struct terms *terms = &event->selector->terms;
-	const struct stream_writer *writer;
+	const struct selector *selector = event->selector;
+	SCOPED(probe_job_deinit)
+	struct probe_job job = {
+		{emit_row_front}, tracer, event, probe, .recipe = rows_recipe(tracer, probe)};
 
-	TRY(tracer_add_stream(tracer, ring_set, probe->name, probe->format, terms, &writer));
-	set_rate(tracer->recording->streams.items[writer->stream->index], probe, terms,
-		 tracer->plan->request);
-	if (writer->ring_set)
+	if (selector->fields.count)
+		TRY(hit_layout_init(&job.layout, probe, &selector->fields));
+	/* Without a format a stream is never joined with another of its name. */
+	TRY(tracer_add_stream(tracer, ring_set, probe->name,
+			      job.recipe ? NULL : job.layout.format ?: probe->format,
+			      &selector->terms, &job.writer));
+	set_rate(tracer->recording->streams.items[job.writer->stream->index], probe,
+		 &selector->terms, tracer->plan->request);
+	if (job.recipe)
+		job.recipe->table->stream = job.writer->stream;
+	if (ring_set)
 		probe_warn_of_fields(probe);
-	vector_each(site, &probe->sites) {
-		AUTO(program_free) struct program *program = program_new(tracer->runtime, site);
-
-		TRY(emit_event(program, event, probe, writer));
-		TRY(tracer_load(tracer, program, probe->sampler ? "weir_sampler" : "weir_probe",
-				(struct attachment){.terms = terms,
-						    .writer = writer,
-						    .sampler = probe->sampler}));
-	}
+	vector_each(site, &probe->sites)
+		TRY(load_site(&job, site));
 	return NULL;
 }
 

@@ -1,5 +1,6 @@
 /* The programs behind --window, --start, --stop and --trigger: scope, filter, key, action. */
 #include "base/text.h"
+#include "capture/rows/rows.h"
 #include "capture/windows/run.h"
 #include "codegen/fetch.h"
 #include "codegen/guard.h"
@@ -26,6 +27,9 @@ struct job {
 	const struct window_edge *edge;
 	enum turn turn;
 	label done;
+	void (*emit_action)(const struct job *job);
+	const struct row_recipe *recipe; /* or NULL */
+	struct front front;
 };
 
 static void emit_loop_guard(struct program *p, label other)
@@ -63,6 +67,18 @@ static enum slot emit_into_slots(struct program *p, const struct expression *exp
 		emit_save(p, lowest - word, R0);
 		emit_set(p, R0, 0);
 	}
+	return lowest;
+}
+
+/* A window that is summed by key carries its hit as its label. */
+static enum slot emit_hit_into_slots(const struct job *job)
+{
+	u32 size = job->windows->table.label_size;
+	enum slot lowest = program_add_slots(job->p, size / sizeof(u64));
+
+	emit_slot_address(job->p, R0, lowest);
+	emit_save(job->p, SLOT_ARGUMENT, R0);
+	emit_row_hit(job->p, job->recipe, job->edge->probe, size);
 	return lowest;
 }
 
@@ -174,7 +190,9 @@ static void emit_begin(const struct job *job)
 	if (source == SOURCE_LOOP)
 		emit_loop_guard(p, job->done);
 	emit_admission(job);
-	if (edge->label)
+	if (job->recipe)
+		extras.label = emit_hit_into_slots(job);
+	else if (edge->label)
 		extras.label = emit_into_slots(p, edge->label, job->windows->table.label_size);
 	if (source == SOURCE_CALL) {
 		emit_frame(p, edge->probe);
@@ -248,10 +266,45 @@ static void emit_pull(const struct job *job)
 		     job->edge->selector->terms.name ?: job->edge->probe->spelling);
 }
 
+/* Lets the program that sums go on only if the action has completed a window. */
+static void emit_summed_action(struct program *p, const struct front *front, label rejected)
+{
+	struct job job = *container_of(front, struct job, front);
+	s32 hit = -(s32)job.windows->table.label_size;
+
+	job.p = p;
+	job.done = rejected;
+	emit_room_above_slots(p, -hit);
+	emit_set(p, R0, 0);
+	emit_store(p, FP, hit + (s32)offsetof(struct row_hit, table), sizeof(u64), R0);
+	job.emit_action(&job);
+	emit_load(p, R0, FP, hit + (s32)offsetof(struct row_hit, table), sizeof(u64));
+	emit_jump_if(p, R0, BPF_JEQ, 0, rejected);
+	p->slot_count = SLOT_FIRST_FREE;
+	emit_address(p, R0, FP, hit);
+	emit_save(p, SLOT_ARGUMENT, R0);
+	emit_row_hit_end(p, job.recipe, job.edge->probe);
+}
+
+static bool completes_windows(const struct job *job)
+{
+	return job->edge &&
+	       (job->emit_action != emit_begin || job->watched->planned->source == SOURCE_FRAME);
+}
+
 static struct error *load_at(struct job job, const struct site *site, const char *name,
 			     void (*emit_action)(const struct job *job))
 {
 	struct tracer *tracer = job.windows->tracer;
+	struct attachment attachment = {.site = site,
+					.terms = job.edge ? &job.edge->selector->terms : NULL,
+					.turn = job.turn};
+
+	job.emit_action = emit_action;
+	job.front.emit = emit_summed_action;
+	if (job.recipe && completes_windows(&job))
+		return rows_load(tracer, job.recipe, &job.front, attachment);
+
 	AUTO(program_free) struct program *p = job.p = program_new(tracer->runtime, site);
 
 	job.done = label_new(p);
@@ -259,10 +312,7 @@ static struct error *load_at(struct job job, const struct site *site, const char
 	emit_action(&job);
 	label_place(p, job.done);
 	emit_return(p);
-	return tracer_load(
-		tracer, p, name,
-		(struct attachment){.terms = job.edge ? &job.edge->selector->terms : NULL,
-				    .turn = job.turn});
+	return tracer_load(tracer, p, name, attachment);
 }
 
 static struct error *load_edges(struct job job, const edge_vector *edges, const char *name,
@@ -303,7 +353,9 @@ struct error *window_programs_load(struct windows *windows, const struct watched
 		[SOURCE_FRAME] = NULL,
 	};
 	const struct planned_window *planned = watched->planned;
-	struct job job = {.windows = windows, .watched = watched};
+	struct job job = {.windows = windows,
+			  .watched = watched,
+			  .recipe = rows_recipe(windows->tracer, planned)};
 
 	if (planned->source == SOURCE_REQUEST)
 		return NULL;

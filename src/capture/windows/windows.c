@@ -2,6 +2,7 @@
 
 #include "abi/scheduler.h"
 #include "base/text.h"
+#include "capture/rows/rows.h"
 #include "capture/sources.h"
 #include "capture/windows/offcpu.h"
 #include "capture/windows/run.h"
@@ -41,8 +42,12 @@ static struct error *create_table(struct windows *windows, const struct ring_set
 	const struct window_plan *plan = windows->plan;
 	struct window_table *table = &windows->table;
 	struct tracer *tracer = windows->tracer;
+	u32 label_size = plan->label_size;
 
-	TRY(window_table_init(table, tracer->runtime, plan->capacity, plan->label_size));
+	vector_each(planned, &plan->windows)
+		if (rows_recipe(tracer, planned))
+			label_size = rows_hit_size(tracer);
+	TRY(window_table_init(table, tracer->runtime, plan->capacity, label_size));
 	if (plan->off_cpu || plan->may_share)
 		table->marks = &windows->marks;
 	if (!ring_set)
@@ -88,6 +93,12 @@ static struct error *add_set(struct windows *windows, const char *name,
 	TRY(window_set_init(&watched->set, &windows->table, windows->tracer->runtime,
 			    windows->sets.count - 1));
 	watched_begin(windows, watched);
+
+	const struct row_recipe *recipe = rows_recipe(windows->tracer, planned);
+
+	watched->set.is_handed_over = recipe;
+	if (recipe)
+		recipe->table->window = watched->durations->name;
 	return NULL;
 }
 
