@@ -2,23 +2,26 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "perfdata/destination.h"
-#include "perfdata/reader.h"
+#include "perfdata/series.h"
+#include "perfdata/stored.h"
 
 #include <stdio.h>
 
-/* Starts zeroed but for the paths, and for the reader if the recording is open already. */
+/* Starts zeroed but for the output. */
 struct job {
-	const char *input;  /* NULL is the usual one */
 	const char *output; /* NULL or "-" is standard output */
-	struct reader *reader;
+	char *input;	    /* what to call the inputs */
+	struct series inputs;
 	struct analysis *analysis;
 	struct destination *destination;
 	FILE *out;
 };
 
-/* Opens both ends, so that a bad path is found before the long work. */
-struct error *job_open(struct job *job);
+/* One of these two comes first. With neither PATHS nor OPERANDS, the input is the usual one. */
+struct error *job_read_paths(struct job *job, const string_vector *paths, char **operands);
+struct error *job_read_part(struct job *job, const struct stored_part *part);
+/* Comes before the long work, so that a bad path is found at once. */
+struct error *job_open_output(struct job *job);
 struct error *job_analyze(struct job *job, const struct analysis_options *options);
 /* Only now does the output take the place of a file of its name. */
 struct error *job_finish(struct job *job);

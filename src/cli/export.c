@@ -16,7 +16,7 @@ enum format_choice {
 static const char *const format_names[] = {"folded", "pprof", "perfetto", NULL};
 
 struct settings {
-	const char *input;
+	string_vector inputs;
 	const char *output;
 	const char *format;
 	const char *event;
@@ -40,7 +40,7 @@ static struct error *choose_format(const struct settings *settings, size_t *form
 static struct error *choose_stream(const struct job *job, const char *name,
 				   const struct stream **stream)
 {
-	const struct recording *recording = reader_recording(job->reader);
+	const struct recording *recording = series_recording(&job->inputs);
 	SCOPED(buffer_deinit) struct buffer names = {};
 
 	vector_each(each, &recording->streams) {
@@ -72,12 +72,13 @@ static void warn_if_empty(const struct job *job, const struct stream *stream)
 static struct error *run(void *given, char **operands, int *status)
 {
 	const struct settings *settings = given;
-	SCOPED(job_deinit) struct job job = {settings->input, settings->output};
+	SCOPED(job_deinit) struct job job = {settings->output};
 	const struct stream *stream = NULL;
 	size_t format = 0;
 
 	TRY(choose_format(settings, &format));
-	TRY(job_open(&job));
+	TRY(job_read_paths(&job, &settings->inputs, operands));
+	TRY(job_open_output(&job));
 	if (format != PERFETTO)
 		TRY(choose_stream(&job, settings->event, &stream));
 
@@ -104,8 +105,9 @@ static struct error *run(void *given, char **operands, int *status)
 #define AT(member) offsetof(struct settings, member)
 
 static const struct option options[] = {
-	{'i', "input", "FILE", "the recording (default perf.data); - is standard input", set_text,
-	 AT(input)},
+	{'i', "input", "FILE",
+	 "the recording (default perf.data), or each of its parts; - is standard input", add_text,
+	 AT(inputs)},
 	{0, "format", "FORMAT", "folded, pprof or perfetto", set_text, AT(format)},
 	{'o', "output", "FILE", "where to write (default standard output)", set_text, AT(output)},
 	{'e', "event", "NAME", "for folded and pprof, the event (default the first)", set_text,
@@ -118,6 +120,7 @@ static const struct option options[] = {
 const struct command export_command = {
 	.name = "export",
 	.summary = "write a recording as folded stacks, a pprof profile or a Perfetto trace",
+	.operands = "[FILE...]",
 	.examples = "# Blocked time, for flamegraph.pl or speedscope\n"
 		    "weir export --format folded -e offcpu-time -o blocked.folded\n"
 		    "# For go tool pprof, Pyroscope or Parca\n"

@@ -98,12 +98,17 @@ static struct error *thin(struct finisher *finisher, struct task *task)
 
 static struct error *tell_listener(struct finisher *finisher, struct task *task)
 {
-	AUTO_FREE char *path = destination_current_path(&task->file->place);
-	struct finished_part part = {task->file, path, task->passed_over ?: task->epoch.results};
+	SCOPED(job_deinit) struct job job = {};
+	struct finished_part part = {&job, task->passed_over ?: task->epoch.results};
 
+	if (!finisher->listener)
+		return NULL;
 	if (task->passed_over)
 		results_add(task->passed_over, task->epoch.results);
-	return finisher->listener ? finisher->listener->hear(finisher->listener, &part) : NULL;
+	TRY(job_read_part(&job, task->file));
+	for (struct part_listener *each = finisher->listener; each; each = each->next)
+		TRY(each->hear(each, &part));
+	return NULL;
 }
 
 static struct error *finish_part(struct finisher *finisher, struct task *task)

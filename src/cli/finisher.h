@@ -1,15 +1,13 @@
 /*
- * A stage before the writer that takes each epoch's file from it, thins it and passes it to a
- * listener. In a divided run a thread does that, so the capture waits for it only at the end.
+ * A stage before the writer that takes each epoch's file from it, thins it and passes it to
+ * listeners. In a divided run a thread does that, so the capture waits for it only at the end.
  */
 #pragma once
 
-#include "event/sink.h"
-#include "perfdata/stored.h"
+#include "cli/analyze.h"
 
 struct finished_part {
-	const struct stored_part *file;
-	const char *path;
+	struct job *job; /* has it as its input. The first listener analyzes it for all */
 	/* Of its epoch, and of any before it for which there was no time. */
 	const struct recording *results;
 };
@@ -17,6 +15,7 @@ struct finished_part {
 struct part_listener {
 	/* A failure ends the run. */
 	struct error *(*hear)(struct part_listener *listener, const struct finished_part *part);
+	struct part_listener *next;
 };
 
 /* NEXT leads to WRITER. LISTENER may be NULL. */

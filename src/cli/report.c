@@ -81,7 +81,7 @@ struct error *report_check(const struct report_settings *settings)
 
 struct error *report_run(const struct report_settings *settings, struct job *job)
 {
-	TRY(job_open(job));
+	TRY(job_open_output(job));
 	TRY(job_analyze(job, &(struct analysis_options){settings->symbols}));
 	TRY(check_windows(settings, job));
 	write_report(settings, job);
@@ -94,16 +94,19 @@ struct error *report_run(const struct report_settings *settings, struct job *job
 static struct error *run(void *given, char **operands, int *status)
 {
 	const struct report_settings *settings = given;
-	SCOPED(job_deinit) struct job job = {settings->input, settings->html};
+	SCOPED(job_deinit) struct job job = {settings->html};
 
-	return report_check(settings) ?: report_run(settings, &job);
+	TRY(report_check(settings));
+	TRY(job_read_paths(&job, &settings->inputs, operands));
+	return report_run(settings, &job);
 }
 
 #define AT(member) offsetof(struct report_settings, member)
 
 static const struct option options[] = {
-	{'i', "input", "FILE", "the recording (default perf.data); - is standard input", set_text,
-	 AT(input)},
+	{'i', "input", "FILE",
+	 "the recording (default perf.data), or each of its parts; - is standard input", add_text,
+	 AT(inputs)},
 	{0, "json", NULL, "print one JSON object", set_flag, AT(json)},
 	{0, "html", "FILE", "write one page with flame graphs and timelines", set_text, AT(html)},
 	{0, "window-id", "N", "show that window alone, step by step", set_window_id, AT(window)},
@@ -120,10 +123,13 @@ static const struct option options[] = {
 const struct command report_command = {
 	.name = "report",
 	.summary = "say why the slow windows were slow, and where the samples fell",
+	.operands = "[FILE...]",
 	.examples = "# The finding, its suspects and the slowest windows\n"
 		    "weir report\n"
 		    "# One of those windows, step by step\n"
 		    "weir report --window-id 1234\n"
+		    "# All the parts of a run with --switch-output\n"
+		    "weir report -i perf.data.2*\n"
 		    "# A page to explore or to send on\n"
 		    "weir report --html report.html\n",
 	.groups = (const struct option_group[]){{"Options", options}, {}},

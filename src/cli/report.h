@@ -10,7 +10,7 @@ struct window_id {
 };
 
 struct report_settings {
-	const char *input;
+	string_vector inputs;
 	const char *html;
 	bool json;
 	bool is_short; /* the answer, without the tables */
@@ -21,5 +21,5 @@ struct report_settings {
 };
 
 struct error *report_check(const struct report_settings *settings);
-/* Opens JOB, and takes it to its end. */
+/* Takes JOB, which has its inputs, to its end. */
 struct error *report_run(const struct report_settings *settings, struct job *job);

@@ -29,7 +29,6 @@ static bool has_windows(const struct recording *results)
 static struct error *answer(struct part_listener *listener, const struct finished_part *part)
 {
 	const struct settings *settings = container_of(listener, struct settings, listener);
-	SCOPED(job_deinit) struct job job = {part->path, settings->report.html};
 
 	/* The only part comes when the run is over, and Ctrl-C may as well cut its analysis short.
 	 */
@@ -38,8 +37,8 @@ static struct error *answer(struct part_listener *listener, const struct finishe
 	/* The run's warning says more than a report could. */
 	if (!has_windows(part->results) && !settings->report.json && !settings->report.html)
 		return NULL;
-	TRY(stored_part_open(part->file, &job.reader));
-	return report_run(&settings->report, &job);
+	part->job->output = settings->report.html;
+	return report_run(&settings->report, part->job);
 }
 
 /* What would spoil the answer is found before the run. */

@@ -10,6 +10,7 @@ sources += files(
   'report/json.c',
   'report/json_windows.c',
   'report/page.c',
+  'report/parts.c',
   'report/prose.c',
   'report/text.c',
   'report/truncation.c',

@@ -2,6 +2,7 @@
 
 #include "output/histogram.h"
 #include "output/report/finding.h"
+#include "output/report/parts.h"
 
 #include <math.h>
 
@@ -188,6 +189,7 @@ void json_report_add(struct json_report *writer)
 	vector_each(study, &report->studies)
 		json_report_add_study(writer, *study);
 	json_end_array(json);
+	parts_add_json(json, report);
 
 	json_begin_array(json, "events");
 	vector_each(profile, &report->analysis->profiles)

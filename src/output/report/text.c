@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "output/histogram.h"
+#include "output/report/parts.h"
 
 #include <math.h>
 
@@ -279,8 +280,10 @@ static void add_all(struct sheet *sheet, size_t height)
 	const struct report *report = sheet->report;
 
 	add_findings(sheet);
-	vector_each(study, &report->studies)
+	vector_each(study, &report->studies) {
 		sheet_add_study(sheet, *study);
+		sheet_add_parts(sheet, *study);
+	}
 	add_overview(sheet);
 	vector_each(profile, &report->analysis->profiles)
 		if (profile->stacks.count && !stream_is_bookkeeping(profile->stream))
