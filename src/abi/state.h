@@ -24,6 +24,7 @@ struct run_state {
 	/* Programs do nothing while this is 0. weir_stop() clears it and rings the doorbell. */
 	_Alignas(64) __u32 running;
 	__u32 command_tid; /* joins the scope when it calls exec */
+	__u64 cgroup_id;   /* of the scope's, if it has one */
 
 	__u32 own_gates[OWN_GATES_MAX]; /* each stands in for the gate, for one set of events */
 

@@ -5,6 +5,7 @@
 #include "capture/dispatcher.h"
 #include "capture/epochs.h"
 #include "capture/inventory.h"
+#include "capture/joiners.h"
 #include "capture/links.h"
 #include "capture/pipeline.h"
 #include "capture/rows/rows.h"
@@ -35,7 +36,8 @@ struct capture {
 	inventory inventory;
 	struct drain *drain;
 	struct pipeline pipeline;
-	struct sink *epochs; /* one of the tracer's stages, in a run that records */
+	struct sink *epochs;  /* one of the tracer's stages, in a run that records */
+	struct sink *joiners; /* NULL unless the scope is a cgroup */
 	u64 next_check;
 };
 
@@ -109,6 +111,7 @@ void capture_free(struct capture *capture)
 		free(*feed);
 	vector_deinit(&capture->feeds);
 	inventory_deinit(&capture->inventory);
+	sink_free(capture->joiners);
 	pipeline_deinit(&capture->pipeline);
 	tracer_deinit(&capture->tracer);
 	free(capture);
@@ -206,6 +209,7 @@ static struct error *deliver_while_running(struct capture *capture)
 
 		await(drain_descriptor(capture->drain), MIN(deadline, next_epoch));
 		TRY(pass_triggers(capture));
+		TRY(watch_follow_cgroup(&capture->watch));
 		TRY(drain_step(capture->drain, &pipeline->receiver, &reached));
 		sources_poll(&capture->tracer);
 		TRY(pipeline_advance(pipeline, reached));
@@ -293,9 +297,14 @@ static struct error *deliver(struct capture *capture)
 
 struct error *capture_run(struct capture *capture, struct sink *sink)
 {
+	const struct scope *scope = &capture->tracer.plan->scope;
+
 	if (signals_stop_request())
 		return error_new("interrupted before the start");
 	pipeline_connect(&capture->pipeline, capture->watch.sideband, sink);
+	if (scope->kind == SCOPE_MACHINE && scope->cgroup &&
+	    capture->tracer.plan->request->mode != MODE_STAT)
+		capture->pipeline.first = capture->joiners = joiners_new(capture->pipeline.first);
 	capture->tracer.outcome.started = clock_now();
 	set_running(capture, true);
 	if (!capture->child.pid)

@@ -4,6 +4,7 @@ sources += files(
   'dispatcher.c',
   'epochs.c',
   'inventory.c',
+  'joiners.c',
   'links.c',
   'pipeline.c',
   'requests/events.c',

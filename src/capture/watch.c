@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 static bool is_unscoped(const struct attachment *attachment)
 {
@@ -191,20 +192,28 @@ static bool perf_follows(struct perf_target cgroup)
 	return !error;
 }
 
-static struct error *watch_cpus(struct watch *watch)
+static struct error *open_cpu_events(struct watch *watch)
 {
 	const struct runtime *runtime = watch->tracer->runtime;
 	const char *path = runtime->scope->cgroup;
 	AUTO_CLOSE int cgroup = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 
-	watch->has_cpu_events = true;
-	TRY(cpus_online(&watch->cpus));
 	for (u32 cpu = 0; cpu < runtime->cpu_count; cpu++) {
 		struct perf_target members = {cgroup, cpu, true}, all = {-1, cpu};
 
 		if (cpus_has(&watch->cpus, cpu))
 			TRY(watch_cpu(watch, cgroup >= 0 && perf_follows(members) ? members : all));
 	}
+	return NULL;
+}
+
+static struct error *watch_cpus(struct watch *watch)
+{
+	const char *path = watch->tracer->runtime->scope->cgroup;
+
+	watch->has_cpu_events = true;
+	TRY(cpus_online(&watch->cpus));
+	TRY(open_cpu_events(watch));
 	if (path && !watches_whole_machine(watch))
 		procfs_cgroup_processes(path, &watch->processes);
 	else
@@ -256,6 +265,29 @@ bool watch_is_deserted(const struct watch *watch)
 		     (scope->kind == SCOPE_PROCESSES && status.thread_count > 1)))
 			return false;
 	return scope->ids.count;
+}
+
+struct error *watch_follow_cgroup(struct watch *watch)
+{
+	struct runtime *runtime = watch->tracer->runtime;
+	const char *path = runtime->scope->cgroup;
+	struct stat status;
+
+	if (!path || stat(path, &status) || status.st_ino == runtime->state->cgroup_id)
+		return NULL;
+	if (runtime->scope->kind == SCOPE_MACHINE) {
+		close_samplers(watch);
+		sideband_shed(watch->sideband);
+		TRY(open_cpu_events(watch));
+	}
+
+	AUTO(error_free) struct error *error = runtime_hold_cgroup(runtime);
+
+	/* A unit that fails at once has lost its cgroup again by now. */
+	if (error)
+		return error->number == ENOENT ? NULL : TAKE(error);
+	log_note("the cgroup %s was made anew, and is watched again", path);
+	return NULL;
 }
 
 void watch_check_cpus(struct watch *watch)

@@ -25,6 +25,8 @@ void watch_deinit(struct watch *watch);
 
 /* Whether all the tasks of -p or -t have ended. */
 bool watch_is_deserted(const struct watch *watch);
+/* Moves on to a new cgroup at the scope's path, as systemd makes one whenever it starts a unit. */
+struct error *watch_follow_cgroup(struct watch *watch);
 /* Warns of CPUs that have come online, where that matters. */
 void watch_check_cpus(struct watch *watch);
 /* Stops the samplers and the sideband, and returns how many of its records were lost in all. */

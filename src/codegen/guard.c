@@ -139,7 +139,8 @@ static void guard_task_cgroup(struct program *p, enum slot task, label outside)
 	emit_save(p, depth, R1);
 	emit_peek(p, R0, program_offset(p, "cgroup", "kn"), 8);
 	emit_peek(p, R0, program_offset(p, "kernfs_node", "id"), 8);
-	emit_set(p, R1, p->runtime->cgroup_id);
+	emit_state(p, R1, cgroup_id);
+	emit_load(p, R1, R1, 0, 8);
 	emit_jump_if_reg(p, R0, BPF_JEQ, R1, inside);
 	emit_restore(p, R0, cgroup);
 	emit_peek(p, R0, program_offset(p, "cgroup", "self.parent"), 8);

@@ -13,19 +13,21 @@
 #define RING_BUDGET (128 * MIB)
 #define RING_SMALLEST (128 * KIB)
 
-static struct error *hold_cgroup(struct runtime *runtime, const char *path)
+struct error *runtime_hold_cgroup(struct runtime *runtime)
 {
+	const char *path = runtime->scope->cgroup;
 	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat status;
 
 	if (folder < 0 || fstat(folder, &status))
 		return error_errno(errno, "cannot open the cgroup %s", path);
-	runtime->cgroup_id = status.st_ino;
-	runtime->cgroup_map = bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, "weir_cgroup", sizeof(u32),
-					     sizeof(folder), 1, NULL);
+	if (runtime->cgroup_map < 0)
+		runtime->cgroup_map = bpf_map_create(BPF_MAP_TYPE_CGROUP_ARRAY, "weir_cgroup",
+						     sizeof(u32), sizeof(folder), 1, NULL);
 	if (runtime->cgroup_map < 0 ||
 	    bpf_map_update_elem(runtime->cgroup_map, &(u32){0}, &folder, BPF_ANY))
 		return privilege_explain(error_errno(errno, "cannot watch the cgroup %s", path));
+	runtime->state->cgroup_id = status.st_ino;
 	return NULL;
 }
 
@@ -43,7 +45,7 @@ static struct error *create_maps(struct runtime *runtime)
 		memcpy(runtime->cpus.memory, &scope->cpus, sizeof(scope->cpus));
 	}
 	if (scope->cgroup)
-		TRY(hold_cgroup(runtime, scope->cgroup));
+		TRY(runtime_hold_cgroup(runtime));
 	runtime->doorbell =
 		bpf_map_create(BPF_MAP_TYPE_RINGBUF, "weir_doorbell", 0, 0, getpagesize(), NULL);
 	if (runtime->doorbell < 0)

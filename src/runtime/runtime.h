@@ -32,8 +32,7 @@ struct runtime {
 	struct area cpus;	 /* the scope's, as a struct cpus */
 	int doorbell;		 /* a BPF ring buffer that only wakes the reader */
 	int cgroup_map;		 /* holds the scope's cgroup */
-	u64 cgroup_id;
-	u64 secret; /* seals records */
+	u64 secret;		 /* seals records */
 	VECTOR(struct ring_set *) ring_sets;
 
 	const struct builtin *callee; /* see codegen/callee.h; or NULL */
@@ -47,6 +46,8 @@ struct runtime {
 /* *RUNTIME must be freed even after an error. */
 struct error *runtime_new(struct kernel *kernel, const struct scope *scope,
 			  struct runtime **result);
+/* Makes the scope's cgroup the one that has its path now. */
+struct error *runtime_hold_cgroup(struct runtime *runtime);
 void runtime_free(struct runtime *runtime);
 
 /* A set for which rings of ENOUGH bytes will do. It has none until runtime_create_rings(). */

@@ -18,6 +18,7 @@ struct perf_ring {
 struct sideband {
 	struct catalog catalog; /* describes the records to the decoder */
 	VECTOR(int) events;
+	u64 lost; /* by those that were closed */
 	u32 cpu_count;
 	struct perf_ring rings[];
 };
@@ -132,19 +133,48 @@ struct error *sideband_watch(struct sideband *sideband, struct perf_event_attr a
 	return give_ring(&sideband->rings[target.cpu], fd, target.cpu, feeds);
 }
 
-u64 sideband_stop(struct sideband *sideband)
+/* Returns how many records it has lost. */
+static u64 stop_event(int fd)
 {
-	u64 lost = 0;
+	struct {
+		u64 value, lost;
+	} counts;
+
+	ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
+	return read(fd, &counts, sizeof(counts)) == sizeof(counts) ? counts.lost : 0;
+}
+
+static bool owns_ring(const struct sideband *sideband, int fd)
+{
+	for (u32 cpu = 0; cpu < sideband->cpu_count; cpu++)
+		if (sideband->rings[cpu].control && sideband->rings[cpu].fd == fd)
+			return true;
+	return false;
+}
+
+void sideband_shed(struct sideband *sideband)
+{
+	size_t kept = 0;
 
 	vector_each(fd, &sideband->events) {
-		struct {
-			u64 value, lost;
-		} counts;
+		u64 lost = stop_event(*fd);
 
-		ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
-		if (read(*fd, &counts, sizeof(counts)) == sizeof(counts))
-			lost += counts.lost;
+		if (owns_ring(sideband, *fd)) {
+			sideband->events.items[kept++] = *fd;
+		} else {
+			sideband->lost += lost;
+			close(*fd);
+		}
 	}
+	sideband->events.count = kept;
+}
+
+u64 sideband_stop(struct sideband *sideband)
+{
+	u64 lost = sideband->lost;
+
+	vector_each(fd, &sideband->events)
+		lost += stop_event(*fd);
 	return lost;
 }
 

@@ -14,6 +14,8 @@ void sideband_free(struct sideband *sideband);
 struct error *sideband_watch(struct sideband *sideband, struct perf_event_attr attr,
 			     struct perf_target target, feed_vector *feeds);
 
+/* Stops the events that it has so far, so that others can take their place in its rings. */
+void sideband_shed(struct sideband *sideband);
 /* Ends the flow, and returns how many records the kernel has dropped in all. */
 u64 sideband_stop(struct sideband *sideband);
 
