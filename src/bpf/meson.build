@@ -6,6 +6,7 @@ foreach name : [
   'python',
   'request',
   'syscalls',
+  'scheduler',
 ]
   bpf_objects += custom_target(
     input: name + '.bpf.c',

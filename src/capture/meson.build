@@ -25,8 +25,10 @@ sources += files(
   'watch.c',
   'windows/offcpu.c',
   'windows/programs.c',
+  'windows/scheduler.c',
   'windows/summary.c',
   'windows/tally.c',
+  'windows/wait_notes.c',
   'windows/watcher.c',
   'windows/windows.c',
 )

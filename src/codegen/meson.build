@@ -15,7 +15,6 @@ sources += files(
   'program.c',
   'record.c',
   'sample_buffer.c',
-  'scheduler.c',
   'stubs.c',
   'syscall.c',
   'task.c',

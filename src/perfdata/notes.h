@@ -10,7 +10,7 @@
 #include "event/recording.h"
 #include "perfdata/layout.h"
 
-#define FILE_FORMAT_VERSION 1
+#define FILE_FORMAT_VERSION 2
 
 enum file_note {
 	FILE_NOTE_NONE, /* padding, and what notes_gather says until a note is whole */

@@ -121,6 +121,8 @@ static void choose_keying(struct planned_window *window)
 
 	if (probe->stack != STACK_FIXED)
 		window->keying = KEYED_BY_VALUE;
+	if (probe->stack == STACK_GOROUTINE)
+		window->goroutine_function = probe->function;
 	if (probe->stack == STACK_SWITCHED)
 		log_note("%s may run in coroutines, so a recursive call is a window of its own",
 			 window->name);

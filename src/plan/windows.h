@@ -35,6 +35,7 @@ struct planned_window {
 	enum window_source source;
 	const struct selector *selector; /* the first that asked for it */
 	enum window_keying keying;
+	const char *goroutine_function; /* of a call in a Go program; else NULL */
 	bool has_label;
 	enum label_type label_type;
 	edge_vector begins;

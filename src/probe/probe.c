@@ -27,6 +27,7 @@ void probes_deinit(probe_vector *probes)
 		format_free(probe->format);
 		free(probe->name);
 		free(probe->spelling);
+		free(probe->function);
 		free(probe);
 	}
 	vector_deinit(probes);
@@ -126,6 +127,7 @@ struct probe *probe_add_function(struct resolver *resolver, probe_vector *probes
 	struct probe *probe = probe_add(resolver, probes, stream_name(function, is_return),
 					xasprintf("%s%s", spelling, is_return ? "%return" : ""));
 
+	probe->function = xstrdup(function);
 	probe->is_function = true;
 	probe->is_return = is_return;
 	probe_start_format(probe);

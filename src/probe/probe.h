@@ -29,6 +29,7 @@ struct probe {
 	VECTOR(struct site) sites;
 
 	bool is_function; /* the entry or return of a function or a system call */
+	char *function;	  /* its bare name, or NULL */
 	bool is_return;
 	bool is_user; /* its pointers point into user memory */
 	enum stack_kind stack;

@@ -1,15 +1,17 @@
 #include "capture/windows/offcpu.h"
 
-#include "abi/scheduler.h"
 #include "base/clock.h"
 #include "base/table.h"
+#include "capture/windows/wait_notes.h"
 
-#include <stdio.h>
 #include <sys/queue.h>
 
-/* A shorter turn on a CPU is counted as the next holder's, to save an interval and its stack. */
-#define SHORTEST_TURN (100 * MICROSECOND)
 #define CUTS_A_MARGIN 4 /* bounds what a storm of triggers writes for each sleeping thread */
+#define TURNS_QUEUED                                                                 \
+	16 /* the same for a preempted one, which may also have moved to another CPU \
+	    */
+#define TURNS_REMEMBERED 64
+#define WORTH_A_STACK MILLISECOND /* of a followed thread's wait for a CPU, after a sleep */
 
 enum whereabouts {
 	ON_CPU,
@@ -17,17 +19,29 @@ enum whereabouts {
 	RUNNABLE,
 };
 
-/* A thread that has an interval under way. */
+/* A watched thread that has an interval under way. */
 struct thread {
 	u32 pid, tid;
 	enum whereabouts is;
 	u64 since;
 	struct buffer departure; /* a copy of the event, for its stack */
 	u64 losses;		 /* of the stage, at that time */
-	struct cause holder;	 /* of the CPU that it waits for, as far as is known */
+	u32 cpu;		 /* that it waits for, or NO_TASK if that is not known yet */
 	u32 turns_left;		 /* while this is nonzero it is in its CPU's queue */
 	LIST_ENTRY(thread) in_queue;
 	u64 shared_since; /* or 0 */
+};
+
+/* A task's time on a CPU that others were waiting for. */
+struct cpu_turn {
+	u64 end;
+	struct scheduling holder;
+};
+
+struct cpu {
+	LIST_HEAD(, thread) queue; /* those who were preempted here */
+	struct cpu_turn turns[TURNS_REMEMBERED];
+	u64 turn_count;
 };
 
 struct offcpu {
@@ -36,12 +50,12 @@ struct offcpu {
 	struct window_streams streams;
 	struct table threads;
 	VECTOR(struct thread *) spares;
-	LIST_HEAD(, thread) * queues; /* for each CPU, those who were preempted there */
+	struct cpu *cpus;
 	u64 losses;
 	u64 cut_at; /* the end of a margin that has not been reached; or 0 */
 	u64 last_cut;
 	u64 position;
-	struct buffer raw;
+	struct buffer raw, path;
 };
 
 static struct thread *thread_of(struct offcpu *stage, const struct event *event)
@@ -70,20 +84,85 @@ static struct error *send(struct offcpu *stage, enum window_stream which, struct
 	return sink_event(stage->sink.next, event);
 }
 
-/* Sends the part of the thread's wait that lies before TIME. */
-static struct error *send_wait(struct offcpu *stage, struct thread *thread, u64 time)
+/* Of EVENT, the thread, the CPU and the time are used. */
+static struct error *send_note(struct offcpu *stage, const struct event *event,
+			       const struct note *note)
 {
-	if (thread->is == ON_CPU || time <= thread->since)
+	struct event sent = {
+		EVENT_SAMPLE, event->cpu,
+		event->pid,   event->tid,
+		event->time,  .sample = {.period = 1, .raw = note_encode(note, &stage->raw)}};
+
+	return send(stage, STREAM_NOTE, &sent);
+}
+
+static struct error *name_outsider(struct offcpu *stage, const struct event *event,
+				   const struct scheduling *record)
+{
+	struct note note;
+
+	return scheduling_outsider(record, &note) ? send_note(stage, event, &note) : NULL;
+}
+
+/* Sends EVENT as an interval: a runnable one behind HOLDER, or with NULL a blocked one. */
+static struct error *send_interval(struct offcpu *stage, struct event event, u64 since, u64 until,
+				   const struct scheduling *holder)
+{
+	if (until <= since)
+		return NULL;
+	event.time = until;
+	event.sample.period = until - since;
+	event.sample.raw = (struct bytes){};
+	if (!holder)
+		return send(stage, STREAM_BLOCKED, &event);
+
+	struct cause cause = scheduling_cause(holder);
+
+	TRY(name_outsider(stage, &event, holder));
+	event.sample.raw = cause_encode(&cause, &stage->raw);
+	return send(stage, STREAM_RUNNABLE, &event);
+}
+
+static struct event without_stack(const struct event *event)
+{
+	return (struct event){EVENT_SAMPLE, event->cpu, event->pid, event->tid};
+}
+
+/* Sends the turns that others have had on CPU since *SINCE, which are past, and moves that on. */
+static struct error *send_past_turns(struct offcpu *stage, const struct event *event, u32 cpu_index,
+				     u64 *since)
+{
+	if (!stage->inputs.is_selecting || cpu_index >= stage->inputs.cpu_count)
 		return NULL;
 
-	struct event event = *(const struct event *)thread->departure.data;
+	const struct cpu *cpu = &stage->cpus[cpu_index];
+	u64 first = cpu->turn_count;
 
-	event.time = time;
-	event.sample.period = time - thread->since;
-	event.sample.raw = thread->is == RUNNABLE ? cause_encode(&thread->holder, &stage->raw)
-						  : (struct bytes){};
+	while (first && cpu->turn_count - first < TURNS_REMEMBERED &&
+	       cpu->turns[(first - 1) % TURNS_REMEMBERED].end > *since)
+		first--;
+	for (; first < cpu->turn_count; first++) {
+		const struct cpu_turn *turn = &cpu->turns[first % TURNS_REMEMBERED];
+
+		if (turn->holder.other_tid == event->tid)
+			continue;
+		TRY(send_interval(stage, *event, *since, turn->end, &turn->holder));
+		*since = turn->end;
+	}
+	return NULL;
+}
+
+/* Sends the part of the thread's wait that lies before TIME. HOLDER has had the CPU until then. */
+static struct error *send_wait(struct offcpu *stage, struct thread *thread, u64 time,
+			       const struct scheduling *holder)
+{
+	u64 since = thread->since;
+
+	if (thread->is == ON_CPU || time <= since)
+		return NULL;
 	thread->since = time;
-	return send(stage, thread->is == RUNNABLE ? STREAM_RUNNABLE : STREAM_BLOCKED, &event);
+	return send_interval(stage, *(const struct event *)thread->departure.data, since, time,
+			     thread->is == RUNNABLE ? holder : NULL);
 }
 
 static struct error *send_shared(struct offcpu *stage, struct thread *thread, u64 time, u32 cpu)
@@ -102,7 +181,7 @@ static struct error *send_shared(struct offcpu *stage, struct thread *thread, u6
 static struct error *cut(struct offcpu *stage, struct thread *thread, u64 time)
 {
 	if (thread->losses == stage->losses)
-		TRY(send_wait(stage, thread, time));
+		TRY(send_wait(stage, thread, time, &(struct scheduling){.other = OTHER_OUTSIDE}));
 	return send_shared(stage, thread, time, 0);
 }
 
@@ -111,11 +190,6 @@ static struct error *cut_all(struct offcpu *stage, u64 time)
 	table_each(entry, &stage->threads)
 		TRY(cut(stage, entry->value, time));
 	return NULL;
-}
-
-static struct cause other_in(const struct scheduling *record)
-{
-	return (struct cause){record->cause, record->other_pid, record->other_tid};
 }
 
 static void leave_queue(struct thread *thread)
@@ -133,24 +207,24 @@ static void depart(struct offcpu *stage, const struct event *event, const struct
 	thread->is = record->move == MOVE_BLOCKED ? BLOCKED : RUNNABLE;
 	thread->since = event->time;
 	thread->losses = stage->losses;
-	thread->holder = (struct cause){CAUSE_IDLE};
+	thread->cpu = thread->is == RUNNABLE ? event->cpu : NO_TASK;
 	event_copy(event, buffer_room(&thread->departure, event_copy_size(event)));
 	if (thread->is == RUNNABLE) {
-		thread->turns_left = HANDOVERS_FOLLOWED;
-		LIST_INSERT_HEAD(&stage->queues[event->cpu], thread, in_queue);
+		thread->turns_left = TURNS_QUEUED;
+		LIST_INSERT_HEAD(&stage->cpus[event->cpu].queue, thread, in_queue);
 	}
 }
 
 /* Each who waits for the CPU has waited for its last holder until now. */
-static struct error *hand_over(struct offcpu *stage, const struct event *event, struct cause holder)
+static struct error *hand_over(struct offcpu *stage, const struct event *event,
+			       const struct scheduling *holder)
 {
-	for (struct thread *next = LIST_FIRST(&stage->queues[event->cpu]), *thread;
-	     (thread = next);) {
+	struct cpu *cpu = &stage->cpus[event->cpu];
+
+	cpu->turns[cpu->turn_count++ % TURNS_REMEMBERED] = (struct cpu_turn){event->time, *holder};
+	for (struct thread *next = LIST_FIRST(&cpu->queue), *thread; (thread = next);) {
 		next = LIST_NEXT(thread, in_queue);
-		if (memcmp(&thread->holder, &holder, sizeof(holder)) != 0 &&
-		    event->time >= thread->since + SHORTEST_TURN)
-			TRY(send_wait(stage, thread, event->time));
-		thread->holder = holder;
+		TRY(send_wait(stage, thread, event->time, holder));
 		if (thread->turns_left == 1)
 			leave_queue(thread);
 		else
@@ -159,88 +233,89 @@ static struct error *hand_over(struct offcpu *stage, const struct event *event, 
 	return NULL;
 }
 
-static void name_interrupt(const struct scheduling *record, char name[INTERRUPT_NAME_SIZE])
+/* A record with no stack of a waker is of the sleeper. */
+static struct error *send_wakeup(struct offcpu *stage, const struct event *event,
+				 const struct scheduling *record)
 {
-	static const char *const names[] = {
-		[0] = "interrupt",
-		[INTERRUPT_TIMER] = "timer",
-		[INTERRUPT_CALL] = "function call interrupt",
-		[INTERRUPT_WORK] = "irq_work",
-		[INTERRUPT_DEVICE] = "irq ",
-		[INTERRUPT_SOFT] = "softirq HI",
-		"timer",
-		"softirq NET_TX",
-		"softirq NET_RX",
-		"softirq BLOCK",
-		"softirq IRQ_POLL",
-		"softirq TASKLET",
-		"softirq SCHED",
-		"timer",
-		"softirq RCU",
-	};
+	struct wakeup wakeup = scheduling_wakeup(record);
+	struct event sent = *event;
 
-	snprintf(name, INTERRUPT_NAME_SIZE, "%s%.*s",
-		 record->interrupt < ARRAY_SIZE(names) ? names[record->interrupt] : "softirq",
-		 (int)sizeof(record->device), record->device);
+	TRY(name_outsider(stage, event, record));
+	sent.sample.raw = wakeup_encode(&wakeup, &stage->raw);
+	return send(stage, STREAM_WAKEUP, &sent);
 }
 
 static struct error *wake(struct offcpu *stage, struct thread *thread, const struct event *event,
 			  const struct scheduling *record)
 {
-	struct wakeup wakeup = {record->cause, thread->tid};
-	struct event sent = *event;
-
 	if (thread->is != BLOCKED)
 		return NULL;
-	if (wakeup.by == CAUSE_INTERRUPT)
-		name_interrupt(record, wakeup.interrupt);
-	if (wakeup.by != CAUSE_TASK) {
-		sent.pid = thread->pid;
-		sent.tid = thread->tid;
-	}
-	sent.sample.raw = wakeup_encode(&wakeup, &stage->raw);
-	TRY(send(stage, STREAM_WAKEUP, &sent));
-	TRY(send_wait(stage, thread, event->time));
+	TRY(send_wakeup(stage, event, record));
+	TRY(send_wait(stage, thread, event->time, NULL));
 	thread->is = RUNNABLE;
 	return NULL;
 }
 
 /* A thread that slept and had no wake-up was woken while it was still leaving the CPU. */
-static struct error *resume(struct offcpu *stage, struct thread *thread, u64 time,
+static struct error *resume(struct offcpu *stage, struct thread *thread, const struct event *event,
 			    const struct scheduling *record)
 {
-	struct error *error = NULL;
-
 	leave_queue(thread);
 	if (thread->is != ON_CPU) {
 		thread->is = RUNNABLE;
-		thread->holder = other_in(record);
-		error = send_wait(stage, thread, time);
+		TRY(send_past_turns(stage, (const struct event *)thread->departure.data,
+				    thread->cpu == NO_TASK ? event->cpu : thread->cpu,
+				    &thread->since));
+		TRY(send_wait(stage, thread, event->time, record));
 	}
 	thread->is = ON_CPU;
 	forget_if_idle(stage, thread);
-	return error;
+	return NULL;
+}
+
+/* The whole wait of a followed thread. Its wake-up has been sent in its time. */
+static struct error *send_return(struct offcpu *stage, const struct event *event,
+				 const struct scheduling *record)
+{
+	u64 started = stage->inputs.outcome->started, since = MAX(record->ready, started);
+	struct event bare = without_stack(event);
+	bool needs_stack = !record->left || event->time - since >= WORTH_A_STACK;
+
+	if (record->left)
+		TRY(send_interval(stage, *event, MAX(record->left, started), record->ready, NULL));
+	TRY(send_past_turns(stage, &bare, record->cpu, &since));
+	return send_interval(stage, needs_stack ? *event : bare, since, event->time, record);
 }
 
 static struct error *follow_thread(struct offcpu *stage, const struct event *event)
 {
-	struct scheduling record;
-
-	memcpy(&record, event->sample.raw.data + FORMAT_PREFIX, sizeof(record));
-	if (record.move == MOVE_HANDOVER)
-		return hand_over(stage, event, other_in(&record));
-	if (record.move == MOVE_BLOCKED || record.move == MOVE_PREEMPTED) {
-		if (record.tid)
-			depart(stage, event, &record);
-		return NULL;
-	}
-
+	struct scheduling record = scheduling_read(event);
 	struct thread *thread = table_get(&stage->threads, record.tid);
 
-	if (!thread)
+	if (record.move == MOVE_HANDOVER)
+		return hand_over(stage, event, &record);
+	if (!record.tid)
 		return NULL;
-	return record.move == MOVE_WOKEN ? wake(stage, thread, event, &record)
-					 : resume(stage, thread, event->time, &record);
+	switch (record.move) {
+	case MOVE_WOKEN:
+		if (record.ready)
+			return send_wakeup(stage, event, &record);
+		return thread ? wake(stage, thread, event, &record) : NULL;
+	case MOVE_RESUMED:
+		return thread ? resume(stage, thread, event, &record) : NULL;
+	case MOVE_RETURNED:
+		return send_return(stage, event, &record);
+	default:
+		depart(stage, event, &record);
+		return NULL;
+	}
+}
+
+static struct error *pass_note(struct offcpu *stage, const struct event *event)
+{
+	struct note note = kernel_note_read(event, &stage->path);
+
+	return note.kind == NOTE_FILE && !note.name.size ? NULL : send_note(stage, event, &note);
 }
 
 static struct error *follow_sharing(struct offcpu *stage, const struct event *event)
@@ -273,7 +348,8 @@ static struct error *cut_at_window(struct offcpu *stage, const struct event *eve
 	struct window window = window_decode(event);
 
 	/* A gap in one CPU's records may last, but a thread that ends a window is not waiting. */
-	if (thread && stage->losses && window.end_tid == event->tid) {
+	if (thread && stage->losses && window.end_tid == event->tid &&
+	    thread->since < event->time) {
 		leave_queue(thread);
 		thread->is = ON_CPU;
 	}
@@ -314,6 +390,8 @@ static struct error *offcpu_event(struct sink *sink, const struct event *event)
 		return sink_event(sink->next, event);
 	if (stream == stage->inputs.scheduling)
 		return follow_thread(stage, event);
+	if (stream == stage->inputs.notes)
+		return pass_note(stage, event);
 	if (stream == stage->inputs.sharing)
 		return follow_sharing(stage, event);
 	if (stream == streams->of[STREAM_WINDOW][GROUP_SLOW] ||
@@ -333,7 +411,7 @@ static struct error *offcpu_advance(struct sink *sink, u64 time)
 static struct error *offcpu_end(struct sink *sink)
 {
 	struct offcpu *stage = container_of(sink, struct offcpu, sink);
-	struct error *error = cut_all(stage, MAX(*stage->inputs.stopped, stage->position));
+	struct error *error = cut_all(stage, MAX(stage->inputs.outcome->stopped, stage->position));
 
 	return error_first(error, sink_end(sink->next));
 }
@@ -351,7 +429,8 @@ static void offcpu_free(struct sink *sink)
 	vector_deinit(&stage->spares);
 	table_deinit(&stage->threads);
 	buffer_deinit(&stage->raw);
-	free(stage->queues);
+	buffer_deinit(&stage->path);
+	free(stage->cpus);
 	free(stage);
 }
 
@@ -366,6 +445,6 @@ struct sink *offcpu_new(const struct offcpu_inputs *inputs)
 	};
 	struct offcpu *stage = NEW(struct offcpu, .sink.ops = &ops, .inputs = *inputs);
 
-	stage->queues = xcalloc(inputs->cpu_count, sizeof(*stage->queues));
+	stage->cpus = xcalloc(inputs->cpu_count, sizeof(*stage->cpus));
 	return &stage->sink;
 }

@@ -1,17 +1,20 @@
 /* A stage that turns the scheduler's records into blocked, runnable and shared intervals. */
 #pragma once
 
+#include "capture/outcome.h"
 #include "event/sink.h"
 #include "plan/windows.h"
 
 struct offcpu_inputs {
-	/* The internal streams; either may be NULL. */
+	/* The internal streams; any may be NULL. */
 	const struct stream *scheduling;
+	const struct stream *notes;
 	const struct stream *sharing;
 	const struct keep_rules *rules;
-	const u64 *stopped; /* when the run ended, by the time that the stage does */
+	const struct outcome *outcome; /* for when the run began and ended */
 	u32 cpu_count;
-	bool is_selecting; /* a later stage keeps only some stretches of time */
+	/* A later stage keeps only some stretches of time, and puts late events in their place. */
+	bool is_selecting;
 };
 
 struct sink *offcpu_new(const struct offcpu_inputs *inputs);

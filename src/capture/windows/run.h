@@ -9,6 +9,7 @@
 #pragma once
 
 #include "capture/sources.h"
+#include "capture/windows/scheduler.h"
 #include "retain/thinning.h"
 #include "runtime/windows.h"
 
@@ -31,15 +32,14 @@ struct windows {
 	struct source source;
 	struct tracer *tracer;
 	const struct window_plan *plan;
-	const struct ring_set *window_rings, *scheduler_rings;
+	const struct ring_set *window_rings;
 	struct window_table table;
 	struct thread_marks marks;
-	struct area cpu_notes;
+	struct scheduler scheduler;
 	VECTOR(struct watched_set *) sets;
 	struct sink *watcher;
 
 	/* Each is NULL if the run has no use for it. */
-	const struct stream_writer *scheduling;
 	const struct stream_writer *triggers;
 	struct sink *retainer;
 
@@ -49,6 +49,11 @@ struct windows {
 	bool needs_thinning;
 	struct thinning_tally thinned;
 };
+
+/* A stream of records of SIZE bytes that a stage consumes. Without TERMS they have no stacks. */
+struct error *add_internal_writer(struct tracer *tracer, const struct ring_set *ring_set,
+				  const char *name, u32 size, const struct terms *terms,
+				  const struct stream_writer **writer);
 
 /* The programs of the windows and triggers that flags ask for. */
 struct error *window_programs_load(struct windows *windows, const struct watched_set *watched);

@@ -69,7 +69,12 @@ static struct window window_from(struct watcher *watcher, const struct window_fa
 		.end_tid = facts->ending == ENDED_COMPLETE ? facts->end_tid : 0,
 		.label_type = watcher->windows->plan->label_type,
 	};
+	const char *function = watched->planned ? watched->planned->goroutine_function : NULL;
 
+	if (function) {
+		window.binding = BOUND_TO_GOROUTINE;
+		window.function = (struct bytes){(const u8 *)function, strlen(function)};
+	}
 	if (window.label_type == LABEL_STRING)
 		window.label = label_text(watcher, watched->planned, facts);
 	else

@@ -1,12 +1,10 @@
 #include "capture/windows/windows.h"
 
-#include "abi/scheduler.h"
 #include "base/text.h"
 #include "capture/rows/rows.h"
 #include "capture/sources.h"
 #include "capture/windows/offcpu.h"
 #include "capture/windows/run.h"
-#include "codegen/scheduler.h"
 #include "retain/retainer.h"
 
 #define WINDOW_RING_SIZE (2 * MIB)
@@ -15,12 +13,13 @@
 
 static const struct terms no_stacks = {.call_graph.mode = CALL_GRAPH_NONE};
 
-static struct error *add_internal_writer(struct tracer *tracer, const struct ring_set *ring_set,
-					 const char *name, u32 size, const struct terms *terms,
-					 const struct stream_writer **writer)
+struct error *add_internal_writer(struct tracer *tracer, const struct ring_set *ring_set,
+				  const char *name, u32 size, const struct terms *terms,
+				  const struct stream_writer **writer)
 {
 	TRY(tracer_add_stream(tracer, ring_set, name,
-			      &(struct format){.size = FORMAT_PREFIX + size}, terms, writer));
+			      &(struct format){.size = FORMAT_PREFIX + size}, terms ?: &no_stacks,
+			      writer));
 	tracer->recording->streams.items[(*writer)->stream->index]->is_internal = true;
 	return NULL;
 }
@@ -35,6 +34,22 @@ static void declare(struct windows *windows, enum window_stream which, bool has_
 			window_stream_declare(windows->tracer->recording, which, group,
 					      plan->label_type)
 				->has_stacks |= has_stacks;
+}
+
+/* Requests declare more than these fields, and do so themselves. */
+static void declare_bindings(struct windows *windows)
+{
+	struct window_streams streams;
+	bool is_any_bound = false;
+
+	vector_each(planned, &windows->plan->windows)
+		is_any_bound |= !!planned->goroutine_function;
+	if (!is_any_bound || windows->plan->has_requests)
+		return;
+	window_streams_find(&streams, windows->tracer->recording);
+	for (enum window_group group = 0; group < GROUP_COUNT; group++)
+		if (streams.of[STREAM_WINDOW][group])
+			window_format_add_binding(streams.of[STREAM_WINDOW][group]->format);
 }
 
 static struct error *create_table(struct windows *windows, const struct ring_set *ring_set)
@@ -53,14 +68,15 @@ static struct error *create_table(struct windows *windows, const struct ring_set
 	if (!ring_set)
 		return NULL;
 	declare(windows, STREAM_WINDOW, false);
+	declare_bindings(windows);
 	declare(windows, STREAM_SAMPLES, false);
 	if (plan->may_share) {
 		declare(windows, STREAM_SHARED, false);
-		TRY(add_internal_writer(tracer, ring_set, "weir:sharing", 1, &no_stacks,
+		TRY(add_internal_writer(tracer, ring_set, "weir:sharing", 1, NULL,
 					&table->sharing));
 	}
-	return add_internal_writer(tracer, ring_set, "weir:ended", window_facts_size(table),
-				   &no_stacks, &table->ended);
+	return add_internal_writer(tracer, ring_set, "weir:ended", window_facts_size(table), NULL,
+				   &table->ended);
 }
 
 static bool is_taken(const struct recording *recording, const char *name)
@@ -143,58 +159,13 @@ static struct error *load_windows_and_triggers(struct windows *windows)
 	return trigger_programs_load(windows);
 }
 
-static struct error *load_scheduler_program(struct windows *windows,
-					    const struct scheduler_watch *watch,
-					    const char *tracepoint, scheduler_emitter *emit_program)
-{
-	struct tracer *tracer = windows->tracer;
-	const struct site *site = NULL;
-
-	TRY(tracer_btf_site(tracer, tracepoint, &site));
-
-	AUTO(program_free) struct program *program = program_new(tracer->runtime, site);
-
-	emit_program(program, watch);
-	return tracer_load(tracer, program, "weir_off_cpu", (struct attachment){});
-}
-
-/* A kernel that lacks one of these pairs has no such interrupts, or wakes nobody from them. */
-static struct error *load_interrupt_programs(struct windows *windows, struct scheduler_watch watch)
-{
-	for (watch.hook = interrupt_hooks; watch.hook->name; watch.hook++) {
-		AUTO_FREE char *entry = xasprintf("%s_entry", watch.hook->name);
-		AUTO_FREE char *leaving = xasprintf("%s_exit", watch.hook->name);
-		const struct site *site = NULL;
-		AUTO(error_free)
-		struct error *absence = tracer_btf_site(windows->tracer, entry, &site);
-
-		if (absence)
-			continue;
-		TRY(load_scheduler_program(windows, &watch, entry, emit_interrupt_entry_program));
-		TRY(load_scheduler_program(windows, &watch, leaving, emit_interrupt_exit_program));
-	}
-	return NULL;
-}
-
 static struct error *load_off_cpu(struct windows *windows)
 {
-	struct tracer *tracer = windows->tracer;
-	const struct ring_set *ring_set = windows->scheduler_rings;
-
-	TRY(add_internal_writer(tracer, ring_set, "weir:scheduler", sizeof(struct scheduling),
-				&windows->plan->off_cpu_terms, &windows->scheduling));
+	TRY(scheduler_load(&windows->scheduler, windows->tracer, &windows->marks));
 	for (enum window_stream which = STREAM_BLOCKED; which <= STREAM_RUNNABLE; which++)
-		declare(windows, which, windows->scheduling->stream->has_stacks);
-	TRY(area_init(&windows->cpu_notes, "weir_cpu_notes", sizeof(struct cpu_notes),
-		      tracer->runtime->cpu_count));
-
-	struct stream_writer bare = {windows->scheduling->stream, ring_set, no_stacks.call_graph};
-	struct scheduler_watch watch = {&windows->marks, &windows->cpu_notes, windows->scheduling,
-					&bare, windows->plan->off_cpu_of_all};
-
-	TRY(load_scheduler_program(windows, &watch, "sched_switch", emit_switch_program));
-	TRY(load_scheduler_program(windows, &watch, "sched_waking", emit_waking_program));
-	return load_interrupt_programs(windows, watch);
+		declare(windows, which, windows->scheduler.moves->stream->has_stacks);
+	declare(windows, STREAM_NOTE, false);
+	return NULL;
 }
 
 static struct error *windows_plan(struct tracer *tracer)
@@ -211,7 +182,7 @@ static struct error *windows_plan(struct tracer *tracer)
 	if (plan->has_windows || plan->has_triggers)
 		windows->window_rings = tracer_add_ring_set(tracer, WINDOW_RING_SIZE);
 	if (plan->off_cpu)
-		windows->scheduler_rings = tracer_add_ring_set(tracer, RING_USUAL);
+		windows->scheduler.rings = tracer_add_ring_set(tracer, RING_USUAL);
 	return NULL;
 }
 
@@ -238,8 +209,14 @@ static void windows_add_stages(struct source *source)
 	struct tracer *tracer = source->tracer;
 	const struct window_plan *plan = windows->plan;
 	struct offcpu_inputs inputs = {
-		stream_of(windows->scheduling), stream_of(windows->table.sharing), &plan->rules,
-		&tracer->outcome.stopped,	tracer->runtime->cpu_count,	   plan->retains};
+		.scheduling = stream_of(windows->scheduler.moves),
+		.notes = stream_of(windows->scheduler.notes),
+		.sharing = stream_of(windows->table.sharing),
+		.rules = &plan->rules,
+		.outcome = &tracer->outcome,
+		.cpu_count = tracer->runtime->cpu_count,
+		.is_selecting = plan->retains,
+	};
 
 	tracer_add_stage(tracer, window_watcher_new(windows));
 	if (inputs.scheduling || inputs.sharing)
@@ -268,7 +245,7 @@ static void windows_free(struct source *source)
 	free(windows->thinned.events);
 	area_deinit(&windows->table.area);
 	area_deinit(&windows->marks.area);
-	area_deinit(&windows->cpu_notes);
+	scheduler_deinit(&windows->scheduler);
 }
 
 const struct source_ops windows_source = {
