@@ -58,9 +58,43 @@ static void add_window(struct analysis *analysis, struct track *track, const str
 		.group = group,
 		.keying = window.keying,
 		.ending = window.ending,
+		.binding = window.binding,
+		.function = lexicon_add_text(&analysis->lexicon, window.function),
 	};
 
+	if (window.binding == BOUND_TO_CONNECTION) {
+		kept.queued = MIN(window.request.queued, window.duration);
+		kept.after = window.request.after;
+		kept.overtaken = window.request.overtaken;
+		kept.protocol = lexicon_add_text(&analysis->lexicon, window.request.protocol);
+		kept.peer = lexicon_add_text(&analysis->lexicon, window.request.peer);
+		kept.traceparent = lexicon_add_text(&analysis->lexicon, window.request.traceparent);
+		kept.port = window.request.port;
+	}
 	vector_push(&track->windows, kept);
+}
+
+/* The track of a thread that may have no event of its own. */
+static struct track *track_of(struct analysis *analysis, u32 pid, u32 tid)
+{
+	struct track *track = table_get(&analysis->timeline.by_tid, tid);
+
+	if (!track) {
+		track = timeline_track(&analysis->timeline, tid);
+		track->thread = lexicon_add_thread(&analysis->lexicon, pid, tid, NULL);
+	}
+	return track;
+}
+
+/* A task out of scope has the name that a note has just given, if any. */
+static struct holder with_name(struct track *track, struct holder holder)
+{
+	if (holder.kind == CAUSE_OUTSIDE && track->outsider.cgroup) {
+		holder.thread = track->outsider.thread;
+		holder.cgroup = track->outsider.cgroup;
+	}
+	track->outsider = (struct holder){};
+	return holder;
 }
 
 static void add_wakeup(struct analysis *analysis, const struct event *event, u32 thread, u32 stack)
@@ -68,15 +102,12 @@ static void add_wakeup(struct analysis *analysis, const struct event *event, u32
 	struct wakeup wakeup = wakeup_decode(event);
 	struct bytes name = {(const u8 *)wakeup.interrupt,
 			     strnlen(wakeup.interrupt, sizeof(wakeup.interrupt))};
-	struct track *sleeper = table_get(&analysis->timeline.by_tid, wakeup.sleeper);
+	struct track *sleeper = track_of(analysis, NO_TASK, wakeup.sleeper);
 
-	if (!sleeper) {
-		sleeper = timeline_track(&analysis->timeline, wakeup.sleeper);
-		sleeper->thread =
-			lexicon_add_thread(&analysis->lexicon, NO_TASK, wakeup.sleeper, NULL);
-	}
-	sleeper->waker = (struct holder){true, wakeup.by, thread, stack,
-					 lexicon_add_text(&analysis->lexicon, name)};
+	sleeper->woken = event->time;
+	sleeper->waker =
+		with_name(sleeper, (struct holder){true, wakeup.by, thread, stack,
+						   lexicon_add_text(&analysis->lexicon, name)});
 }
 
 static struct holder cpu_holder(struct analysis *analysis, const struct event *event)
@@ -85,6 +116,47 @@ static struct holder cpu_holder(struct analysis *analysis, const struct event *e
 
 	return (struct holder){true, cause.kind, add_thread(analysis, cause.pid, cause.tid),
 			       EMPTY_STACK, ""};
+}
+
+static void add_note(struct analysis *analysis, struct track *track, const struct event *event)
+{
+	struct note note = note_decode(event);
+	struct kept_note kept = {event->time,
+				 note.kind,
+				 lexicon_add_text(&analysis->lexicon, note.name),
+				 lexicon_add_text(&analysis->lexicon, note.place),
+				 note.amount,
+				 note.period};
+
+	if (note.kind != NOTE_OUTSIDE) {
+		timeline_add_note(&analysis->timeline, track, kept);
+		return;
+	}
+	track->outsider.thread =
+		lexicon_add_thread(&analysis->lexicon, note.amount, note.amount, kept.name);
+	track->outsider.cgroup = kept.place;
+}
+
+static void add_socket_wait(struct analysis *analysis, struct track *track,
+			    const struct event *event)
+{
+	struct socket_wait wait = socket_wait_decode(event);
+	struct kept_socket_wait kept = {
+		.range = {.start = wait.start, .end = wait.ready},
+		.read = event->time,
+		.after = wait.after,
+		.kind = wait.kind,
+		.holdup = wait.holdup,
+		.track = track,
+		.address = lexicon_add_text(&analysis->lexicon, wait.address),
+		.peer_comm = lexicon_add_text(&analysis->lexicon, wait.peer_comm),
+		.label = lexicon_add_text(&analysis->lexicon, wait.label),
+		.port = wait.port,
+		.peer_pid = wait.peer_pid,
+		.peer_tid = wait.peer_tid,
+	};
+
+	vector_push(&track->sockets, kept);
 }
 
 static void add_to_timeline(struct analysis *analysis, const struct event *event, u32 thread,
@@ -107,11 +179,17 @@ static void add_to_timeline(struct analysis *analysis, const struct event *event
 	} else if (kind == STREAM_WAKEUP) {
 		add_wakeup(analysis, event, thread, stack);
 	} else if (kind == STREAM_BLOCKED) {
-		track_add_wait(track, (struct wait){interval, STATE_BLOCKED, stack, track->waker});
-		track->waker = (struct holder){};
+		track_add_wait(track,
+			       (struct wait){interval, STATE_BLOCKED, stack,
+					     track->woken == event->time ? track->waker
+									 : (struct holder){}});
 	} else if (kind == STREAM_RUNNABLE) {
 		track_add_wait(track, (struct wait){interval, STATE_RUNNABLE, stack,
-						    cpu_holder(analysis, event)});
+						    with_name(track, cpu_holder(analysis, event))});
+	} else if (kind == STREAM_NOTE) {
+		add_note(analysis, track, event);
+	} else if (kind == STREAM_SOCKET) {
+		add_socket_wait(analysis, track, event);
 	} else if (kind == STREAM_SHARED) {
 		vector_push(&track->shared, interval);
 	} else if (!is_tick && !analysis->options.ticks && event->stream->format) {
@@ -134,12 +212,24 @@ static void add_sample(struct analysis *analysis, const struct event *event)
 	analysis->samples++;
 }
 
+static void note_birth(struct analysis *analysis, const struct event *event)
+{
+	struct track *track = timeline_track(&analysis->timeline, event->tid);
+
+	track->thread = add_thread(analysis, event->pid, event->tid);
+	track->born = event->time;
+	track->parent = event->parent.tid;
+}
+
 static struct error *analysis_event(struct sink *sink, const struct event *event)
 {
 	struct analysis *analysis = analysis_of(sink);
 
 	if (event->kind == EVENT_SAMPLE) {
 		add_sample(analysis, event);
+	} else if (event->kind == EVENT_FORK && event->time &&
+		   analysis->streams.of[STREAM_WINDOW][GROUP_SLOW]) {
+		note_birth(analysis, event);
 	} else if (event->kind == EVENT_LOST) {
 		analysis->lost += event->lost;
 		if (event->stream)
@@ -148,24 +238,20 @@ static struct error *analysis_event(struct sink *sink, const struct event *event
 	return NULL;
 }
 
-/* A window with a key of its own is not bound to the thread that began it. */
-static void find_who_did_the_work(struct analysis *analysis)
+/* The first format does not say what a window is bound to, so its name has to. */
+static void bind_goroutines_by_name(struct analysis *analysis)
 {
-	bool is_go = lexicon_has_function(&analysis->lexicon, "runtime.goexit") ||
-		     lexicon_has_function(&analysis->lexicon, "runtime.mcall");
-
+	if (!lexicon_has_function(&analysis->lexicon, "runtime.goexit") &&
+	    !lexicon_has_function(&analysis->lexicon, "runtime.mcall"))
+		return;
 	vector_each(track, &analysis->timeline.tracks) {
 		vector_each(window, &(*track)->windows) {
-			const struct track *ender =
-				timeline_find(&analysis->timeline, window->end_tid);
 			const char *colon = strrchr(window->name, ':');
 
-			if (window->keying != KEYED_BY_VALUE)
-				continue;
-			if (is_go && colon && strchr(colon, '.'))
-				window->goroutine_in = colon + 1;
-			else if (window->end_tid && ender != *track)
-				window->taker = ender;
+			if (window->keying == KEYED_BY_VALUE && colon && strchr(colon, '.')) {
+				window->binding = BOUND_TO_GOROUTINE;
+				window->function = colon + 1;
+			}
 		}
 	}
 }
@@ -176,8 +262,11 @@ static struct error *analysis_end(struct sink *sink)
 
 	vector_each(profile, &analysis->profiles)
 		profile_finish(profile);
+	if (analysis->recording->version == 1)
+		bind_goroutines_by_name(analysis);
 	timeline_finish(&analysis->timeline);
-	find_who_did_the_work(analysis);
+	if (analysis->timeline.tracks.count)
+		analysis->readings = signs_read(&analysis->lexicon);
 	return NULL;
 }
 
@@ -189,6 +278,7 @@ static void analysis_free(struct sink *sink)
 		profile_deinit(profile);
 	vector_deinit(&analysis->profiles);
 	timeline_deinit(&analysis->timeline);
+	free(analysis->readings);
 	lexicon_deinit(&analysis->lexicon);
 	symbolizer_free(analysis->symbolizer);
 	free(analysis);
@@ -220,4 +310,13 @@ u64 tick_time(const struct analysis *analysis, const struct tick *tick)
 	if (stream_counts_time(sampler))
 		return tick->period;
 	return sampler->frequency ? SECOND / sampler->frequency : 0;
+}
+
+u64 ticks_time(const struct analysis *analysis, const struct track *track, struct index_range range)
+{
+	size_t count = range_length(range) ? track_count(&track->ticks, range) : 0;
+
+	if (count && stream_counts_time(analysis->sampler))
+		return track_tick_periods(track, range);
+	return count ? count * tick_time(analysis, track->ticks.items) : 0;
 }

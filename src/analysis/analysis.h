@@ -1,6 +1,7 @@
 /* A sink that gathers all that a report or an export needs: profiles and a timeline. */
 #pragma once
 
+#include "analysis/mechanism.h"
 #include "analysis/profile.h"
 #include "analysis/timeline.h"
 
@@ -23,6 +24,7 @@ struct analysis {
 	struct lexicon lexicon;
 	VECTOR(struct profile) profiles; /* one for each stream, by its index */
 	struct timeline timeline;
+	struct reading *readings; /* with a timeline, one for each stack */
 	struct index_range range; /* from the first sample to the last */
 	u64 samples;
 	u64 lost; /* of all streams, and of none */
@@ -36,3 +38,6 @@ bool analysis_has_waits(const struct analysis *analysis);
 
 /* The CPU time that a tick stands for; 0 if its sampler counts something else at no set rate. */
 u64 tick_time(const struct analysis *analysis, const struct tick *tick);
+/* The same of all a track's ticks in RANGE. */
+u64 ticks_time(const struct analysis *analysis, const struct track *track,
+	       struct index_range range);

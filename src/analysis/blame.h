@@ -1,20 +1,60 @@
-/* Finds who made a thread wait, and what that task was doing meanwhile. */
+/* Follows a wait to its root: who ended it, what that one was doing meanwhile, and so on. */
 #pragma once
 
-#include "analysis/segments.h"
+#include "analysis/spans.h"
 
-struct culprit {
-	/* Its stack is what the task mostly did during the waits, or else where it ended them. */
+#define CHAIN_STEPS 12
+#define STEP_SHARES 4
+
+struct chain_step {
+	struct span span; /* the longest of those that it stands for */
+	u64 time;	  /* of all, for each window */
+	u32 function;	  /* or NO_FUNCTION */
+	bool is_retried;
+	const char *label; /* of the request that its thread was mostly serving, or NULL */
+
+	/* Who mostly ended the waits, or had the CPU, and for what share of their time. */
 	struct holder holder;
-	bool was_seen; /* during the waits */
-	enum thread_state state;
-	u32 function; /* the innermost that covers most of what it did; or NO_FUNCTION */
-	double share; /* of the time waited */
+	double holder_share;
+
+	/* Each the largest first, and a share of 0 where there are no more. */
+	struct {
+		struct holder holder;
+		double share;
+	} holders[STEP_SHARES];
+	struct {
+		const char *label;
+		double share;
+	} ahead[STEP_SHARES]; /* of a queue */
+	bool is_crowd;	      /* that queue is of many requests, none of which is to blame */
+};
+
+/* From the window to the root. */
+struct step_chain {
+	size_t count;
+	struct chain_step steps[CHAIN_STEPS];
 };
 
 /*
- * The one behind most of WAITS. A waker that spent most of a wait asleep itself, as the threads in
- * a queue for a lock do, passes the blame on to the task that woke it. Threads of one name count
- * as one, since a pool takes turns.
+ * Explains SPANS, which are of one kind and take TIME of each window. FUNCTION and STACK are what
+ * the first step is to show. Threads of one name count as one, since a pool takes turns.
  */
-struct culprit blame(const struct analysis *analysis, const struct segment *waits, size_t count);
+void chain_explain(struct step_chain *chain, const struct analysis *analysis,
+		   const span_vector *spans, u32 function, u32 stack, u64 time);
+
+/* Its first step that is not a queue, or its last. */
+const struct chain_step *chain_own_step(const struct step_chain *chain);
+/* The step after STEP, or NULL. */
+const struct chain_step *chain_next(const struct step_chain *chain, const struct chain_step *step);
+/* The last of the waits that tasks passed on to each other from that step on. */
+const struct chain_step *chain_last_wait(const struct step_chain *chain);
+
+/* Whether the thread was taking up one request after another throughout RANGE. */
+bool queue_is_crowd(const struct track *track, struct index_range range);
+
+/*
+ * FUNCTION, or a caller in STACK that its program's author would know better: the one that is named
+ * after the requests which SPANS were serving, and not one that is marked as internal.
+ */
+u32 function_to_name(const struct analysis *analysis, const span_vector *spans, u32 stack,
+		     u32 function);

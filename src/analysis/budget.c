@@ -1,12 +1,32 @@
 #include "analysis/budget.h"
 
+/* Of so many windows, the samples are searched for a thread's main function. */
+#define WINDOWS_SEARCHED 100
+
 static void add_states(u64 in[STATE_COUNT], const struct analysis *analysis,
 		       const struct track *track, struct index_range range)
 {
-	waits_each(wait, track, range)
-		in[wait->state] += range_length(range_overlap(wait->range, range));
-	ticks_each(tick, track, range)
-		in[STATE_ON_CPU] += tick_time(analysis, tick);
+	u64 blocked = track_wait_time(track, STATE_BLOCKED, range);
+
+	in[STATE_ON_CPU] += ticks_time(analysis, track, range);
+	in[STATE_RUNNABLE] +=
+		MIN(track_wait_time(track, STATE_RUNNABLE, range), range_length(range) - blocked);
+	in[STATE_BLOCKED] += blocked;
+}
+
+static void add_path(struct budget *budget, const struct analysis *analysis,
+		     const struct kept_window *window)
+{
+	SCOPED(vector_deinit) leg_vector legs = path_of(analysis, window);
+
+	vector_each(leg, &legs) {
+		if (leg->reason == LEG_SERVED)
+			add_states(budget->in, analysis, leg->track, leg->range);
+		else if (leg->reason == LEG_QUEUED)
+			budget->queued += range_length(leg->range);
+		else
+			budget->in[STATE_BLOCKED] += range_length(leg->range);
+	}
 }
 
 struct budget window_budget(const struct analysis *analysis, const struct kept_window *window)
@@ -16,9 +36,13 @@ struct budget window_budget(const struct analysis *analysis, const struct kept_w
 		.shared = track_shared_time(window->track, window->range),
 	};
 
-	add_states(budget.in, analysis, window->track, window->range);
+	if (window->binding == BOUND_TO_CONNECTION)
+		add_path(&budget, analysis, window);
+	else
+		add_states(budget.in, analysis, window->track, window->range);
 
-	u64 rest = budget.total - budget.in[STATE_RUNNABLE] - budget.in[STATE_BLOCKED];
+	u64 rest =
+		budget.total - budget.queued - budget.in[STATE_RUNNABLE] - budget.in[STATE_BLOCKED];
 
 	if (analysis_has_waits(analysis) || rest < budget.in[STATE_ON_CPU])
 		budget.in[STATE_ON_CPU] = rest;
@@ -37,6 +61,7 @@ void window_set_add(struct window_group_set *set, const struct analysis *analysi
 
 	vector_push(&set->windows, window);
 	set->budget.total += budget.total;
+	set->budget.queued += budget.queued;
 	set->budget.shared += budget.shared;
 	for (enum thread_state state = 0; state < STATE_COUNT; state++)
 		set->budget.in[state] += budget.in[state];
@@ -71,14 +96,16 @@ thread_uses threads_during(const struct analysis *analysis, const struct window_
 		SCOPED(tallies_deinit) struct tallies sites = {};
 		struct thread_use use = {*track};
 
-		vector_each(window, &set->windows) {
+		vector_each(window, &set->windows)
 			add_states(use.in, analysis, *track, (*window)->range);
-			ticks_each(tick, *track, (*window)->range)
+		for (size_t i = 0; i < set->windows.count;
+		     i += set->windows.count / WINDOWS_SEARCHED + 1)
+			ticks_each(tick, *track, set->windows.items[i]->range)
 				tallies_add(&sites, lexicon_site(&analysis->lexicon, tick->stack),
 					    1, 1);
-		}
 		use.function = sites.count ? tallies_heaviest(&sites).key : NO_FUNCTION;
-		if (sites.count || use.in[STATE_RUNNABLE] || use.in[STATE_BLOCKED])
+		if (sites.count || use.in[STATE_ON_CPU] || use.in[STATE_RUNNABLE] ||
+		    use.in[STATE_BLOCKED])
 			vector_push(&uses, use);
 	}
 	vector_sort(&uses, by_business);

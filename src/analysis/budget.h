@@ -1,15 +1,16 @@
 /* Where the time of a set of windows went, by state and thread by thread. */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analysis/path.h"
 
 /*
- * Of the threads that began the windows, summed. The states add up to the total; without recorded
- * waits, only the time on a CPU is known, and that from samples.
+ * Of the paths of requests, or of the threads that began other windows, summed. The states and the
+ * queue add up to the total; without recorded waits, only the time on a CPU is known, from samples.
  */
 struct budget {
 	u64 total;
 	u64 in[STATE_COUNT];
+	u64 queued;
 	u64 shared;
 };
 

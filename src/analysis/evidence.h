@@ -1,19 +1,13 @@
-/*
- * The time of slow and baseline windows, in pieces that each have a state and a stack. Of a window
- * that another thread took over, it is that thread's time.
- */
+/* The paths of slow and baseline windows, in pieces that can be compared. */
 #pragma once
 
 #include "analysis/budget.h"
+#include "analysis/spans.h"
 
-/* A sample, or the part of a wait that lies in one window. Shared time is in no piece. */
 struct piece {
-	u64 time;
-	const struct wait *wait; /* unless it is on a CPU */
-	u32 window;		 /* its place in its set */
-	u32 stack;
+	struct span span;
+	u32 window; /* its place in its set */
 	enum window_group group;
-	enum thread_state state;
 };
 
 struct evidence {
@@ -26,23 +20,27 @@ struct evidence {
 	 */
 	double scale[GROUP_COUNT];
 	u64 foreign[GROUP_COUNT]; /* in no piece: time when the thread ran no window's goroutine */
+	bool all_queues_are_one;
 };
 
-/* The sets must outlast it. */
+/*
+ * The sets must outlast it. Time in a queue is put down to what the thread did meanwhile, unless
+ * the slow windows mostly queued behind many others, or ALL_QUEUES_ARE_ONE.
+ */
 void evidence_init(struct evidence *evidence, const struct analysis *analysis,
-		   const struct window_group_set *slow, const struct window_group_set *baseline);
+		   const struct window_group_set *slow, const struct window_group_set *baseline,
+		   bool all_queues_are_one);
 void evidence_deinit(struct evidence *evidence);
 
 /* What PIECE adds to the mean of its set. */
 double piece_share(const struct evidence *evidence, const struct piece *piece);
 
 /*
- * A habit is a way to spend time that can be measured in each window: on a CPU below a function,
- * blocked in one call that a function makes, or runnable anywhere.
+ * A measure is a way to spend time that each window has more or less of: running below a function,
+ * or in spans of any other kind.
  */
-u64 habit_on_cpu(u32 function);
-u64 habit_of_wait(const struct lexicon *lexicon, const struct piece *piece);
+u64 measure_of_code(u32 function);
 
-/* For each of HABITS, the chance that the SLOWEST windows show it so much by accident. */
-void evidence_test(const struct evidence *evidence, size_t slowest, const u64 *habits, size_t count,
-		   double *p_values);
+/* For each of MEASURES, the chance that the SLOWEST windows show it so much by accident. */
+void evidence_test(const struct evidence *evidence, size_t slowest, const u64 *measures,
+		   size_t count, double *p_values);

@@ -17,6 +17,7 @@ void lexicon_deinit(struct lexicon *lexicon)
 	interner_deinit(&lexicon->threads);
 	table_deinit(&lexicon->by_frame);
 	vector_deinit(&lexicon->scratch);
+	vector_deinit(&lexicon->lines);
 }
 
 static bool matches_any(const char *text, const char *const *globs)
@@ -63,9 +64,12 @@ static const char *name_of(struct lexicon *lexicon, const struct frame *frame)
 	return intern_text(&lexicon->texts, name);
 }
 
-static u32 add_function(struct lexicon *lexicon, const struct frame *frame)
+/* Where a stack has a language's functions, its native ones are not what the author wrote. */
+static u32 add_function(struct lexicon *lexicon, const struct frame *frame, bool has_language)
 {
-	uintptr_t known = (uintptr_t)table_get(&lexicon->by_frame, (uintptr_t)frame);
+	bool is_demoted = has_language && !frame->is_typed && !frame->in_kernel;
+	uintptr_t key = (uintptr_t)frame | is_demoted;
+	uintptr_t known = (uintptr_t)table_get(&lexicon->by_frame, key);
 
 	if (likely(known))
 		return known - 1;
@@ -75,20 +79,56 @@ static u32 add_function(struct lexicon *lexicon, const struct frame *frame)
 		.object = intern_text(&lexicon->texts, frame->object ?: ""),
 		.source = intern_text(&lexicon->texts, frame->source ?: frame->file ?: ""),
 		.line = frame->source ? frame->line : 0,
-		.layer = layer_of(frame),
+		.layer = is_demoted ? LAYER_SYSTEM : layer_of(frame),
+		.is_typed = frame->is_typed,
 	};
 	uintptr_t number = intern(&lexicon->functions, &function, sizeof(function));
 
-	table_put(&lexicon->by_frame, (uintptr_t)frame, (void *)(number + 1));
+	table_put(&lexicon->by_frame, key, (void *)(number + 1));
 	return number;
+}
+
+/* Boyer and Moore's vote: it ends with the line of the majority, if there is one. */
+static void vote_for_line(struct lexicon *lexicon, u32 stack, u32 line)
+{
+	while (lexicon->lines.count <= stack)
+		vector_push(&lexicon->lines, {});
+
+	struct line_vote *vote = &lexicon->lines.items[stack];
+
+	if (!vote->lead)
+		vote->line = line;
+	vote->lead += vote->line == line ? 1 : -1;
 }
 
 u32 lexicon_add_stack(struct lexicon *lexicon, struct stack stack)
 {
+	bool has_language = false;
+
 	vector_reserve(&lexicon->scratch, stack.count);
 	for (size_t i = 0; i < stack.count; i++)
-		lexicon->scratch.items[i] = add_function(lexicon, stack.frames[i]);
-	return intern(&lexicon->stacks, lexicon->scratch.items, stack.count * sizeof(u32));
+		has_language |= stack.frames[i]->is_typed && stack.frames[i]->file &&
+				stack.frames[i]->language;
+	for (size_t i = 0; i < stack.count; i++)
+		lexicon->scratch.items[i] = add_function(lexicon, stack.frames[i], has_language);
+
+	u32 number = intern(&lexicon->stacks, lexicon->scratch.items, stack.count * sizeof(u32));
+
+	for (size_t i = 0; i < stack.count; i++) {
+		if (stack.frames[i]->line &&
+		    lexicon_is_blamable(lexicon, lexicon->scratch.items[i])) {
+			vote_for_line(lexicon, number, stack.frames[i]->line);
+			break;
+		}
+	}
+	return number;
+}
+
+u32 lexicon_line(const struct lexicon *lexicon, u32 stack, u32 function)
+{
+	bool is_known = stack < lexicon->lines.count && lexicon_site(lexicon, stack) == function;
+
+	return is_known ? lexicon->lines.items[stack].line : 0;
 }
 
 u32 lexicon_add_thread(struct lexicon *lexicon, u32 pid, u32 tid, const char *comm)
@@ -179,6 +219,12 @@ u32 lexicon_site(const struct lexicon *lexicon, u32 stack)
 	for (size_t place = 0; place < chain.count; place++)
 		if (lexicon_is_blamable(lexicon, chain.functions[place]))
 			return chain.functions[place];
+	for (size_t place = 0; place < chain.count; place++) {
+		const struct function *function = lexicon_function(lexicon, chain.functions[place]);
+
+		if (function->is_typed && function->name[0] != '[')
+			return chain.functions[place];
+	}
 	return chain.count ? chain.functions[chain_site(lexicon, chain)] : NO_FUNCTION;
 }
 

@@ -25,7 +25,8 @@ struct function {
 	const char *object; /* "" if unknown */
 	const char *source; /* the same */
 	u32 line;
-	enum layer layer;
+	u16 layer;    /* an enum layer */
+	u16 is_typed; /* a marker, or a function of a language with an interpreter or a JIT */
 };
 
 /* Innermost first. */
@@ -41,10 +42,16 @@ struct named_thread {
 	u32 tid;
 };
 
+struct line_vote {
+	u32 line;
+	u32 lead;
+};
+
 struct lexicon {
 	struct interner texts, functions, stacks, threads;
 	struct table by_frame;
 	VECTOR(u32) scratch;
+	VECTOR(struct line_vote) lines; /* by stack */
 };
 
 void lexicon_init(struct lexicon *lexicon);
@@ -66,6 +73,14 @@ static inline size_t lexicon_function_count(const struct lexicon *lexicon)
 	return lexicon->functions.by_number.count;
 }
 
+static inline size_t lexicon_stack_count(const struct lexicon *lexicon)
+{
+	return lexicon->stacks.by_number.count;
+}
+
+/* The line at which FUNCTION mostly was in STACK, if it is that stack's site; else 0. */
+u32 lexicon_line(const struct lexicon *lexicon, u32 stack, u32 function);
+
 /* The innermost place of FUNCTION, or the stack's depth if it is not there. */
 size_t chain_find(struct chain chain, u32 function);
 /* Whether its outermost frame is the mark of a stack that was cut. */
@@ -79,7 +94,10 @@ size_t chain_site(const struct lexicon *lexicon, struct chain chain);
 
 /* Whether it is the program's own, and has a name. */
 bool lexicon_is_blamable(const struct lexicon *lexicon, u32 number);
-/* The innermost such function, or else the one at that place; NO_FUNCTION in an empty stack. */
+/*
+ * The innermost such function; or else the innermost of a language's packages, or the one at that
+ * place. NO_FUNCTION in an empty stack.
+ */
 u32 lexicon_site(const struct lexicon *lexicon, u32 stack);
 /* The function of a library or of the kernel by which the program was left, or NO_FUNCTION. */
 u32 lexicon_exit(const struct lexicon *lexicon, u32 stack);

@@ -19,6 +19,7 @@
  * many times the median's. */
 #define OUTLIER_SHARE 0.25
 #define OUTLIER_FACTOR 5
+#define WORTH_DESCRIBING (10 * MILLISECOND) /* of a usual window, where none is slower */
 
 static struct study *study_named(study_vector *studies, const struct recording *recording,
 				 const char *name)
@@ -156,12 +157,6 @@ static bool has_enough_windows(const struct study *study)
 	return slow > 1 && usual > 1 && log_of_ways > log(2 / SIGNIFICANCE);
 }
 
-static void drop_trifles(suspect_vector *suspects, double least)
-{
-	while (suspects->count && (double)vector_last(suspects)->excess < least)
-		suspects->count--;
-}
-
 /* Time that a hypervisor stole is on a CPU but has no samples, and is no function's fault. */
 static bool is_well_sampled(const struct study *study, const struct suspect *suspect, double least)
 {
@@ -169,7 +164,7 @@ static bool is_well_sampled(const struct study *study, const struct suspect *sus
 	double sampled = (double)suspect->time[GROUP_SLOW] / scale[GROUP_SLOW] -
 			 (double)suspect->time[GROUP_BASELINE] / scale[GROUP_BASELINE];
 
-	return suspect->state != STATE_ON_CPU ||
+	return !chain_own_step(&suspect->chain)->span.is_sample ||
 	       (suspect->pieces >= LEAST_SAMPLES && suspect->excess >= SAMPLING_DELAY &&
 		sampled >= least);
 }
@@ -188,16 +183,22 @@ static size_t count_tiers(const struct study *study)
 	return tiers;
 }
 
+bool suspect_is_unexplained(const struct suspect *suspect)
+{
+	return suspect->mechanism == MECHANISM_UNKNOWN &&
+	       !chain_next(&suspect->chain, chain_own_step(&suspect->chain));
+}
+
 static void test_leads(struct study *study, double least)
 {
 	size_t count = study->leads.count, tiers = count_tiers(study), undecided = count;
-	AUTO_FREE u64 *habits = xcalloc(count, sizeof(*habits));
+	AUTO_FREE u64 *measures = xcalloc(count, sizeof(*measures));
 	AUTO_FREE double *p_values = xcalloc(count, sizeof(*p_values));
 
 	for (size_t i = 0; i < count; i++)
-		habits[i] = study->leads.items[i].habit;
+		measures[i] = study->leads.items[i].measure;
 	for (size_t tier = 0; tier < tiers && undecided; tier++) {
-		evidence_test(&study->evidence, study->slow.windows.count >> 2 * tier, habits,
+		evidence_test(&study->evidence, study->slow.windows.count >> 2 * tier, measures,
 			      count, p_values);
 		undecided = 0;
 		for (size_t i = 0; i < count; i++) {
@@ -208,7 +209,8 @@ static void test_leads(struct study *study, double least)
 		}
 	}
 	vector_each(lead, &study->leads)
-		if (lead->p_value < SIGNIFICANCE && is_well_sampled(study, lead, least))
+		if (lead->p_value < SIGNIFICANCE && is_well_sampled(study, lead, least) &&
+		    !suspect_is_unexplained(lead))
 			vector_push(&study->suspects, *lead);
 }
 
@@ -220,9 +222,12 @@ static void keep_outliers(struct study *study, double excess, double median_exce
 		double each = (double)(lead->excess * study->slow.windows.count) /
 			      (double)MAX(lead->windows, 1);
 
-		if (lead->p_value >= SIGNIFICANCE && is_well_sampled(study, lead, least) &&
-		    (double)lead->excess >= OUTLIER_SHARE * excess &&
-		    each >= MAX(OUTLIER_FACTOR * median_excess, JITTER))
+		bool is_outlier = lead->p_value >= SIGNIFICANCE &&
+				  is_well_sampled(study, lead, least) &&
+				  each >= MAX(OUTLIER_FACTOR * median_excess, JITTER);
+
+		if ((is_outlier || suspect_is_unexplained(lead)) &&
+		    (double)lead->excess >= OUTLIER_SHARE * excess)
 			study->leads.items[kept++] = *lead;
 	}
 	study->leads.count = kept;
@@ -233,7 +238,8 @@ static bool is_only_jitter(const suspect_vector *suspects)
 	const struct suspect *first = suspects->items;
 
 	return suspects->count == 1 && first->state == STATE_RUNNABLE &&
-	       first->culprit.holder.kind != CAUSE_TASK && first->excess < JITTER;
+	       first->mechanism == MECHANISM_CPU_CONTENTION &&
+	       chain_own_step(&first->chain)->holder.kind != CAUSE_TASK && first->excess < JITTER;
 }
 
 static enum verdict why_none_stands(const struct study *study, double excess)
@@ -244,11 +250,11 @@ static enum verdict why_none_stands(const struct study *study, double excess)
 	size_t samples = 0;
 
 	vector_each(piece, &study->evidence.pieces)
-		samples += piece->group == GROUP_SLOW && !piece->wait;
+		samples += piece->group == GROUP_SLOW && piece->span.is_sample;
 
 	if (mean_of(slow, study->evidence.foreign[GROUP_SLOW]) > excess / 2)
 		return VERDICT_PARKED;
-	if (slow->budget.shared > slow->budget.total / 2 && !study->taker)
+	if (slow->budget.shared > slow->budget.total / 2 && !study->handed_to)
 		return VERDICT_SHARED;
 	if (running < excess / 2)
 		return analysis_has_waits(study->evidence.analysis) ? VERDICT_NO_CAUSE
@@ -256,11 +262,27 @@ static enum verdict why_none_stands(const struct study *study, double excess)
 	return samples < 2 * LEAST_SAMPLES ? VERDICT_TOO_FEW_SAMPLES : VERDICT_NO_CAUSE;
 }
 
+/* If all are slow alike, what they do is still an answer. */
+static enum verdict describe_usual(struct study *study)
+{
+	static const struct window_group_set none;
+	SCOPED(evidence_deinit) struct evidence evidence = {};
+
+	if (study->typical >= WORTH_DESCRIBING) {
+		evidence_init(&evidence, study->evidence.analysis, &study->baseline, &none, false);
+		study->leads = suspects_find(&evidence, study->typical / 4);
+	}
+	return VERDICT_EVEN;
+}
+
 static enum verdict judge(struct study *study)
 {
 	double usual = mean_of(&study->baseline, study->baseline.budget.total);
 	double excess = mean_of(&study->slow, study->slow.budget.total) - usual;
 
+	if (!study->slow.windows.count && study->count && !study->is_chosen &&
+	    window_total(study->evidence.analysis->recording, study->name, WINDOW_EVEN))
+		return describe_usual(study);
 	if (!study->slow.windows.count)
 		return VERDICT_NONE_KEPT;
 	if (study->slow.windows.items[0]->ending == ENDED_REPLACED)
@@ -275,8 +297,7 @@ static enum verdict judge(struct study *study)
 	if (excess < least)
 		return VERDICT_NOT_SLOWER;
 
-	study->leads = suspects_find(&study->evidence);
-	drop_trifles(&study->leads, least);
+	study->leads = suspects_find(&study->evidence, ceil(least));
 	if (!study->baseline.windows.count)
 		return VERDICT_NO_BASELINE;
 	if (!has_enough_windows(study))
@@ -291,31 +312,69 @@ static enum verdict judge(struct study *study)
 	return study->suspects.count ? VERDICT_FOUND : why_none_stands(study, excess);
 }
 
-static const struct track *usual_taker(const struct window_group_set *set)
+/* Requests pass from thread to thread as a matter of course, which is not worth a word. */
+static const struct track *usual_ender(const struct analysis *analysis,
+				       const struct window_group_set *set)
 {
-	const struct track *taker = NULL;
+	const struct track *first = NULL;
 	size_t count = 0;
 
 	vector_each(window, &set->windows) {
-		taker = taker ?: (*window)->taker;
-		count += (*window)->taker != NULL;
+		const struct track *ender = window_handed_to(analysis, *window);
+
+		first = first ?: ender;
+		count += ender && (*window)->binding != BOUND_TO_CONNECTION;
 	}
-	return count > set->windows.count / 2 ? taker : NULL;
+	return count > set->windows.count / 2 ? first : NULL;
+}
+
+/* Whether the extra time is mostly in queues, and no few things that the server did explain it. */
+static bool is_queue_unexplained(const struct study *study)
+{
+	const struct window_group_set *slow = &study->slow, *baseline = &study->baseline;
+	double queued =
+		mean_of(slow, slow->budget.queued) - mean_of(baseline, baseline->budget.queued);
+	double excess =
+		mean_of(slow, slow->budget.total) - mean_of(baseline, baseline->budget.total);
+	double explained = 0;
+
+	vector_each(suspect, study->suspects.count ? &study->suspects : &study->leads)
+		explained += suspect_is_unexplained(suspect) ? 0 : (double)suspect->excess;
+	return !study->evidence.all_queues_are_one && queued > excess / 2 && explained < excess / 2;
+}
+
+static bool is_of_requests(const struct study *study, const struct analysis *analysis)
+{
+	const struct window_group_set *set =
+		study->kept.windows.count ? &study->kept : &study->baseline;
+	const struct stream *stream = analysis->streams.of[STREAM_WINDOW][GROUP_SLOW];
+
+	if (set->windows.count)
+		return set->windows.items[0]->binding == BOUND_TO_CONNECTION;
+	return stream && stream->format && format_find(stream->format, "queued_ns");
 }
 
 static void complete(struct study *study, const struct analysis *analysis,
 		     const struct window_choice *choice)
 {
 	count_windows(study);
+	study->is_of_requests = is_of_requests(study, analysis);
 	if (choice->slower_than || choice->label)
 		apply_choice(study, analysis, choice);
 	form_sets(study, analysis);
 	group_by_label(study);
-	study->taker = usual_taker(&study->slow);
-	if (study->taker ||
+	study->handed_to = usual_ender(analysis, &study->slow);
+	if (study->handed_to ||
 	    (study->slow.windows.count && study->slow.windows.items[0]->keying == KEYED_GLOBALLY))
 		study->threads = threads_during(analysis, &study->slow);
-	evidence_init(&study->evidence, analysis, &study->slow, &study->baseline);
+	evidence_init(&study->evidence, analysis, &study->slow, &study->baseline, false);
+	study->verdict = judge(study);
+	if (!is_queue_unexplained(study))
+		return;
+	evidence_deinit(&study->evidence);
+	vector_deinit(&study->suspects);
+	vector_deinit(&study->leads);
+	evidence_init(&study->evidence, analysis, &study->slow, &study->baseline, true);
 	study->verdict = judge(study);
 }
 
@@ -366,10 +425,6 @@ suspect_vector window_parts(const struct analysis *analysis, const struct kept_w
 	SCOPED(evidence_deinit) struct evidence evidence = {};
 
 	window_set_add(&alone, analysis, window);
-	evidence_init(&evidence, analysis, &alone, &none);
-
-	suspect_vector parts = suspects_find(&evidence);
-
-	drop_trifles(&parts, (double)alone.budget.total / 50);
-	return parts;
+	evidence_init(&evidence, analysis, &alone, &none, false);
+	return suspects_find(&evidence, alone.budget.total / 50);
 }

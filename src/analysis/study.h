@@ -19,6 +19,7 @@ enum verdict {
 	VERDICT_ABANDONED,
 	VERDICT_PARKED,
 	VERDICT_NO_CAUSE,
+	VERDICT_EVEN, /* none stands apart; the leads then say where a usual one's time goes */
 };
 
 /* Narrows what counts as slow. Where every window was kept, the others become the baseline. */
@@ -38,7 +39,8 @@ struct study {
 	struct histogram durations; /* of all complete windows, kept or not */
 	u64 count;		    /* of all windows */
 	u64 incomplete;
-	u64 threshold;	/* 0 if there was none */
+	u64 threshold; /* 0 if there was none */
+	bool is_of_requests;
 	bool is_chosen; /* by label, so that the slow ones need not be slow */
 
 	struct window_group_set kept;
@@ -51,8 +53,8 @@ struct study {
 	suspect_vector suspects;
 	suspect_vector leads; /* where the time went, if it is untested, jitter or too rare */
 	VECTOR(struct label_group) labels; /* by total time; empty without labels */
-	const struct track
-		*taker;	     /* one that ended a slow window, if most ended on another thread */
+	/* One that ended a slow window, if most ended on another thread than they began on. */
+	const struct track *handed_to;
 	thread_uses threads; /* of such windows and of global ones */
 };
 
@@ -60,6 +62,9 @@ typedef VECTOR(struct study *) study_vector;
 
 study_vector studies_new(const struct analysis *analysis, const struct window_choice *choice);
 void studies_deinit(study_vector *studies);
+
+/* Whether it says only that weir cannot tell, which is worth saying but is no cause. */
+bool suspect_is_unexplained(const struct suspect *suspect);
 
 /* Where the time of one window went, the most first, without the trifles. */
 suspect_vector window_parts(const struct analysis *analysis, const struct kept_window *window);

@@ -1,12 +1,10 @@
 /*
  * Suspects are taken one at a time, and each claims its pieces of evidence from those that are
- * left. A wait is known by its habit. Time on a CPU has no such natural name, since every function
+ * left. A wait is known by its kind. Running code has no such natural name, since every function
  * of a stack has an equal right to it. So the search starts from the program's function with the
  * most excess of its own, and moves out to a caller whenever that tells the story better.
  */
 #include "analysis/suspects.h"
-
-#include "base/text.h"
 
 #define MOST_SUSPECTS 8
 #define MOST_CALLERS 64
@@ -14,7 +12,8 @@
 struct search {
 	const struct evidence *evidence;
 	const struct lexicon *lexicon;
-	VECTOR(const struct piece *) left, claimed; /* all of one state */
+	bool is_for_code; /* or else for all other mechanisms */
+	VECTOR(const struct piece *) left, claimed;
 };
 
 /* Time by key, as the mean of slow windows less that of the baseline. */
@@ -30,7 +29,7 @@ static void balance_deinit(struct balance *balance)
 
 static void balance_add(struct balance *balance, u64 key, const struct piece *piece)
 {
-	tallies_add(&balance->of[piece->group], key, 1, piece->time);
+	tallies_add(&balance->of[piece->group], key, 1, piece->span.time);
 }
 
 /* Finds the key with the most excess. Returns false if none has any. */
@@ -54,7 +53,7 @@ static bool balance_worst(const struct balance *balance, const struct evidence *
 
 static bool passes_through(const struct lexicon *lexicon, const struct piece *piece, u32 function)
 {
-	struct chain chain = lexicon_stack(lexicon, piece->stack);
+	struct chain chain = lexicon_stack(lexicon, piece->span.stack);
 
 	return chain_find(chain, function) < chain.count;
 }
@@ -88,7 +87,7 @@ static void measure_reaches(const struct search *search, struct reach *reaches, 
 
 	vector_each(each, &search->left) {
 		const struct piece *piece = *each;
-		struct chain chain = lexicon_stack(search->lexicon, piece->stack);
+		struct chain chain = lexicon_stack(search->lexicon, piece->span.stack);
 		double share = piece_share(search->evidence, piece);
 		u64 bits = 0;
 
@@ -114,6 +113,8 @@ static bool is_better(const struct reach *caller, const struct reach *best, cons
 	if (best->time[GROUP_BASELINE] > usual / 10 &&
 	    caller->time[GROUP_BASELINE] < best->time[GROUP_BASELINE] / 4)
 		return excess_of(caller) > excess_of(best) / 2;
+	if (excess_of(best) >= excess_of(all) * 0.7)
+		return false;
 	/* What happens in other windows is another cause. */
 	if (gain < excess_of(best) / 10 || caller->elsewhere - best->elsewhere > gain / 4)
 		return false;
@@ -130,8 +131,8 @@ static u32 choose_function(const struct search *search, u32 start)
 	u64 stack = EMPTY_STACK;
 
 	vector_each(piece, &search->left)
-		if (lexicon_site(search->lexicon, (*piece)->stack) == start)
-			balance_add(&stacks, (*piece)->stack, *piece);
+		if (lexicon_site(search->lexicon, (*piece)->span.stack) == start)
+			balance_add(&stacks, (*piece)->span.stack, *piece);
 	if (!balance_worst(&stacks, search->evidence, &stack) || stack == EMPTY_STACK)
 		return start;
 
@@ -152,22 +153,6 @@ static u32 choose_function(const struct search *search, u32 start)
 	return best->function;
 }
 
-static bool is_page_fault(const struct lexicon *lexicon, u32 stack)
-{
-	struct chain chain = lexicon_stack(lexicon, stack);
-
-	for (size_t place = 0; place < chain.count; place++) {
-		const struct function *function = lexicon_function(lexicon, chain.functions[place]);
-
-		if (function->layer != LAYER_KERNEL)
-			break;
-		if (text_ends_with(function->name, "_page_fault") ||
-		    text_is(function->name, "do_mem_abort"))
-			return true;
-	}
-	return false;
-}
-
 /* The stack with the most excess, among those through the callee with the most. */
 static u32 choose_stack(const struct search *search, u32 function)
 {
@@ -175,12 +160,13 @@ static u32 choose_stack(const struct search *search, u32 function)
 	u64 callee = NO_FUNCTION;
 
 	vector_each(piece, &search->claimed)
-		balance_add(&callees, lexicon_callee(search->lexicon, (*piece)->stack, function),
+		balance_add(&callees,
+			    lexicon_callee(search->lexicon, (*piece)->span.stack, function),
 			    *piece);
 	balance_worst(&callees, search->evidence, &callee);
 	vector_each(piece, &search->claimed)
-		if (lexicon_callee(search->lexicon, (*piece)->stack, function) == callee)
-			balance_add(&stacks, (*piece)->stack, *piece);
+		if (lexicon_callee(search->lexicon, (*piece)->span.stack, function) == callee)
+			balance_add(&stacks, (*piece)->span.stack, *piece);
 
 	u64 stack = EMPTY_STACK;
 
@@ -188,38 +174,14 @@ static u32 choose_stack(const struct search *search, u32 function)
 	return stack;
 }
 
-static void describe(struct suspect *suspect, const struct search *search)
+static void find_callees(struct suspect *suspect, const struct lexicon *lexicon,
+			 const span_vector *spans)
 {
-	const struct window_group_set *slow = search->evidence->sets[GROUP_SLOW];
-	SCOPED(tallies_deinit) struct tallies callees = {}, windows = {};
-	SCOPED(vector_deinit) segment_vector waits = {};
-	u64 faulting = 0;
+	SCOPED(tallies_deinit) struct tallies callees = {};
 
-	suspect->stack = choose_stack(search, suspect->function);
-	if (suspect->state != STATE_ON_CPU)
-		suspect->function = lexicon_site(search->lexicon, suspect->stack);
-
-	vector_each(each, &search->claimed) {
-		const struct piece *piece = *each;
-
-		if (piece->group != GROUP_SLOW)
-			continue;
-		tallies_add(&windows, piece->window, 1, piece->time);
-		tallies_add(&callees,
-			    lexicon_callee(search->lexicon, piece->stack, suspect->function), 1,
-			    piece->time);
-		faulting += is_page_fault(search->lexicon, piece->stack) ? piece->time : 0;
-		if (piece->wait)
-			vector_push(&waits,
-				    {range_overlap(piece->wait->range,
-						   slow->windows.items[piece->window]->range),
-				     piece->state, piece->stack, piece->wait});
-	}
-	suspect->windows = windows.all.count;
-	suspect->pieces = windows.count;
-	suspect->page_fault_share = (double)faulting / (double)callees.weight;
-	suspect->culprit = blame(search->evidence->analysis, waits.items, waits.count);
-
+	vector_each(span, spans)
+		tallies_add(&callees, lexicon_callee(lexicon, span->stack, suspect->function), 1,
+			    span->time);
 	tallies_rank(&callees);
 	for (size_t i = 0; i < MIN(callees.all.count, SUSPECT_CALLEES); i++)
 		suspect->callees[i] = (struct callee){
@@ -228,15 +190,48 @@ static void describe(struct suspect *suspect, const struct search *search)
 		};
 }
 
-static bool belongs_to(const struct suspect *suspect, const struct lexicon *lexicon,
+static void describe(struct suspect *suspect, const struct search *search)
+{
+	const struct analysis *analysis = search->evidence->analysis;
+	SCOPED(tallies_deinit) struct tallies states = {}, windows = {};
+	SCOPED(vector_deinit) span_vector spans = {};
+	u64 faulting = 0;
+
+	vector_each(piece, &search->claimed) {
+		const struct span *span = &(*piece)->span;
+
+		if ((*piece)->group != GROUP_SLOW)
+			continue;
+		vector_push(&spans, *span);
+		tallies_add(&windows, (*piece)->window, 1, span->time);
+		tallies_add(&states, span->state, 1, span->time);
+		if (span->is_sample && span->sign && span->sign->mechanism == MECHANISM_PAGE_FAULT)
+			faulting += span->time;
+		suspect->mechanism = span->mechanism;
+	}
+	suspect->state = tallies_heaviest(&states).key;
+	suspect->windows = windows.all.count;
+	suspect->pieces = windows.count;
+	suspect->page_fault_share = (double)faulting / (double)windows.weight;
+	suspect->stack = choose_stack(search, suspect->function);
+	suspect->function =
+		search->is_for_code
+			? function_to_name(analysis, &spans, suspect->stack, suspect->function)
+			: span_function(analysis, &(struct span){.state = suspect->state,
+								 .stack = suspect->stack});
+	find_callees(suspect, search->lexicon, &spans);
+	chain_explain(&suspect->chain, analysis, &spans, suspect->function, suspect->stack,
+		      suspect->time[GROUP_SLOW]);
+}
+
+static bool belongs_to(const struct suspect *suspect, const struct search *search,
 		       const struct piece *piece)
 {
-	if (piece->state != suspect->state)
-		return false;
-	if (piece->wait)
-		return habit_of_wait(lexicon, piece) == suspect->habit;
-	return suspect->function == NO_FUNCTION ? piece->stack == EMPTY_STACK
-						: passes_through(lexicon, piece, suspect->function);
+	if (!search->is_for_code)
+		return span_kind(search->evidence->analysis, &piece->span) == suspect->measure;
+	return suspect->function == NO_FUNCTION
+		       ? piece->span.stack == EMPTY_STACK
+		       : passes_through(search->lexicon, piece, suspect->function);
 }
 
 static void claim(struct suspect *suspect, struct search *search)
@@ -246,8 +241,8 @@ static void claim(struct suspect *suspect, struct search *search)
 
 	search->claimed.count = 0;
 	vector_each(piece, &search->left) {
-		if (belongs_to(suspect, search->lexicon, *piece)) {
-			time[(*piece)->group] += (*piece)->time;
+		if (belongs_to(suspect, search, *piece)) {
+			time[(*piece)->group] += (*piece)->span.time;
 			vector_push(&search->claimed, *piece);
 		} else {
 			search->left.items[left++] = *piece;
@@ -260,22 +255,22 @@ static void claim(struct suspect *suspect, struct search *search)
 		suspect->excess = suspect->time[GROUP_SLOW] - suspect->time[GROUP_BASELINE];
 }
 
-/* Picks the next suspect of one state. Returns false if no excess is left there. */
+/* Returns false if no excess is left. */
 static bool pick(struct suspect *suspect, const struct search *search)
 {
+	const struct analysis *analysis = search->evidence->analysis;
 	SCOPED(balance_deinit) struct balance balance = {};
 	u64 key = 0;
 
 	vector_each(piece, &search->left)
 		balance_add(&balance,
-			    (*piece)->wait ? habit_of_wait(search->lexicon, *piece)
-					   : lexicon_site(search->lexicon, (*piece)->stack),
+			    search->is_for_code ? span_function(analysis, &(*piece)->span)
+						: span_kind(analysis, &(*piece)->span),
 			    *piece);
 	if (!balance_worst(&balance, search->evidence, &key))
 		return false;
-	suspect->function =
-		suspect->state == STATE_ON_CPU ? choose_function(search, key) : NO_FUNCTION;
-	suspect->habit = suspect->state == STATE_ON_CPU ? habit_on_cpu(suspect->function) : key;
+	suspect->function = search->is_for_code ? choose_function(search, key) : NO_FUNCTION;
+	suspect->measure = search->is_for_code ? measure_of_code(suspect->function) : key;
 	return true;
 }
 
@@ -283,34 +278,38 @@ static int by_excess(const void *left, const void *right)
 {
 	const struct suspect *a = left, *b = right;
 
-	return COMPARE(b->excess, a->excess) ?: COMPARE(a->habit, b->habit);
+	return COMPARE(b->excess, a->excess) ?: COMPARE(a->measure, b->measure);
 }
 
-suspect_vector suspects_find(const struct evidence *evidence)
+static void search_through(suspect_vector *suspects, const struct evidence *evidence,
+			   bool is_for_code, u64 least)
 {
-	struct search search = {evidence, &evidence->analysis->lexicon};
-	suspect_vector suspects = {};
+	struct search search = {evidence, &evidence->analysis->lexicon, is_for_code};
 
-	for (enum thread_state state = 0; state < STATE_COUNT; state++) {
-		search.left.count = 0;
-		vector_each(piece, &evidence->pieces)
-			if (piece->state == state)
-				vector_push(&search.left, piece);
+	vector_each(piece, &evidence->pieces)
+		if ((piece->span.mechanism == MECHANISM_CODE) == is_for_code)
+			vector_push(&search.left, piece);
+	for (size_t found = 0; found < MOST_SUSPECTS; found++) {
+		struct suspect suspect = {.p_value = 1};
 
-		for (size_t found = 0; found < MOST_SUSPECTS; found++) {
-			struct suspect suspect = {state, .p_value = 1};
-
-			if (!pick(&suspect, &search))
-				break;
-			claim(&suspect, &search);
-			if (!suspect.excess)
-				continue;
-			describe(&suspect, &search);
-			vector_push(&suspects, suspect);
-		}
+		if (!pick(&suspect, &search))
+			break;
+		claim(&suspect, &search);
+		if (suspect.excess < MAX(least, 1))
+			continue;
+		describe(&suspect, &search);
+		vector_push(suspects, suspect);
 	}
 	vector_deinit(&search.left);
 	vector_deinit(&search.claimed);
+}
+
+suspect_vector suspects_find(const struct evidence *evidence, u64 least)
+{
+	suspect_vector suspects = {};
+
+	search_through(&suspects, evidence, true, least);
+	search_through(&suspects, evidence, false, least);
 	vector_sort(&suspects, by_excess);
 	return suspects;
 }

@@ -7,8 +7,9 @@
 #define SUSPECT_CALLEES 3
 
 struct suspect {
-	enum thread_state state;
-	u64 habit;
+	enum thread_state state; /* of most of its time */
+	enum mechanism mechanism;
+	u64 measure;
 	u32 function; /* the one to name, or NO_FUNCTION */
 	u32 stack;    /* the most telling of those through it */
 
@@ -24,13 +25,13 @@ struct suspect {
 		double share; /* 0 where there are no more */
 	} callees[SUSPECT_CALLEES];
 	double page_fault_share;
-	struct culprit culprit; /* unless it is on a CPU */
+	struct step_chain chain;
 };
 
 typedef VECTOR(struct suspect) suspect_vector;
 
 /*
- * The worst first, and no time is in two of them. Nothing is tested yet. With an empty baseline,
- * they simply say where the time went.
+ * The worst first, down to an excess of LEAST, and no time is in two of them. Nothing is tested
+ * yet. With an empty baseline, they simply say where the time went.
  */
-suspect_vector suspects_find(const struct evidence *evidence);
+suspect_vector suspects_find(const struct evidence *evidence, u64 least);

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "analysis/lexicon.h"
+#include "event/note.h"
+#include "event/socket_wait.h"
 #include "event/window.h"
 
 enum thread_state {
@@ -39,14 +41,36 @@ struct holder {
 	u32 thread;	       /* of a task */
 	u32 stack;	       /* of a task as it woke the sleeper */
 	const char *interrupt; /* its name */
+	const char *cgroup;    /* of a task out of scope that has a `thread`; else NULL */
 };
 
-/* Ticks, waits, marks and windows all begin with the time by which they are sorted. */
+/* As struct note. */
+struct kept_note {
+	u64 time; /* 0 if it belongs to a wait */
+	u64 kind;
+	const char *name, *place;
+	u64 amount, period;
+};
+
+/* As struct socket_wait. */
+struct kept_socket_wait {
+	struct index_range range;
+	u64 read; /* the time by which it is known */
+	u64 after;
+	enum socket_wait_kind kind;
+	enum holdup holdup;
+	const struct track *track;
+	const char *address, *peer_comm, *label;
+	u32 port, peer_pid, peer_tid;
+};
+
+/* The items of a track all begin with the time by which they are sorted. */
 struct tick {
 	u64 time;
 	u64 period;
 	u32 thread;
 	u32 stack;
+	u64 before; /* the periods of the track's earlier ticks */
 };
 
 struct wait {
@@ -54,6 +78,10 @@ struct wait {
 	enum thread_state state;
 	u32 stack;
 	struct holder holder;
+	const struct kept_note *note; /* its file or its quota; or NULL */
+	u64 skipped;		      /* short waits before it, for which it stands */
+	u64 before[STATE_COUNT];      /* the track's earlier waits, skipped ones included */
+	bool is_retried;	      /* it timed out, and its holder is that of a later attempt */
 };
 
 /* Any other sample: a channel's record or a probe's hit. */
@@ -71,13 +99,24 @@ struct kept_window {
 	u32 thread;
 	const struct track *track;
 	u32 end_tid;
-	/* Where the time of its own thread is not all its own, one of these two is set. */
-	const struct track *taker; /* another thread, which ended it */
-	const char *goroutine_in;  /* the function that it is a call of, in a Go program */
 	enum window_group group;
 	enum window_keying keying;
 	enum window_ending ending;
+	enum window_binding binding;
+	const char *function; /* of a goroutine's */
+
+	/* Of a request, as in struct window_request_facts; else 0 and NULL. */
+	u64 queued, after, overtaken;
+	const char *protocol, *peer, *traceparent;
+	u16 port;
 };
+
+struct window_moment {
+	u64 time;
+	const struct kept_window *window;
+};
+
+typedef VECTOR(struct window_moment) moment_vector;
 
 struct track {
 	u32 thread; /* under its last name */
@@ -86,12 +125,23 @@ struct track {
 	VECTOR(struct index_range) shared;
 	VECTOR(struct mark) marks;
 	VECTOR(struct kept_window) windows;
-	struct holder waker; /* of the blocked interval that comes next */
+	VECTOR(struct kept_socket_wait) sockets;
+	VECTOR(struct kept_note) notes; /* those of its time on a CPU */
+	moment_vector reads;		/* of requests */
+	moment_vector ends;		/* of windows that are not bound to one thread */
+	u64 born;			/* or 0 */
+	u32 parent;			/* its tid */
+
+	/* For the interval that comes next. */
+	struct holder waker, outsider;
+	u64 woken;
 };
 
 struct timeline {
 	VECTOR(struct track *) tracks; /* in the order of their first event */
 	struct table by_tid;
+	struct table sockets; /* by the time by which they are known */
+	struct interner notes;
 	struct buffer raw;
 };
 
@@ -103,6 +153,7 @@ const struct track *timeline_find(const struct timeline *timeline, u32 tid);
 const struct kept_window *timeline_find_window(const struct timeline *timeline, u64 id);
 
 void track_add_wait(struct track *track, struct wait wait);
+void timeline_add_note(struct timeline *timeline, struct track *track, struct kept_note note);
 void timeline_add_mark(struct timeline *timeline, struct track *track, const struct event *event);
 struct bytes mark_raw(const struct timeline *timeline, const struct mark *mark);
 
@@ -128,6 +179,19 @@ size_t first_after(const void *items, size_t count, size_t item_size, u64 time);
 	track_each(mark, &(track)->marks, (during).start, mark->time <= (during).end)
 #define waits_each(wait, track, during) \
 	track_each(wait, &(track)->waits, (during).start, wait->range.start < (during).end)
+
+/* How many items of a track's VECTOR end within RANGE. */
+#define track_count(vector, range)                                                              \
+	(first_after((vector)->items, (vector)->count, sizeof(*(vector)->items), (range).end) - \
+	 first_after((vector)->items, (vector)->count, sizeof(*(vector)->items), (range).start))
+
+/* The wait that is under way just after TIME, or NULL. */
+const struct wait *track_wait_at(const struct track *track, u64 time);
+/* These two take no longer for a long range than for a short one. */
+u64 track_wait_time(const struct track *track, enum thread_state state, struct index_range range);
+u64 track_tick_periods(const struct track *track, struct index_range range);
+/* The kept request that the thread read last before TIME, if it had not ended; or NULL. */
+const struct kept_window *track_request_at(const struct track *track, u64 time);
 
 /* How much of RANGE had several windows open on the thread. */
 u64 track_shared_time(const struct track *track, struct index_range range);

@@ -56,6 +56,7 @@ static void write_report(const struct report_settings *settings, const struct jo
 		.analysis = job->analysis,
 		.studies = studies_new(job->analysis, &settings->choice),
 		.top = settings->top,
+		.is_short = settings->is_short,
 	};
 
 	if (settings->window.is_set)

@@ -2,10 +2,12 @@
  * Writes the Trace Event Format, which Perfetto and Chromium open. On each thread a window is a
  * slice, with a flame chart of its samples and waits below it; a record is an instant, and a
  * wake-up an arrow. Slices on a thread must nest, so a window that overlaps another gets a track of
- * its own.
+ * its own. So does the path of a slow one, with a slice for each mechanism on the way.
  */
 #include "analysis/segments.h"
+#include "analysis/spans.h"
 #include "output/export/export.h"
+#include "output/report/story.h"
 #include "output/value.h"
 #include "syscalls/decode.h"
 
@@ -14,6 +16,7 @@
  * of its parent. So each level of a flame chart is this many nanoseconds shorter at both ends.
  */
 #define INSET 2
+#define PATH_PARTS 200
 
 struct open_frame {
 	u32 function;
@@ -75,7 +78,7 @@ static void add_holder(struct trace *trace, const struct holder *holder)
 {
 	json_begin_object(&trace->json, "args");
 	json_string(&trace->json, "waited_for",
-		    holder->kind == CAUSE_TASK
+		    holder->kind == CAUSE_TASK || holder->cgroup
 			    ? lexicon_thread(trace->lexicon, holder->thread)->comm
 		    : holder->kind == CAUSE_INTERRUPT ? holder->interrupt
 		    : holder->kind == CAUSE_OUTSIDE   ? "a task outside the recording"
@@ -161,6 +164,40 @@ static void add_window(struct trace *trace, const struct kept_window *window, bo
 	end_event(trace);
 }
 
+static void add_span(struct trace *trace, const struct kept_window *window, const struct span *span)
+{
+	struct chain_step step = {*span, span->time, span_function(trace->analysis, span)};
+	const struct named_thread *thread = lexicon_thread(trace->lexicon, span->track->thread);
+	const char *name = mechanisms[span->mechanism].name;
+	SCOPED(buffer_deinit) struct buffer prose = {}, text = {};
+	struct json *json = begin_event(trace, trace->thread, "b", "path", name, span->range.start);
+
+	story_add_step(&prose, trace->lexicon, &step);
+	prose_render(&text, buffer_text(&prose), &(struct prose_style){"", ""});
+	json_address(json, "id", window->id);
+	json_begin_object(json, "args");
+	json_unsigned(json, "window", window->id);
+	json_string(json, "what", buffer_text(&text));
+	json_string(json, "comm", thread->comm);
+	json_unsigned(json, "tid", thread->tid);
+	json_bool(json, "queued", span->is_queued);
+	json_end_object(json);
+	end_event(trace);
+	begin_event(trace, trace->thread, "e", "path", name, span->range.end - INSET);
+	json_address(json, "id", window->id);
+	end_event(trace);
+}
+
+static void add_path(struct trace *trace, const struct kept_window *window)
+{
+	SCOPED(vector_deinit)
+	span_vector path = spans_of_window(trace->analysis, window, PATH_PARTS);
+
+	vector_each(span, &path)
+		if (span->time > INSET)
+			add_span(trace, window, span);
+}
+
 static void add_arrow_end(struct trace *trace, const struct named_thread *thread, const char *name,
 			  const char *direction, u64 time)
 {
@@ -230,9 +267,12 @@ static void add_track(struct trace *trace, const struct track *track)
 
 	vector_each(window, &track->windows) {
 		bool nests = window->range.start >= rest.start &&
+			     window->binding != BOUND_TO_CONNECTION &&
 			     !track_shared_time(track, window->range);
 
 		add_window(trace, window, nests);
+		if (window->group == GROUP_SLOW && analysis_has_waits(trace->analysis))
+			add_path(trace, window);
 		if (!nests)
 			continue;
 		add_flame_chart(

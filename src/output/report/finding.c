@@ -3,111 +3,14 @@
 #include "abi/syscall.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "event/untimed.h"
 #include "output/report/truncation.h"
 
 #define MOST_TOLD 3
 
-static void add_wait_place(struct buffer *out, const struct lexicon *lexicon, u32 stack,
-			   u32 function)
+static const char *noun_of(const struct study *study)
 {
-	u32 call = lexicon_exit(lexicon, stack);
-
-	if (call != NO_FUNCTION && lexicon_function(lexicon, call)->layer == LAYER_KERNEL)
-		call = telling_kernel_function(lexicon, stack);
-	if (call != NO_FUNCTION) {
-		prose_add_function(out, lexicon, call);
-		buffer_add_text(out, " under ");
-	}
-	prose_add_function(out, lexicon, function);
-}
-
-void finding_add_activity(struct buffer *out, const struct lexicon *lexicon,
-			  enum thread_state state, u32 stack, u32 function)
-{
-	if (state == STATE_RUNNABLE) {
-		buffer_add_text(out, "waiting for a CPU");
-	} else if (function == NO_FUNCTION) {
-		buffer_add_text(out, state == STATE_BLOCKED ? "blocked" : "running");
-	} else if (state == STATE_BLOCKED) {
-		buffer_add_text(out, "waiting in ");
-		add_wait_place(out, lexicon, stack, function);
-	} else {
-		buffer_add_text(out, "running ");
-		prose_add_function(out, lexicon, function);
-	}
-}
-
-void finding_add_holder(struct buffer *out, const struct lexicon *lexicon,
-			const struct holder *holder)
-{
-	if (!holder->is_known) {
-		buffer_add_text(out, "something that was not recorded");
-	} else if (holder->kind == CAUSE_TASK) {
-		buffer_add_text(out, "thread ");
-		prose_add_name(out, lexicon_thread(lexicon, holder->thread)->comm);
-	} else if (holder->kind == CAUSE_OUTSIDE) {
-		buffer_add_text(out, "a task outside the recording");
-	} else if (holder->kind == CAUSE_IDLE) {
-		buffer_add_text(out, "an idle CPU");
-	} else if (text_is(holder->interrupt, "timer")) {
-		buffer_add_text(out, "a timer");
-	} else {
-		buffer_add_text(out, *holder->interrupt ? "the interrupt " : "an interrupt");
-		if (*holder->interrupt)
-			prose_add_name(out, holder->interrupt);
-	}
-}
-
-static void add_culprit(struct buffer *out, const struct lexicon *lexicon,
-			const struct suspect *suspect)
-{
-	const struct culprit *culprit = &suspect->culprit;
-
-	if (!culprit->holder.is_known)
-		return;
-	if (culprit->holder.kind == CAUSE_IDLE) {
-		buffer_add_text(out,
-				" that was idle: it was slow to wake, or a CPU quota was spent");
-		return;
-	}
-	buffer_add_text(out, culprit->share < 0.5   ? ", partly"
-			     : culprit->share < 0.9 ? ", mostly"
-						    : ",");
-	buffer_add_text(out, suspect->state == STATE_RUNNABLE ? " behind " : " for ");
-	finding_add_holder(out, lexicon, &culprit->holder);
-	if (culprit->function == NO_FUNCTION ||
-	    (!culprit->was_seen &&
-	     lexicon_function(lexicon, culprit->function)->layer == LAYER_KERNEL))
-		return;
-	if (culprit->was_seen && culprit->state == STATE_BLOCKED) {
-		buffer_add_text(out, ", which was itself ");
-		finding_add_activity(out, lexicon, STATE_BLOCKED, culprit->holder.stack,
-				     culprit->function);
-	} else {
-		buffer_add_text(out, culprit->was_seen ? ", which was in "
-						       : ", which ended the wait in ");
-		prose_add_function(out, lexicon, culprit->function);
-	}
-}
-
-void finding_add_suspect(struct buffer *out, const struct lexicon *lexicon,
-			 const struct suspect *suspect)
-{
-	const struct callee *callee = suspect->callees;
-
-	finding_add_activity(out, lexicon, suspect->state, suspect->stack, suspect->function);
-	if (suspect->state != STATE_ON_CPU) {
-		add_culprit(out, lexicon, suspect);
-	} else if (suspect->page_fault_share >= 1.0 / 3) {
-		buffer_printf(out, ", %.0f%% of it in page faults",
-			      100 * suspect->page_fault_share);
-	} else if (callee->function != NO_FUNCTION && callee->share >= 0.5) {
-		buffer_printf(out, ", %.0f%% of it in ", 100 * callee->share);
-		if (lexicon_function(lexicon, callee->function)->layer == LAYER_KERNEL)
-			buffer_add_text(out, "the kernel");
-		else
-			prose_add_function(out, lexicon, callee->function);
-	}
+	return study->is_of_requests ? "request" : "window";
 }
 
 /* The first sentence says that the time is part OF_WHAT; with NULL, it follows others. */
@@ -122,7 +25,7 @@ static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
 		else
 			buffer_printf(out, " %s of %s was ", show_duration(suspect->excess).text,
 				      of_what);
-		finding_add_suspect(out, lexicon, suspect);
+		story_add_suspect(out, lexicon, suspect);
 		if (suspect->windows <= windows / 2)
 			buffer_printf(
 				out, " (%s%s in %s of them)",
@@ -135,25 +38,84 @@ static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
 
 static void add_nothing_kept(struct buffer *out, const struct study *study)
 {
-	if (!study->count) {
+	if (!study->count && study->is_of_requests) {
+		buffer_add_text(
+			out, "No request was served while weir was recording. It counts those on "
+			     "TCP and Unix stream sockets that a process in scope has accepted.");
+	} else if (!study->count) {
 		buffer_add_text(
 			out, "No window began and ended while weir was recording. The code may not "
 			     "have run, may be inlined, or may have run outside the scope or the "
 			     "filter; 'weir stat' shows whether a probe fires.");
 	} else if (study->is_chosen) {
-		buffer_add_text(out, "No kept window has such a label.");
+		buffer_printf(out, "No kept %s has such a label.", noun_of(study));
 	} else if (study->threshold > study->durations.counts.max) {
-		buffer_printf(out, "No window was slower than %s: the slowest of %s took %s.",
-			      show_duration(study->threshold).text, show_count(study->count).text,
+		buffer_printf(out, "No %s was slower than %s: the slowest of %s took %s.",
+			      noun_of(study), show_duration(study->threshold).text,
+			      show_count(study->count).text,
 			      show_duration(study->durations.counts.max).text);
 	} else {
-		buffer_printf(out, "Of %s windows, none was kept.", show_count(study->count).text);
+		buffer_printf(out, "Of %s %ss, none was kept.", show_count(study->count).text,
+			      noun_of(study));
 	}
 }
 
 static bool are_all_kept(const struct study *study)
 {
 	return !study->threshold && !study->baseline.windows.count;
+}
+
+/* In a storm only a sample of them is kept, and the histogram knows better how many there were. */
+static void add_slow_requests(struct buffer *out, const struct study *study, u64 mean)
+{
+	u64 kept = study->slow.windows.count;
+	u64 count = MAX(kept, histogram_count_from(&study->durations.counts, study->threshold));
+
+	buffer_printf(out, "%s%s of %s requests %s slow: %s", count > kept ? "At least " : "",
+		      show_count(count).text, show_count(study->count).text,
+		      count == 1 ? "was" : "were", show_duration(mean).text);
+}
+
+/* Says the commonest label of the slow requests, if it is all there is or sets them apart. */
+static void add_labels(struct buffer *out, const struct study *study)
+{
+	const struct label_group *most = study->labels.items;
+	size_t count = study->kept.windows.count;
+
+	if (!study->is_of_requests || !study->labels.count || study->is_chosen)
+		return;
+	vector_each(group, &study->labels)
+		most = group->count > most->count ? group : most;
+
+	double share = (double)most->count / (double)count;
+	double usual = (double)most->baseline_count / (double)MAX(study->baseline.windows.count, 1);
+
+	if (!*most->label || (most->count < count && (share < 0.5 || share < 1.5 * usual)))
+		return;
+	if (most->count < count)
+		buffer_printf(out, " %.0f%% were ", 100 * share);
+	else
+		buffer_add_text(out, count == 1 ? " It was " : " All were ");
+	prose_add_name(out, most->label);
+	if (study->baseline.windows.count && usual < share / 1.5)
+		buffer_printf(out, ", against %.0f%% of the usual ones", 100 * usual);
+	buffer_add_char(out, '.');
+}
+
+static void add_even(struct buffer *out, const struct study *study)
+{
+	const struct histogram_counts *counts = &study->durations.counts;
+
+	buffer_printf(
+		out,
+		"Latency is even, and no %s stands apart: of %s, half took up to %s, 99%% up to %s "
+		"and the slowest %s.",
+		noun_of(study), show_count(study->count).text,
+		show_duration(histogram_percentile(counts, 50)).text,
+		show_duration(histogram_percentile(counts, 99)).text,
+		show_duration(counts->max).text);
+	add_suspects(out, &study->evidence.analysis->lexicon, &study->leads, "a usual one",
+		     study->baseline.windows.count);
 }
 
 static void add_durations(struct buffer *out, const struct study *study)
@@ -165,11 +127,14 @@ static void add_durations(struct buffer *out, const struct study *study)
 
 	if (slowest->ending != ENDED_COMPLETE)
 		kind = "unfinished ";
-	if (count == 1)
-		buffer_printf(out, "The one %swindow took %s", kind, show_duration(mean).text);
+	if (study->is_of_requests && text_is(kind, "slow "))
+		add_slow_requests(out, study, mean);
+	else if (count == 1)
+		buffer_printf(out, "The one %s%s took %s", kind, noun_of(study),
+			      show_duration(mean).text);
 	else
-		buffer_printf(out, "The %s %swindows took %s on average", show_count(count).text,
-			      kind, show_duration(mean).text);
+		buffer_printf(out, "The %s %s%ss took %s on average", show_count(count).text, kind,
+			      noun_of(study), show_duration(mean).text);
 	if (range_length(slowest->range) / 3 > mean)
 		buffer_printf(out, " and %s at worst",
 			      show_duration(range_length(slowest->range)).text);
@@ -184,7 +149,9 @@ static const char *explain(const struct study *study)
 
 	switch (study->verdict) {
 	case VERDICT_FOUND:
-		return study->leads.count ? " That last is too rare to rule out chance." : "";
+		return study->leads.count && !suspect_is_unexplained(vector_last(&study->leads))
+			       ? " That last is too rare to rule out chance."
+			       : "";
 	case VERDICT_NO_BASELINE:
 		if (are_all_kept(study))
 			return " Every window was kept, so none is compared with another; to ask about "
@@ -192,6 +159,8 @@ static const char *explain(const struct study *study)
 		return " There is no baseline to compare with, so that is where the time went and not "
 		       "yet a cause.";
 	case VERDICT_TOO_FEW_WINDOWS:
+		if (study->is_of_requests)
+			return " That is what happened, but too few were slow to say that it recurs.";
 		return " There are too few windows to tell a cause from chance: record for longer.";
 	case VERDICT_TOO_FEW_SAMPLES:
 		if (!sampler || !stream_follows_cpu_time(sampler))
@@ -224,26 +193,14 @@ static const char *explain(const struct study *study)
 	}
 }
 
-static void add_taker(struct buffer *out, const struct lexicon *lexicon, const struct track *taker,
+static void add_ender(struct buffer *out, const struct lexicon *lexicon, const struct track *ender,
 		      const char *subject)
 {
-	if (!taker)
+	if (!ender)
 		return;
 	buffer_printf(out, " %s ended on another thread, ", subject);
-	prose_add_name(out, lexicon_thread(lexicon, taker->thread)->comm);
+	prose_add_name(out, lexicon_thread(lexicon, ender->thread)->comm);
 	buffer_add_text(out, ", where the cause is sought.");
-}
-
-/* Threads without a window are followed off the CPU only if all threads are kept. */
-static void add_unseen_culprit(struct buffer *out, const struct study *study)
-{
-	const struct suspect *first = study->suspects.items;
-
-	if (study->suspects.count && first->state == STATE_BLOCKED &&
-	    first->culprit.holder.is_known && first->culprit.holder.kind == CAUSE_TASK &&
-	    !first->culprit.was_seen)
-		buffer_add_text(out, " The thread that it waited for hardly ran meanwhile; with "
-				     "--window-scope all, its own waits are recorded.");
 }
 
 /* An incomplete window is not compared, but a hang must not go unmentioned. */
@@ -265,10 +222,14 @@ void finding_add_study(struct buffer *out, const struct study *study)
 		add_nothing_kept(out, study);
 		return;
 	}
+	if (study->verdict == VERDICT_EVEN) {
+		add_even(out, study);
+		return;
+	}
 	add_durations(out, study);
-	add_taker(out, lexicon, study->taker, windows == 1 ? "It" : "They");
+	add_labels(out, study);
+	add_ender(out, lexicon, study->handed_to, windows == 1 ? "It" : "They");
 	add_suspects(out, lexicon, &study->suspects, "the difference", windows);
-	add_unseen_culprit(out, study);
 	add_suspects(out, lexicon, &study->leads,
 		     study->suspects.count	     ? NULL
 		     : study->baseline.windows.count ? "the difference"
@@ -276,6 +237,13 @@ void finding_add_study(struct buffer *out, const struct study *study)
 		     windows);
 	buffer_add_text(out, explain(study));
 	add_hang(out, study);
+}
+
+const struct suspect *finding_chief(const struct study *study)
+{
+	if (study->suspects.count)
+		return study->suspects.items;
+	return study->leads.count && study->verdict != VERDICT_JITTER ? study->leads.items : NULL;
 }
 
 void finding_add_window(struct buffer *out, const struct analysis *analysis,
@@ -290,7 +258,9 @@ void finding_add_window(struct buffer *out, const struct analysis *analysis,
 		[ENDED_BY_CLOSE] = " until its connection was closed, with no reply",
 	};
 
-	buffer_printf(out, "Window %llu", window->id);
+	bool is_request = window->binding == BOUND_TO_CONNECTION;
+
+	buffer_printf(out, "%s %llu", is_request ? "Request" : "Window", window->id);
 	if (*window->label) {
 		buffer_add_text(out, ", ");
 		prose_add_name(out, window->label);
@@ -299,7 +269,8 @@ void finding_add_window(struct buffer *out, const struct analysis *analysis,
 	buffer_printf(out, " took %s on thread ", show_duration(range_length(window->range)).text);
 	prose_add_name(out, lexicon_thread(&analysis->lexicon, window->thread)->comm);
 	buffer_printf(out, "%s.", endings[window->ending]);
-	add_taker(out, &analysis->lexicon, window->taker, "It");
+	if (!is_request)
+		add_ender(out, &analysis->lexicon, window_handed_to(analysis, window), "It");
 	add_suspects(out, &analysis->lexicon, parts, "that", 1);
 }
 
@@ -366,6 +337,19 @@ void finding_add_recording(struct buffer *out, const struct analysis *analysis)
 			" 'weir trace -i FILE' prints the system calls, and with -c sums them up.");
 }
 
+static void list_untimed(string_vector *caveats, const struct recording *recording)
+{
+	vector_each(histogram, &recording->histograms) {
+		for (enum untimed kind = 0; kind < UNTIMED_COUNT; kind++) {
+			AUTO_FREE char *clause = untimed_describe(
+				kind, untimed_total(recording, (*histogram)->name, kind));
+
+			if (clause)
+				vector_push(caveats, xasprintf("%s.", clause));
+		}
+	}
+}
+
 void finding_list_caveats(string_vector *caveats, const struct analysis *analysis)
 {
 	if (analysis->recording->cut_short)
@@ -378,5 +362,6 @@ void finding_list_caveats(string_vector *caveats, const struct analysis *analysi
 				      "off; a larger -m gives events more room.",
 				      show_count(analysis->lost).text,
 				      show_count(analysis->samples).text));
+	list_untimed(caveats, analysis->recording);
 	caveats_add_truncation(caveats, analysis);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/study.h"
-#include "output/report/prose.h"
+#include "output/report/story.h"
 
 /* Why the slow windows were slow, or why that cannot be said. */
 void finding_add_study(struct buffer *out, const struct study *study);
@@ -12,15 +12,8 @@ void finding_add_window(struct buffer *out, const struct analysis *analysis,
 /* For a recording without windows: what stands out in it, or why it may be empty. */
 void finding_add_recording(struct buffer *out, const struct analysis *analysis);
 
-/* "waiting in read under fetch" */
-void finding_add_activity(struct buffer *out, const struct lexicon *lexicon,
-			  enum thread_state state, u32 stack, u32 function);
-/* The same, with what it mostly called or who it waited for. */
-void finding_add_suspect(struct buffer *out, const struct lexicon *lexicon,
-			 const struct suspect *suspect);
-/* "thread compactor", "a timer" */
-void finding_add_holder(struct buffer *out, const struct lexicon *lexicon,
-			const struct holder *holder);
+/* The suspect or lead whose advice goes with the finding, or NULL. */
+const struct suspect *finding_chief(const struct study *study);
 
 /* Appends one string for each reason to doubt the recording. */
 void finding_list_caveats(string_vector *caveats, const struct analysis *analysis);

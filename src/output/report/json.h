@@ -26,6 +26,11 @@ void json_report_add_study(struct json_report *writer, const struct study *study
 void json_report_add_window(struct json_report *writer, const char *key,
 			    const struct kept_window *window, bool with_timeline);
 
+void json_report_add_chain(struct json_report *writer, const struct step_chain *chain);
+/* In no more than about PARTS spans. */
+void json_report_add_path(struct json_report *writer, const struct kept_window *window,
+			  size_t parts);
+
 void json_report_add_stack(struct json_report *writer, const char *key, u32 stack);
 void json_report_add_function(struct json_report *writer, const char *key, u32 function);
 /* The members comm, pid and tid. */

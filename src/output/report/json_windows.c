@@ -1,4 +1,5 @@
 /* The JSON report on windows: all of one name together, and one alone with its timeline. */
+#include "analysis/segments.h"
 #include "output/histogram.h"
 #include "output/report/finding.h"
 #include "output/report/json.h"
@@ -28,6 +29,7 @@ static void add_budget(struct json_report *writer, const struct budget *budget)
 	json_begin_object(&writer->json, "budget");
 	json_unsigned(&writer->json, "total_ns", budget->total);
 	add_states(writer, budget->in);
+	json_unsigned(&writer->json, "queued_ns", budget->queued);
 	json_unsigned(&writer->json, "shared_ns", budget->shared);
 	json_end_object(&writer->json);
 }
@@ -66,6 +68,22 @@ static bool begin_cause(struct json_report *writer, const struct holder *holder)
 	return true;
 }
 
+/* The task at the end of the chain's waits, with what it mostly did meanwhile. */
+static void add_culprit(struct json_report *writer, const struct step_chain *chain)
+{
+	const struct chain_step *wait = chain_last_wait(chain), *next = chain_next(chain, wait);
+	struct holder holder = wait->holder;
+
+	holder.stack = next ? next->span.stack : holder.stack;
+	if (!begin_cause(writer, &holder))
+		return;
+	json_report_add_function(writer, "function",
+				 next ? next->function
+				      : lexicon_site(writer->lexicon, holder.stack));
+	json_double(&writer->json, "share", wait->holder_share);
+	json_end_object(&writer->json);
+}
+
 static void add_suspect(struct json_report *writer, const struct suspect *suspect)
 {
 	struct json *json = &writer->json;
@@ -75,20 +93,20 @@ static void add_suspect(struct json_report *writer, const struct suspect *suspec
 	json_unsigned(json, "excess_ns", suspect->excess);
 	json_report_add_function(writer, "function", suspect->function);
 	json_report_add_stack(writer, "stack", suspect->stack);
-	finding_add_suspect(&writer->prose, writer->lexicon, suspect);
+	story_add_suspect(&writer->prose, writer->lexicon, suspect);
 	json_report_say(writer, "summary");
 	json_unsigned(json, "slow_ns", suspect->time[GROUP_SLOW]);
 	json_unsigned(json, "baseline_ns", suspect->time[GROUP_BASELINE]);
 	json_unsigned(json, "windows", suspect->windows);
 	if (suspect->p_value < 1)
 		json_double(json, "p_value", suspect->p_value);
-	if (suspect->state == STATE_ON_CPU) {
+	if (suspect->state == STATE_ON_CPU)
 		json_double(json, "page_fault_share", suspect->page_fault_share);
-	} else if (begin_cause(writer, &suspect->culprit.holder)) {
-		json_report_add_function(writer, "function", suspect->culprit.function);
-		json_double(json, "share", suspect->culprit.share);
-		json_end_object(json);
-	}
+	else
+		add_culprit(writer, &suspect->chain);
+	json_report_add_chain(writer, &suspect->chain);
+	advice_add(&writer->prose, writer->report->analysis, suspect);
+	json_report_say(writer, "advice");
 	json_end_object(json);
 }
 
@@ -160,14 +178,26 @@ static void add_wakers(struct tallies *tids, const struct analysis *analysis,
 				    0);
 }
 
-/* The window's own thread, those that it waited for, those that they did, then any other. */
-static struct tallies choose_threads(const struct analysis *analysis,
-				     const struct kept_window *window)
+static void add_tid(struct tallies *tids, const struct analysis *analysis,
+		    const struct track *track)
 {
+	tallies_add(tids, lexicon_thread(&analysis->lexicon, track->thread)->tid, 1, 0);
+}
+
+/* The window's own thread, the others of its path and its chains, their wakers, then any other. */
+static struct tallies choose_threads(const struct analysis *analysis,
+				     const struct kept_window *window, const suspect_vector *parts)
+{
+	SCOPED(vector_deinit) leg_vector legs = path_of(analysis, window);
 	SCOPED(window_set_deinit) struct window_group_set alone = {};
 	struct tallies tids = {};
 
-	tallies_add(&tids, lexicon_thread(&analysis->lexicon, window->thread)->tid, 1, 0);
+	add_tid(&tids, analysis, window->track);
+	vector_each(leg, &legs)
+		add_tid(&tids, analysis, leg->track);
+	vector_each(part, parts)
+		for (size_t i = 0; i < part->chain.count; i++)
+			add_tid(&tids, analysis, part->chain.steps[i].span.track);
 	for (size_t i = 0; i < MIN(tids.all.count, TIMELINE_THREADS); i++) {
 		const struct track *track =
 			timeline_find(&analysis->timeline, tids.all.items[i].key);
@@ -180,20 +210,20 @@ static struct tallies choose_threads(const struct analysis *analysis,
 	SCOPED(vector_deinit) thread_uses others = threads_during(analysis, &alone);
 
 	vector_each(other, &others)
-		tallies_add(&tids, lexicon_thread(&analysis->lexicon, other->track->thread)->tid, 1,
-			    0);
+		add_tid(&tids, analysis, other->track);
 	return tids;
 }
 
 static void add_timeline(struct json_report *writer, const struct kept_window *window)
 {
 	const struct analysis *analysis = writer->report->analysis;
-	SCOPED(tallies_deinit) struct tallies tids = choose_threads(analysis, window);
 	SCOPED(vector_deinit) suspect_vector parts = window_parts(analysis, window);
+	SCOPED(tallies_deinit) struct tallies tids = choose_threads(analysis, window, &parts);
 
 	finding_add_window(&writer->prose, analysis, window, &parts);
 	json_report_say(writer, "finding");
 	add_suspects(writer, "parts", &parts);
+	json_report_add_path(writer, window, TIMELINE_PARTS);
 	json_begin_array(&writer->json, "timeline");
 	for (size_t i = 0; i < MIN(tids.all.count, TIMELINE_THREADS); i++) {
 		const struct track *track =
@@ -224,6 +254,11 @@ void json_report_add_window(struct json_report *writer, const char *key,
 	json_unsigned(json, "start_ns", window->range.start);
 	json_unsigned(json, "duration_ns", budget.total);
 	json_bool(json, "complete", window->ending == ENDED_COMPLETE);
+	if (window->binding == BOUND_TO_CONNECTION) {
+		json_string(json, "protocol", window->protocol);
+		json_unsigned(json, "port", window->port);
+		json_string(json, "peer", window->peer);
+	}
 	add_budget(writer, &budget);
 	if (with_timeline)
 		add_timeline(writer, window);
@@ -277,11 +312,13 @@ void json_report_add_study(struct json_report *writer, const struct study *study
 		[VERDICT_ABANDONED] = "abandoned",
 		[VERDICT_PARKED] = "parked",
 		[VERDICT_NO_CAUSE] = "no-cause",
+		[VERDICT_EVEN] = "even",
 	};
 	struct json *json = &writer->json;
 
 	json_begin_object(json, NULL);
 	json_string(json, "name", study->name);
+	json_bool(json, "requests", study->is_of_requests);
 	json_unsigned(json, "count", study->count);
 	json_unsigned(json, "kept", study->kept.windows.count);
 	json_unsigned(json, "incomplete", study->incomplete);

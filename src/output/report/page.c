@@ -58,13 +58,13 @@ static void add_study_flame(struct json_report *writer, const struct study *stud
 		SCOPED(tallies_deinit) struct tallies places = {};
 
 		vector_each(piece, &study->evidence.pieces) {
-			if (piece->state != state)
+			if (piece->span.state != state)
 				continue;
 
-			size_t place = tallies_add(&places, piece->stack, 1, 0);
+			size_t place = tallies_add(&places, piece->span.stack, 1, 0);
 
 			if (place == stacks.count)
-				vector_push(&stacks, {piece->stack});
+				vector_push(&stacks, {piece->span.stack});
 			stacks.items[place].values[piece->group] +=
 				piece_share(&study->evidence, piece);
 		}

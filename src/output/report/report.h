@@ -10,6 +10,7 @@ struct report {
 	study_vector studies;
 	const struct kept_window *window; /* the one that was asked for, or NULL */
 	size_t top;			  /* the length of a list; 0 leaves it to each */
+	bool is_short;			  /* the text has the answer and no tables */
 };
 
 struct terminal {

@@ -254,6 +254,11 @@ static void add_findings(struct sheet *sheet)
 		}
 		finding_add_study(&sheet->prose, *study);
 		sheet_say(sheet, &sheet->emphatic);
+		if (finding_chief(*study)) {
+			buffer_add_text(&sheet->prose, "Next: ");
+			advice_add(&sheet->prose, report->analysis, finding_chief(*study));
+			sheet_say(sheet, &sheet->emphatic);
+		}
 	}
 	if (!report->studies.count) {
 		finding_add_recording(&sheet->prose, report->analysis);
@@ -273,6 +278,19 @@ static size_t count_lines(const struct buffer *text)
 	for (size_t at = 0; at < text->size; at++)
 		lines += text->data[at] == '\n';
 	return lines;
+}
+
+static void add_answer(struct sheet *sheet)
+{
+	add_findings(sheet);
+	vector_each(study, &sheet->report->studies)
+		sheet_add_suspects(sheet, *study);
+	buffer_add_text(sheet->out, "\n'weir report");
+	if (!text_is(sheet->report->path, "perf.data")) {
+		buffer_add_text(sheet->out, " -i ");
+		text_escape(sheet->out, sheet->report->path, strlen(sheet->report->path), '\0');
+	}
+	buffer_add_text(sheet->out, "' has the tables, and with --html FILE makes a page.\n");
 }
 
 static void add_all(struct sheet *sheet, size_t height)
@@ -322,6 +340,8 @@ void report_add_text(struct buffer *out, const struct report *report,
 		sheet.emphatic = (struct prose_style){sheet.bold, sheet.normal, false, width};
 	if (report->window)
 		sheet_add_window(&sheet, report->window);
+	else if (report->is_short && report->studies.count)
+		add_answer(&sheet);
 	else
 		add_all(&sheet, terminal->height);
 	buffer_deinit(&sheet.prose);

@@ -23,4 +23,5 @@ void sheet_say(struct sheet *sheet, const struct prose_style *style);
 void sheet_cell(struct sheet *sheet, const char *name, size_t columns);
 
 void sheet_add_study(struct sheet *sheet, const struct study *study);
+void sheet_add_suspects(struct sheet *sheet, const struct study *study);
 void sheet_add_window(struct sheet *sheet, const struct kept_window *window);

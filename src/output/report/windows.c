@@ -10,6 +10,16 @@
 
 static const char *const state_titles[STATE_COUNT] = {"on CPU", "runnable", "blocked"};
 
+static const char *noun_of(const struct study *study)
+{
+	return study->is_of_requests ? "request" : "window";
+}
+
+static bool is_compared(const struct study *study)
+{
+	return study->baseline.windows.count && study->verdict != VERDICT_EVEN;
+}
+
 /* Ends the prose with a stack, as a line below a suspect's. */
 static void say_with_stack(struct sheet *sheet, u32 stack)
 {
@@ -39,39 +49,43 @@ static void add_callees(struct sheet *sheet, const struct suspect *suspect)
 	say_with_stack(sheet, EMPTY_STACK);
 }
 
-static void add_culprit(struct sheet *sheet, const struct suspect *suspect)
+/* The steps after a suspect's own, each with its thread and its stack. */
+static void add_chain(struct sheet *sheet, const struct step_chain *chain)
 {
-	const struct holder *holder = &suspect->culprit.holder;
+	for (const struct chain_step *step = chain_own_step(chain);
+	     (step = chain_next(chain, step));) {
+		const struct named_thread *thread =
+			lexicon_thread(sheet->lexicon, step->span.track->thread);
 
-	if (!holder->is_known)
-		return;
-	if (suspect->culprit.share < 0.9)
-		buffer_printf(&sheet->prose, "%.0f%% ", 100 * suspect->culprit.share);
-	buffer_add_text(&sheet->prose, suspect->state == STATE_RUNNABLE ? "behind " : "for ");
-	finding_add_holder(&sheet->prose, sheet->lexicon, holder);
-	if (holder->kind == CAUSE_TASK)
-		buffer_printf(&sheet->prose, " (tid %u)",
-			      lexicon_thread(sheet->lexicon, holder->thread)->tid);
-	say_with_stack(sheet, holder->kind == CAUSE_TASK ? holder->stack : EMPTY_STACK);
+		if (step->span.mechanism == MECHANISM_PAGE_FAULT && step->span.is_sample)
+			continue;
+		buffer_printf(&sheet->prose, "%s of it %s, in thread ",
+			      show_duration(step->time).text,
+			      mechanisms[step->span.mechanism].name);
+		prose_add_name(&sheet->prose, thread->comm);
+		buffer_printf(&sheet->prose, " (tid %u)", thread->tid);
+		say_with_stack(sheet, step->span.stack);
+	}
 }
 
 /* STUDY is NULL for a part of one window. */
 static void add_suspect(struct sheet *sheet, const struct suspect *suspect,
 			const struct study *study)
 {
-	bool is_excess = study && study->baseline.windows.count;
+	bool is_excess = study && is_compared(study);
 	AUTO_FREE char *time =
 		xasprintf("%s%s", is_excess ? "+" : "", show_duration(suspect->excess).text);
 
 	buffer_printf(sheet->out, "  %9s  ", time);
-	buffer_add_text(&sheet->prose, state_titles[suspect->state]);
-	if (suspect->state != STATE_RUNNABLE && suspect->function != NO_FUNCTION) {
-		buffer_add_text(&sheet->prose, " in ");
-		prose_add_function(&sheet->prose, sheet->lexicon, suspect->function);
-	}
+	if (suspect->chain.steps != chain_own_step(&suspect->chain))
+		buffer_add_text(&sheet->prose, "queued, with the server ");
+	story_add_step(&sheet->prose, sheet->lexicon, chain_own_step(&suspect->chain));
 	if (study) {
 		buffer_printf(&sheet->prose, ", in %s of ", show_count(suspect->windows).text);
-		prose_add_count(&sheet->prose, study->slow.windows.count, "window");
+		prose_add_count(&sheet->prose,
+				study->verdict == VERDICT_EVEN ? study->baseline.windows.count
+							       : study->slow.windows.count,
+				noun_of(study));
 	}
 	if (suspect->p_value < 1)
 		buffer_printf(&sheet->prose, " (p %s %.3f)", suspect->p_value < 0.001 ? "<" : "=",
@@ -79,21 +93,23 @@ static void add_suspect(struct sheet *sheet, const struct suspect *suspect,
 	sheet_say(sheet, &sheet->emphatic);
 
 	say_with_stack(sheet, suspect->stack);
-	if (suspect->state == STATE_ON_CPU)
+	if (suspect->mechanism == MECHANISM_CODE)
 		add_callees(sheet, suspect);
-	else
-		add_culprit(sheet, suspect);
+	add_chain(sheet, &suspect->chain);
 }
 
-static void add_suspects(struct sheet *sheet, const struct study *study)
+void sheet_add_suspects(struct sheet *sheet, const struct study *study)
 {
 	if (study->suspects.count)
-		sheet_heading(sheet, "Suspects, by the time that each adds to a slow window");
+		sheet_heading(sheet, "Suspects, by the time that each adds to a slow %s",
+			      noun_of(study));
 	vector_each(suspect, &study->suspects)
 		add_suspect(sheet, suspect, study);
 	if (study->leads.count)
-		sheet_heading(sheet, "Where the %s went",
-			      study->baseline.windows.count ? "extra time" : "time of a window");
+		sheet_heading(sheet,
+			      is_compared(study) ? "Where the extra time went"
+						 : "Where the time of a %s went",
+			      noun_of(study));
 	vector_each(lead, &study->leads)
 		add_suspect(sheet, lead, study);
 }
@@ -115,12 +131,16 @@ static void add_budget_row(struct sheet *sheet, const struct study *study, const
 static void add_budget(struct sheet *sheet, const struct study *study)
 {
 	const struct budget *slow = &study->slow.budget, *usual = &study->baseline.budget;
-	const char *title = study->taker ? "The beginning thread" : "Time in a window";
+	const char *title = study->handed_to	    ? "The beginning thread"
+			    : study->is_of_requests ? "Time in a request"
+						    : "Time in a window";
 
 	if (study->baseline.windows.count)
 		sheet_heading(sheet, "%-20s %10s %10s %10s", title, "slow", "baseline", "excess");
 	else
 		sheet_heading(sheet, "%s", title);
+	if (study->is_of_requests)
+		add_budget_row(sheet, study, "queued", slow->queued, usual->queued);
 	if (analysis_has_waits(sheet->report->analysis))
 		for (enum thread_state state = 0; state < STATE_COUNT; state++)
 			add_budget_row(sheet, study, state_titles[state], slow->in[state],
@@ -231,7 +251,7 @@ static void add_threshold(struct buffer *out, const struct study *study)
 void sheet_add_study(struct sheet *sheet, const struct study *study)
 {
 	sheet_title(sheet, study->name);
-	prose_add_count(sheet->out, study->count, "window");
+	prose_add_count(sheet->out, study->count, noun_of(study));
 	buffer_printf(sheet->out, ", %s kept", show_count(study->kept.windows.count).text);
 	if (study->threshold)
 		add_threshold(sheet->out, study);
@@ -242,7 +262,7 @@ void sheet_add_study(struct sheet *sheet, const struct study *study)
 		buffer_printf(sheet->out, ", %s incomplete", show_count(study->incomplete).text);
 	buffer_add_char(sheet->out, '\n');
 
-	add_suspects(sheet, study);
+	sheet_add_suspects(sheet, study);
 	if (study->slow.windows.count)
 		add_budget(sheet, study);
 	if (study->threads.count)
@@ -259,19 +279,25 @@ void sheet_add_study(struct sheet *sheet, const struct study *study)
 		add_slowest(sheet, study);
 }
 
-static void add_segment(struct sheet *sheet, const struct kept_window *window,
-			const struct segment *segment)
+static void add_span(struct sheet *sheet, const struct kept_window *window, const struct span *span)
 {
+	struct chain_step step = {*span, span->time, span_function(sheet->report->analysis, span)};
+
 	buffer_printf(sheet->out, " %9s %9s  ",
-		      show_duration(segment->range.start - window->range.start).text,
-		      show_duration(range_length(segment->range)).text);
-	buffer_add_text(&sheet->prose, segment->is_mixed ? "short steps, the longest " : "");
-	finding_add_activity(&sheet->prose, sheet->lexicon, segment->state, segment->stack,
-			     lexicon_site(sheet->lexicon, segment->stack));
-	if (segment->wait && segment->wait->holder.is_known) {
+		      show_duration(span->range.start - window->range.start).text,
+		      show_duration(span->time).text);
+	buffer_add_text(&sheet->prose, span->is_queued ? "queued, with the server " : "");
+	story_add_step(&sheet->prose, sheet->lexicon, &step);
+	if (span->track != window->track) {
+		buffer_add_text(&sheet->prose, ", on thread ");
+		prose_add_name(&sheet->prose,
+			       lexicon_thread(sheet->lexicon, span->track->thread)->comm);
+	}
+	if (span->wait && span->wait->holder.is_known && !span->socket &&
+	    span->mechanism != MECHANISM_CPU_QUOTA) {
 		buffer_add_text(&sheet->prose,
-				segment->state == STATE_BLOCKED ? ", woken by " : ", behind ");
-		finding_add_holder(&sheet->prose, sheet->lexicon, &segment->wait->holder);
+				span->state == STATE_BLOCKED ? ", woken by " : ", behind ");
+		story_add_holder(&sheet->prose, sheet->lexicon, &span->wait->holder);
 	}
 	sheet_say(sheet, &sheet->plain);
 }
@@ -301,9 +327,7 @@ void sheet_add_window(struct sheet *sheet, const struct kept_window *window)
 {
 	const struct analysis *analysis = sheet->report->analysis;
 	SCOPED(vector_deinit) suspect_vector parts = window_parts(analysis, window);
-	SCOPED(vector_deinit)
-	segment_vector segments =
-		segments_of_window(analysis, window->track, window, TIMELINE_PARTS);
+	SCOPED(vector_deinit) span_vector path = spans_of_window(analysis, window, TIMELINE_PARTS);
 	SCOPED(window_set_deinit) struct window_group_set alone = {};
 
 	window_set_add(&alone, analysis, window);
@@ -314,12 +338,14 @@ void sheet_add_window(struct sheet *sheet, const struct kept_window *window)
 		sheet_heading(sheet, "Where its time went");
 	vector_each(part, &parts)
 		add_suspect(sheet, part, NULL);
-	add_budget(sheet, &(struct study){.slow = alone});
+	add_budget(sheet,
+		   &(struct study){.slow = alone,
+				   .is_of_requests = window->binding == BOUND_TO_CONNECTION});
 
 	sheet_heading(sheet, "Step by step");
 	buffer_printf(sheet->out, " %9s %9s\n", "at", "for");
-	vector_each(segment, &segments)
-		add_segment(sheet, window, segment);
+	vector_each(span, &path)
+		add_span(sheet, window, span);
 	add_records(sheet, window);
 
 	SCOPED(vector_deinit) thread_uses threads = threads_during(analysis, &alone);

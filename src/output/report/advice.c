@@ -1,0 +1,144 @@
+/* What to do next. It goes by the root of a chain, and by what that root held up. */
+#include "base/text.h"
+#include "output/report/story.h"
+
+static const char *const remedies[MECHANISM_COUNT] = {
+	[MECHANISM_QUEUE] = "Add workers or instances, or spread the bursts out: the requests are "
+			    "slow only because they wait their turn.",
+	[MECHANISM_LOCK] = "Find what holds the lock so long, and narrow what it guards.",
+	[MECHANISM_GIL] = "Run fewer busy threads in each process, or more processes.",
+	[MECHANISM_GC] =
+		"Allocate less, keep fewer objects alive, or tune the collector for shorter "
+		"pauses.",
+	[MECHANISM_CHANNEL] = "Give the channel more goroutines at its other end, or more room.",
+	[MECHANISM_PEER] = "Look at the program at the other end, and at the network to it.",
+	[MECHANISM_IDLE] = "Have that client finish its transaction without pausing, or limit how "
+			   "long a session may sit idle in one.",
+	[MECHANISM_SLEEP] = "Shorten or remove the sleep; if it polls for something, wait for that "
+			    "instead.",
+	[MECHANISM_CHILD] = "Do that work in the process, or start the child ahead of time.",
+	[MECHANISM_DNS] = "Cache the lookup, and check the servers and the search list in "
+			  "/etc/resolv.conf.",
+	[MECHANISM_CPU_CONTENTION] =
+		"Give the server more CPUs, or run fewer busy threads beside it.",
+	[MECHANISM_CPU_QUOTA] =
+		"Raise or remove the cgroup's CPU limit, or run fewer threads at once.",
+	[MECHANISM_STEAL] = "Move to a host that is less crowded, or to dedicated CPUs.",
+	[MECHANISM_INTERRUPTS] =
+		"Steer interrupts and packet processing away from the server's CPUs.",
+	[MECHANISM_DISK] =
+		"Take that I/O off the request's path, batch it, or use a faster or less "
+		"busy disk.",
+	[MECHANISM_PAGE_FAULT] =
+		"Keep that memory resident: reuse it, load it ahead of time or lock "
+		"it.",
+	[MECHANISM_MEMORY_PRESSURE] = "Give the server more memory, or shrink what it keeps.",
+	[MECHANISM_FORK] = "Fork less often or from a smaller process, or use posix_spawn.",
+	[MECHANISM_MMAP_LOCK] = "Map and unmap memory less often, or in smaller pieces.",
+	[MECHANISM_RETRANSMIT] =
+		"Find where packets are dropped: a full listen queue, a firewall or "
+		"a congested link.",
+	[MECHANISM_DELAYED_ACK] =
+		"Set TCP_NODELAY on that socket, or send each message in one write.",
+	[MECHANISM_SLOW_READER] =
+		"Send less, or put a buffering proxy in front; the reader sets the "
+		"pace.",
+	[MECHANISM_UNKNOWN] =
+		"Look at one of them step by step, with 'weir report --window-id ID'.",
+};
+
+/* What is said of work that holds others up, by what they were waiting for. */
+static const char *const for_holders[MECHANISM_COUNT] = {
+	[MECHANISM_QUEUE] = "Every request behind it waits, so split or move the work in ",
+	[MECHANISM_LOCK] = "Hold the lock only briefly, and not during the work in ",
+	[MECHANISM_GIL] = "Move to another process, or split into shorter calls, the work in ",
+	[MECHANISM_CPU_CONTENTION] =
+		"Give the server more CPUs, or a lower priority to the work in ",
+};
+
+static bool add_unnamed_code(struct buffer *out, const struct function *function)
+{
+	if (function->name[0] != '[' || !*function->object || function->is_typed)
+		return false;
+	if (function->object[0] != '/') {
+		buffer_add_text(
+			out, "That code was made at run time; have its runtime write a perf map.");
+		return true;
+	}
+	buffer_add_text(out, "To name the function, install the -dbgsym package of ");
+	prose_add_name(out, function->object);
+	buffer_add_text(out, getenv("DEBUGINFOD_URLS") ? "" : " or set DEBUGINFOD_URLS");
+	buffer_add_text(out, ", and run 'weir report' again.");
+	return true;
+}
+
+static void add_for_code(struct buffer *out, const struct lexicon *lexicon,
+			 const struct step_chain *chain, const struct chain_step *root)
+{
+	const struct chain_step *victim = root > chain->steps ? root - 1 : NULL;
+
+	if (root->function == NO_FUNCTION) {
+		buffer_add_text(out, "The samples have no stacks, so record again with them.");
+		return;
+	}
+	if (add_unnamed_code(out, lexicon_function(lexicon, root->function)))
+		return;
+	buffer_add_text(out,
+			(victim ? for_holders[victim->span.mechanism] : NULL)
+				?: "Speed up, cache or take off the request's path the work in ");
+	prose_add_function(out, lexicon, root->function);
+	buffer_add_char(out, '.');
+}
+
+/* The process that weir could not look into, or 0. */
+static u32 outsider_behind(const struct lexicon *lexicon, const struct chain_step *root)
+{
+	const struct kept_socket_wait *socket = root->span.socket;
+
+	if (!mechanisms[root->span.mechanism].has_holder)
+		return 0;
+	if (socket)
+		return socket->peer_tid || socket->kind != WAIT_CALL ? 0 : socket->peer_pid;
+	return root->holder.cgroup ? lexicon_thread(lexicon, root->holder.thread)->pid : 0;
+}
+
+static const struct chain_step *root_of(const struct step_chain *chain)
+{
+	const struct chain_step *root = chain->steps;
+
+	/* What a crowd was doing is its ordinary work. */
+	for (const struct chain_step *next; !root->is_crowd && (next = chain_next(chain, root));
+	     root = next)
+		if (next->span.mechanism == MECHANISM_UNKNOWN ||
+		    (root->span.is_sample && next->span.mechanism == MECHANISM_CPU_CONTENTION))
+			break;
+	return root;
+}
+
+void advice_add(struct buffer *out, const struct analysis *analysis, const struct suspect *suspect)
+{
+	const struct lexicon *lexicon = &analysis->lexicon;
+	const struct chain_step *root = root_of(&suspect->chain);
+	enum mechanism mechanism = root->span.mechanism;
+	u32 outsider = outsider_behind(lexicon, root);
+
+	if (mechanism == MECHANISM_CODE)
+		add_for_code(out, lexicon, &suspect->chain, root);
+	else if (outsider && mechanism == MECHANISM_CPU_CONTENTION)
+		buffer_printf(out, "Move or limit what shares the CPU; -p %u would look inside it.",
+			      outsider);
+	else if (outsider)
+		buffer_printf(out, "To look inside that process, add -p %u.", outsider);
+	else if (mechanism == MECHANISM_UNKNOWN && analysis->lost)
+		buffer_add_text(out, "Events were lost, so give them more room and record again.");
+	else if (mechanism == MECHANISM_SLEEP && root > suspect->chain.steps &&
+		 root[-1].span.mechanism == MECHANISM_LOCK)
+		buffer_add_text(out, "Release the lock before sleeping.");
+	else if (mechanism == MECHANISM_PEER && root->span.socket &&
+		 root->span.socket->kind == WAIT_UPLOAD)
+		buffer_add_text(
+			out,
+			"The client sets the pace; a buffering proxy in front would take the wait.");
+	else
+		buffer_add_text(out, remedies[mechanism]);
+}
