@@ -264,9 +264,9 @@ static struct error *analysis_end(struct sink *sink)
 		profile_finish(profile);
 	if (analysis->recording->version == 1)
 		bind_goroutines_by_name(analysis);
-	timeline_finish(&analysis->timeline);
 	if (analysis->timeline.tracks.count)
 		analysis->readings = signs_read(&analysis->lexicon);
+	timeline_finish(&analysis->timeline, analysis->readings);
 	return NULL;
 }
 

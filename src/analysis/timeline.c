@@ -136,7 +136,7 @@ static bool has_timed_out(const struct wait *wait)
 /* Attempts that time out, one straight after another in one place, are all for whoever ends the
  * last.
  */
-static void join_retries(struct track *track)
+static void join_retries(struct track *track, const struct reading *readings)
 {
 	const struct wait *next = NULL;
 	u64 resumed = 0;
@@ -148,7 +148,9 @@ static void join_retries(struct track *track)
 			next = NULL;
 		if (wait->state != STATE_BLOCKED)
 			continue;
-		if (next && next->stack == wait->stack && has_timed_out(wait)) {
+		if (next && has_timed_out(wait) &&
+		    readings[next->stack].blocked == readings[wait->stack].blocked &&
+		    readings[next->stack].waiter == readings[wait->stack].waiter) {
 			wait->holder = next->holder;
 			wait->is_retried = true;
 		}
@@ -201,7 +203,7 @@ static void index_windows(struct timeline *timeline, struct track *track)
 	}
 }
 
-void timeline_finish(struct timeline *timeline)
+void timeline_finish(struct timeline *timeline, const struct reading *readings)
 {
 	vector_each(each, &timeline->tracks) {
 		struct track *track = *each;
@@ -214,7 +216,7 @@ void timeline_finish(struct timeline *timeline)
 		vector_sort(&track->sockets, by_time);
 		vector_sort(&track->notes, by_time);
 		sum_up(track);
-		join_retries(track);
+		join_retries(track, readings);
 		join_shared(track);
 		index_windows(timeline, track);
 		vector_each(socket, &track->sockets)

@@ -243,7 +243,7 @@ static struct sockaddr_in loopback(int port)
 }
 
 /* The peer answers each eight bytes with two. */
-static void exchange(size_t first_piece)
+static inline __attribute__((always_inline)) void exchange(size_t first_piece)
 {
 	static __thread int peer;
 	struct sockaddr_in address = loopback(number);
