@@ -204,6 +204,8 @@ PROGRAM int weir_arrival(u64 *arguments)
 	connection->read_before = tcp ? tcp->copied_seq : 0;
 	connection->arrived = bpf_ktime_get_ns();
 	connection->writer = current_ids();
+	if (connection->role != ROLE_CALLER || !in_scope())
+		connection->writer = connection->writer >> 32 << 32;
 	if (sk->__sk_common.skc_state == BPF_TCP_ESTABLISHED &&
 	    phase_of(connection) != PHASE_SEIZED)
 		slot_at(connection->slot)->next_arrival = connection->arrived;
@@ -309,8 +311,9 @@ PROGRAM int weir_segment(u64 *arguments)
 	if (tcp_unsent(tcp)) {
 		struct request_facts *reply = reply_under_way(connection);
 		u64 now = bpf_ktime_get_ns();
+		u64 since = MAX(last_transfer(connection), connection->held_until);
 
-		hold_up(connection, holdup_of_unsent(tcp, now - last_transfer(connection)), now);
+		hold_up(connection, holdup_of_unsent(tcp, now - since), now);
 		if (reply)
 			reply->is_stalled = closes_window((struct sk_buff *)arguments[1]);
 	} else if (follows_delayed_ack(tcp, connection)) {

@@ -129,6 +129,12 @@ static struct error *check_fentry(struct patient *patient)
 	return kernel_require(patient->kernel, FEATURE_FENTRY);
 }
 
+static struct error *check_requests(struct patient *patient)
+{
+	return kernel_has_tracepoint(patient->kernel, "sock_recv_length") ? NULL
+									  : check_fentry(patient);
+}
+
 static struct error *check_counters(struct patient *patient)
 {
 	return sampler_require(sampler_find("cycles"));
@@ -174,6 +180,8 @@ static const struct check {
 	{"uretprobes", "returns of user functions, more cheaply", check_uretprobes},
 	{"kprobes", "kernel functions", check_kprobes, false, true},
 	{"fentry", "kernel functions, more cheaply", check_fentry, false, true},
+	{"socket hooks", "weir why and %request; fentry before Linux 6.3", check_requests, false,
+	 true},
 	{"hardware counters", "sampling cycles, cache misses and the like", check_counters},
 	{"kernel symbols", "names in kernel stacks", check_kernel_names},
 	{"cgroup v2", "-G", check_cgroups},

@@ -188,6 +188,26 @@ def test_a_quiet_connection_is_counted_and_a_long_request_keeps_its_beginning():
     assert "1 connection got bytes after a pause" in watch.stderr
 
 
+def test_a_reply_without_end_is_given_up_at_the_limit():
+    with watched_puppet("--window-limit", "200ms") as (puppet, watch):
+        puppet.connect().sendall(GET)
+        puppet.do("c.recv(99)")
+        puppet.do("for _ in range(25): c.send(b'event'); time.sleep(0.04)")
+    assert [window["ended_by"] for window in watch.windows] == ["limit"]
+
+
+def test_more_open_requests_than_slots_are_counted():
+    with watched_puppet("--max-windows", 1) as (puppet, watch):
+        for _ in range(2):
+            puppet.connect().sendall(GET)
+            puppet.do("c.recv(99); c.send(b'x'); c.detach()")
+        for _ in range(3):
+            puppet.connect().sendall(GET)
+            puppet.do("c.recv(99); c.detach()")
+    assert [window["ended_by"] for window in watch.windows] == ["end", "end", "run_over"]
+    assert "2 windows overflowed" in watch.stderr
+
+
 def test_io_uring():
     port = servers.free_port()
     with servers.serving(port, servers.RedisClient, RING_SERVER, port, probe="PING") as server:
@@ -222,7 +242,7 @@ def test_a_call_names_its_peer_and_an_idle_connection_its_last_request():
         assert within(wait["ready_ns"], answer)
         assert wait["ready_ns"] - wait["start_ns"] >= 30 * MILLISECOND
         assert (wait["address"], wait["port"], wait["holdup"]) == ("127.0.0.1", port, "none")
-        assert wait["peer_pid"] == os.getpid() and wait["peer_comm"]
+        assert (wait["peer_pid"], wait["peer_tid"]) == (os.getpid(), 0) and wait["peer_comm"]
     assert second["after_ns"] == first["time_ns"]
     assert [window["after_ns"] for window in watch.windows] == [second["time_ns"], 0]
     (idle,) = watch.waits("idle")
@@ -233,7 +253,16 @@ def leave_quick_acks(connection):
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
 
 
-def test_nagle_against_a_delayed_ack_on_each_leg():
+@pytest.fixture
+def prompt():
+    """An ACK is put off for only 40 ms, so neither end may wait long for a CPU."""
+    usual = os.getpriority(os.PRIO_PROCESS, 0)
+    os.setpriority(os.PRIO_PROCESS, 0, -20)
+    yield
+    os.setpriority(os.PRIO_PROCESS, 0, usual)
+
+
+def test_nagle_against_a_delayed_ack_on_each_leg(prompt):
     quit_quick_acks = "b.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)"
     with watched_puppet() as (puppet, watch):
         client, backend = puppet.connect(), puppet.backend()
@@ -244,7 +273,7 @@ def test_nagle_against_a_delayed_ack_on_each_leg():
         backend.send(b"!")
         puppet.finish()
 
-        puppet.begin(f"b.send(b'?'); {quit_quick_acks}; b.recv(1); b.recv(1)")
+        puppet.begin(f"{quit_quick_acks}; b.send(b'?'); b.recv(1); b.recv(1)")
         backend.recv(1)
         backend.send(b"1")
         backend.send(b"2")

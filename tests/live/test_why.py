@@ -54,6 +54,13 @@ def test_a_window_and_a_threshold_replace_the_defaults():
     assert "nanosleep" in study["name"] and study["threshold_ns"] == 40 * MILLISECOND
 
 
+def test_trace_prints_each_request():
+    with servers.redis() as server:
+        ask = ("redis-cli", "-p", server.address, "-r", 3, "PING")
+        done = weir("trace", "--window", "%request", "-p", server.pid, "--", *ask)
+    assert len(re.findall("%request.*PING", done.stdout + done.stderr)) == 3
+
+
 def test_a_terminal_shows_the_figures_so_far_of_a_connection_that_has_gone_quiet():
     screen, terminal = pty.openpty()
     shown = ""

@@ -224,7 +224,8 @@ __noinline int judge_request(const struct request_facts *facts, struct framing *
 	/* PostgreSQL's standby reports its position. */
 	if (facts->size == 39 && *(const u32 *)bytes == 'd' && has_text(bytes + 4, "&r"))
 		return SEEN_REPLICATION;
-	if (command == MYSQL_DUMP && facts->size >= 15)
+	/* MySQL's replica gives a position, and flags of which few are in use. */
+	if (command == MYSQL_DUMP && facts->size >= 15 && bytes[9] < 4 && !bytes[10])
 		return SEEN_REPLICATION;
 	if (framing->has_spoken)
 		return IS_ORDINARY;

@@ -263,7 +263,10 @@ static inline void write_reply(const struct transfer *transfer, u32 size)
 		slot_at(connection->slot)->delivered = transfer->now;
 	}
 
-	struct request_facts *facts = &slot_at(connection->slot)->facts;
+	/* Another thread may open the next request at any moment, and that one is not answered. */
+	u64 start = *(volatile u64 *)&connection->request;
+	struct request_slot *slot = slot_at(connection->slot);
+	struct request_facts *facts = &slot->facts;
 	enum request_phase phase = phase_of(connection);
 
 	if (phase == PHASE_COUNTED && connection->framing.may_be_http2 == HTTP2_TURNS &&
@@ -271,7 +274,7 @@ static inline void write_reply(const struct transfer *transfer, u32 size)
 		return;
 	/* The request that these bytes answered has been counted by the next one's reader. */
 	if (phase == PHASE_OPEN && !has_sent(sk, connection) &&
-	    (!is_unix(sk) || unix_slot(slot_at(connection->slot)->socket)))
+	    (!is_unix(sk) || unix_slot(slot->socket)))
 		return;
 	if (!(phase == PHASE_OPEN ? begin_reply(transfer, facts, size)
 				  : continues_reply(transfer, phase, size)))
@@ -284,7 +287,8 @@ static inline void write_reply(const struct transfer *transfer, u32 size)
 	facts->is_stalled = false;
 	user->answered = MAX(user->answered, facts->start);
 	if (phase == PHASE_OPEN)
-		change_phase(connection, PHASE_OPEN, PHASE_ANSWERED);
+		__sync_val_compare_and_swap(&slot->state, SLOT_STATE(start, PHASE_OPEN),
+					    SLOT_STATE(start, PHASE_ANSWERED));
 }
 
 /* The facts of a reply that has begun and is not yet counted, or NULL. */

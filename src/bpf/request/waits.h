@@ -122,7 +122,8 @@ static inline void note_send_wait(const struct transfer *transfer)
 
 	if (connection->is_full) {
 		connection->held_until = transfer->now;
-		connection->holdup = connection->holdup ?: HELD_BY_READER;
+		if (connection->holdup != HELD_BY_RETRANSMIT)
+			connection->holdup = HELD_BY_READER;
 	}
 	if (connection->holdup)
 		note_wait(transfer, WAITED_SEND, connection->held_since, connection->held_until);
@@ -132,7 +133,7 @@ static inline void note_send_wait(const struct transfer *transfer)
 		connection->held_since = transfer->now;
 }
 
-/* Why bytes are still unsent as a segment comes, LENGTH after they were written. */
+/* Why bytes are still unsent as a segment comes, LENGTH after the last write or segment. */
 static inline u8 holdup_of_unsent(const struct tcp_sock *tcp, u64 length)
 {
 	u32 unsent = tcp_unsent(tcp), room = tcp->snd_una + tcp->snd_wnd - tcp->snd_nxt;
@@ -159,6 +160,6 @@ static inline bool follows_delayed_ack(const struct tcp_sock *tcp,
 	u64 acknowledged = tcp->tcp_wstamp_ns;
 
 	return connection->read > connection->written &&
-	       acknowledged > MAX(connection->read, connection->arrived) + DELAYED_ACK_MIN &&
+	       acknowledged > connection->arrived + DELAYED_ACK_MIN &&
 	       bpf_ktime_get_ns() < acknowledged + 2 * tcp_least_round_trip(tcp) + MILLISECOND;
 }

@@ -82,7 +82,7 @@ static struct error *look_at_request(struct sweep *sweep, struct request_slot *s
 		return take(sweep, slot, state, ENDED_WITH_RUN);
 	if (end >= start + PROMISE_AGE)
 		sweep->oldest = MIN(sweep->oldest, start);
-	if (is_open && age_of(sweep, start) >= sweep->requests->windows->plan->limit)
+	if (end >= start + sweep->requests->windows->plan->limit)
 		return take(sweep, slot, state, ENDED_AT_LIMIT);
 	return NULL;
 }
