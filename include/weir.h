@@ -16,10 +16,17 @@
 #include <bpf/bpf_tracing.h>
 #include <weir/stubs.h>
 
-#define __weir_call(operation, index, ...)                                \
-	({                                                                \
-		long (*__stub)() = (void *)WEIR_STUB(operation, (index)); \
-		__stub(__VA_ARGS__);                                      \
+#define __weir_call_bare(operation, index)                                    \
+	({                                                                    \
+		long (*__stub)(void) = (void *)WEIR_STUB(operation, (index)); \
+		__stub();                                                     \
+	})
+
+/* The cast applies to the first argument. */
+#define __weir_call(operation, index, ...)                                          \
+	({                                                                          \
+		long (*__stub)(__u64, ...) = (void *)WEIR_STUB(operation, (index)); \
+		__stub((__u64)__VA_ARGS__);                                         \
 	})
 
 /* Without debug information of its own, a fault is reported at the line that called it. */
@@ -64,8 +71,8 @@
 /* clang-format on */
 
 /* Open and close the gate on all CPUs. The last call wins. */
-#define weir_sampling_on() __weir_call(WEIR_STUB_SAMPLING, 1)
-#define weir_sampling_off() __weir_call(WEIR_STUB_SAMPLING, 0)
+#define weir_sampling_on() __weir_call_bare(WEIR_STUB_SAMPLING, 1)
+#define weir_sampling_off() __weir_call_bare(WEIR_STUB_SAMPLING, 0)
 
 /* A window may end on another thread than it began on. Keys are private to the scriptlet. */
 #define weir_window_begin(ctx, key) \
@@ -78,7 +85,7 @@
 #define weir_trigger(ctx) __weir_call(WEIR_STUB_TRIGGER, 0, (void *)(ctx))
 
 /* Ends the recording. No program starts after it. */
-#define weir_stop() __weir_call(WEIR_STUB_STOP, 0)
+#define weir_stop() __weir_call_bare(WEIR_STUB_STOP, 0)
 
 /* Members are only ever added at the end. */
 struct weir_task {
@@ -92,7 +99,7 @@ struct weir_task {
 __weir_inline long weir_task(void *task, __u32 size)
 {
 	struct weir_task all = {};
-	__u64 ids = __weir_call(WEIR_STUB_TASK_IDS, 0);
+	__u64 ids = __weir_call_bare(WEIR_STUB_TASK_IDS, 0);
 
 	all.pid = ids >> 32;
 	all.tid = ids;

@@ -7,5 +7,5 @@
 /* As it always did, this gives the id of the thread. */
 __weir_inline int getpid(void)
 {
-	return __weir_call(WEIR_STUB_TASK_IDS, 0);
+	return __weir_call_bare(WEIR_STUB_TASK_IDS, 0);
 }

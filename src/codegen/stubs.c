@@ -192,6 +192,22 @@ static void expand_usdt_argument(struct program *p, const struct expansion *expa
 	label_place(p, done);
 }
 
+static void expand_usdt_size(struct program *p, const struct expansion *expansion)
+{
+	u32 count = expansion->probe ? expansion->probe->marker_arguments : 0;
+
+	emit_set(p, R0, -ENOENT);
+	for (u32 index = 0; index < count; index++) {
+		AUTO_FREE char *name = xasprintf("arg%u", index + 1);
+		const struct value *value = probe_value(expansion->probe, name);
+		label other = label_new(p);
+
+		emit_jump_if(p, R2, BPF_JNE, (s32)index, other);
+		emit_set(p, R0, value_location(value, p->site->index).size ?: -ENOENT);
+		label_place(p, other);
+	}
+}
+
 static void expand_usdt_count(struct program *p, const struct expansion *expansion)
 {
 	emit_set(p, R0, expansion->probe ? probe_argument_count(expansion->probe) : 0);
@@ -372,6 +388,7 @@ static const struct {
 	[OPERATION_PRINTK] = {expand_printk},
 	[OPERATION_VPRINTK] = {expand_printk},
 	[OPERATION_USDT_ARGUMENT] = {expand_usdt_argument, true},
+	[OPERATION_USDT_SIZE] = {expand_usdt_size},
 	[OPERATION_USDT_COUNT] = {expand_usdt_count},
 	[OPERATION_USDT_COOKIE] = {expand_usdt_cookie},
 };

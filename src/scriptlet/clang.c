@@ -13,7 +13,6 @@
 
 static const char *const usual_options[] = {
 	"--target=bpf",
-	"-mcpu=v3",
 	"-O2",
 	"-g",
 	"-fdebug-compilation-dir=.",

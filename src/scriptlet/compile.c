@@ -255,6 +255,12 @@ static struct error *build(struct job *job)
 	if (strstr(buffer_text(&job->source), "trace_printk"))
 		clang_keep_calls_apart(&job->command);
 	TRY(run_clang(job, "-c", &succeeded));
+	/* Most atomics need this. It is not the rule, as older verifiers lose track of its bounds.
+	 */
+	if (!succeeded) {
+		vector_push(&job->command, xstrdup("-mcpu=v3"));
+		TRY(run_clang(job, "-c", &succeeded));
+	}
 	if (!succeeded)
 		return compile_error(job);
 	clang_abridge(&job->product.warnings, buffer_text(&job->said), job->build_dir.folder);

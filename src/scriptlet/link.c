@@ -16,6 +16,7 @@ static const struct {
 	enum call_kind operation;
 } replaced_functions[] = {
 	{"bpf_usdt_arg", OPERATION_USDT_ARGUMENT},
+	{"bpf_usdt_arg_size", OPERATION_USDT_SIZE},
 	{"bpf_usdt_arg_cnt", OPERATION_USDT_COUNT},
 	{"bpf_usdt_cookie", OPERATION_USDT_COOKIE},
 };

@@ -124,6 +124,27 @@ def test_arguments_of_a_marker():
     assert fields(recorded, "perf_bpf_probe:sale", "arg1") == [-1]
 
 
+# It is in the headers of libbpf 1.6 and later, where it reads a table that weir does not fill.
+ASKING_SIZES = """
+#include <weir.h>
+#include <bpf/usdt.bpf.h>
+__weak __hidden int bpf_usdt_arg_size(struct pt_regs *ctx, __u64 index) { return index + 100; }
+SEC("usdt/$exe:shop:sale") int sale(struct pt_regs *ctx)
+{
+    weir_printf(ctx, "%d %d %d", bpf_usdt_arg_size(ctx, 0), bpf_usdt_arg_size(ctx, 1),
+                bpf_usdt_arg_size(ctx, 2));
+    return 0;
+}
+"""
+
+
+@pytest.mark.host
+def test_sizes_of_a_markers_arguments():
+    run("gcc", "-O2", saved(MARKED, "marked.c"), "-o", "marked")
+    weir("record", "-e", saved(ASKING_SIZES), "--", os.path.abspath("marked"))
+    assert fields(events(), "bpf:__bpf_stdout__", "text") == ["4 8 -2"] * 3
+
+
 RESERVING = """#include <weir.h>
 struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 4096); } ring SEC(".maps");
 struct only_local { int answer; };

@@ -2,14 +2,16 @@
 
 import os
 import re
+import signal
 import time
 from pathlib import Path
 
 import pytest
-from harness import WEIR, Program, started
+from harness import WEIR, Program, started, wait_until
 
 STORM = Program("storm.c")
 SECONDS = int(os.environ.get("WEIR_SOAK_SECONDS", 6))
+TRIM_SECONDS = 5  # how often weir gives free memory back
 
 
 def usage(pid):
@@ -25,12 +27,27 @@ def test_memory_and_descriptors_stay_flat_and_the_counts_add_up():
     windows = ("--window", f"{STORM}:request", "--slower-than", "10ms", "--baseline", 0)
     with started(WEIR, "record", "-o", "/dev/null", *flood, *windows, STORM) as recorder:
         assert recorder.stdout.readline() == "ready\n"
-        readings = []
-        for _ in range(9):
+        (storm,) = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+        readings, at_rest = [], []
+
+        def rest_until(is_settled):
+            """A backlog of records takes up to 32 MiB, so growth shows only in a pause."""
+            os.kill(int(storm), signal.SIGSTOP)
+            try:
+                wait_until(is_settled)
+                at_rest.append(usage(recorder.pid))
+            finally:
+                os.kill(int(storm), signal.SIGCONT)
+
+        for step in range(9):
             time.sleep(SECONDS / 9)
             readings.append(usage(recorder.pid))
+            if step == 2:
+                trimmed = time.monotonic() + TRIM_SECONDS + 1
+                rest_until(lambda: time.monotonic() > trimmed)
+        rest_until(lambda: usage(recorder.pid)[0] < at_rest[0][0] + 4e6)
         truth, said = recorder.communicate("\n")
-    print(readings, truth, said)
+    print(readings, at_rest, truth, said)
     assert recorder.returncode == 0
 
     requests, calls = map(int, truth.split())
@@ -40,6 +57,5 @@ def test_memory_and_descriptors_stay_flat_and_the_counts_add_up():
 
     memory, descriptors = zip(*readings[2:])
     assert max(memory) < 100e6
-    # Up to 32 MiB of records may be waiting at any one reading, so the lows are compared.
-    assert min(memory[-3:]) < min(memory[:3]) + 35e6
+    assert max(memory for memory, _ in at_rest) < 30e6
     assert min(descriptors[-3:]) <= max(descriptors[:3]) + 2
