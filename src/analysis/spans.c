@@ -270,10 +270,14 @@ static void add_socket_leg(const struct cutter *cutter)
 static void add_parked_leg(const struct cutter *cutter)
 {
 	const struct leg *leg = cutter->leg;
-	struct span span = {.state = STATE_BLOCKED, .mechanism = MECHANISM_UNKNOWN};
+	const struct span unknown = {.state = STATE_BLOCKED, .mechanism = MECHANISM_UNKNOWN};
+	struct span span = unknown;
 
 	if (leg->sleep)
 		span = span_of_wait(cutter, leg->sleep, leg->sleep->range);
+	/* What comes over the network then is most likely another request. */
+	if (span.wait && !span.socket && is_interrupt(&span.wait->holder, "softirq NET_RX"))
+		span = unknown;
 	span.range = leg->range;
 	span.time = range_length(leg->range);
 	add_span(cutter, span);

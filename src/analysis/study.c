@@ -216,6 +216,8 @@ static void test_leads(struct study *study, double least)
 
 static void keep_outliers(struct study *study, double excess, double median_excess, double least)
 {
+	/* A request's own path explains it, however few there are. */
+	double factor = study->is_of_requests && !study->suspects.count ? 0.5 : OUTLIER_FACTOR;
 	size_t kept = 0;
 
 	vector_each(lead, &study->leads) {
@@ -224,7 +226,7 @@ static void keep_outliers(struct study *study, double excess, double median_exce
 
 		bool is_outlier = lead->p_value >= SIGNIFICANCE &&
 				  is_well_sampled(study, lead, least) &&
-				  each >= MAX(OUTLIER_FACTOR * median_excess, JITTER);
+				  each >= MAX(factor * median_excess, JITTER);
 
 		if ((is_outlier || suspect_is_unexplained(lead)) &&
 		    (double)lead->excess >= OUTLIER_SHARE * excess)

@@ -41,7 +41,7 @@ struct socket_wait {
 	struct bytes address; /* "127.0.0.1", "::1", or a Unix socket's path */
 	u16 port;
 	u32 peer_pid; /* if it is on this machine and known; else 0 */
-	u32 peer_tid; /* that wrote what arrived, if it is in scope; else 0 */
+	u32 peer_tid; /* the same of the thread that wrote what arrived */
 	struct bytes peer_comm;
 
 	struct bytes label; /* of an idle connection's last request */

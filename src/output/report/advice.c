@@ -91,15 +91,20 @@ static void add_for_code(struct buffer *out, const struct lexicon *lexicon,
 }
 
 /* The process that weir could not look into, or 0. */
-static u32 outsider_behind(const struct lexicon *lexicon, const struct chain_step *root)
+static u32 outsider_behind(const struct analysis *analysis, const struct chain_step *root)
 {
 	const struct kept_socket_wait *socket = root->span.socket;
 
 	if (!mechanisms[root->span.mechanism].has_holder)
 		return 0;
 	if (socket)
-		return socket->peer_tid || socket->kind != WAIT_CALL ? 0 : socket->peer_pid;
-	return root->holder.cgroup ? lexicon_thread(lexicon, root->holder.thread)->pid : 0;
+		return socket->kind != WAIT_CALL ||
+				       timeline_find(&analysis->timeline,
+						     socket->peer_tid ?: socket->peer_pid)
+			       ? 0
+			       : socket->peer_pid;
+	return root->holder.cgroup ? lexicon_thread(&analysis->lexicon, root->holder.thread)->pid
+				   : 0;
 }
 
 static const struct chain_step *root_of(const struct step_chain *chain)
@@ -120,7 +125,7 @@ void advice_add(struct buffer *out, const struct analysis *analysis, const struc
 	const struct lexicon *lexicon = &analysis->lexicon;
 	const struct chain_step *root = root_of(&suspect->chain);
 	enum mechanism mechanism = root->span.mechanism;
-	u32 outsider = outsider_behind(lexicon, root);
+	u32 outsider = outsider_behind(analysis, root);
 
 	if (mechanism == MECHANISM_CODE)
 		add_for_code(out, lexicon, &suspect->chain, root);

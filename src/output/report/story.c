@@ -159,6 +159,13 @@ static bool is_plain_lock(const struct lexicon *lexicon, const struct chain_step
 	       text_after(lexicon_function(lexicon, call)->name, "pthread_mutex");
 }
 
+/* There the call that sleeps is hidden in the runtime. */
+static bool is_in_a_languages_sleep(const struct lexicon *lexicon, const struct chain_step *step)
+{
+	return step->span.mechanism == MECHANISM_SLEEP && step->function != NO_FUNCTION &&
+	       lexicon_function(lexicon, step->function)->is_typed;
+}
+
 static void add_queue(struct buffer *out, const struct chain_step *step)
 {
 	buffer_add_text(out, step->is_crowd ? "queued behind other requests" : "queued");
@@ -269,11 +276,13 @@ void story_add_step(struct buffer *out, const struct lexicon *lexicon,
 			add_site(out, lexicon, step);
 	} else if (span->mechanism == MECHANISM_UNKNOWN && !span->wait) {
 		buffer_add_text(
-			out, span->state == STATE_BLOCKED
-				     ? "waiting for something that weir did not see, while its "
-				       "thread served other requests"
-				     : "unaccounted for, with neither a sample nor a wait to show "
-				       "for it");
+			out,
+			span->state == STATE_BLOCKED
+				? "waiting inside its event loop, perhaps for a timer, while that served others"
+				: "unaccounted for, with neither a sample nor a wait to show for it");
+	} else if (is_in_a_languages_sleep(lexicon, step)) {
+		buffer_add_text(out, "sleeping");
+		add_site(out, lexicon, step);
 	} else {
 		story_add_activity(out, lexicon, span->state, span->stack, step->function);
 	}
@@ -304,7 +313,7 @@ static void add_who(struct buffer *out, const struct lexicon *lexicon,
 			!is_plain_lock(lexicon, step));
 
 	if (span->mechanism == MECHANISM_SLEEP) {
-		buffer_add_text(out, ", for a timer");
+		buffer_add_text(out, is_in_a_languages_sleep(lexicon, step) ? "" : ", for a timer");
 		return;
 	}
 	if (!holder->is_known || span->socket || !mechanisms[span->mechanism].has_holder ||
