@@ -18,13 +18,22 @@ from harness import (
     started,
     weir,
 )
+from servers import HttpClient, free_port, serving
+from staging import causes, mechanisms, step_of
+from watching import watching
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
 
 DEBIAN = Path("/usr/lib/jvm/default-java")
-SOURCE = ROOT / "tests/workloads/Scenes.java"
 BUILD = '"$0"/bin/javac --release 17 -d "$2.d" "$1" && "$0"/bin/jar cf "$2" -C "$2.d" .'
-SCENES = Fixture(SOURCE, "scenes.jar", lambda output: ["sh", "-c", BUILD, DEBIAN, SOURCE, output])
+
+
+def jar(name):
+    source = ROOT / "tests/workloads" / f"{name}.java"
+    return Fixture(source, f"{name}.jar", lambda to: ["sh", "-c", BUILD, DEBIAN, source, to])
+
+
+SCENES, CHORES = jar("Scenes"), jar("Chores")
 RUINED = Program("ruined_jvm.c")
 SAMPLING = ("-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf")
 NEWER = [pytest.param(version, marks=pytest.mark.extra) for version in (21, 25)]
@@ -214,3 +223,33 @@ def test_ruins_cost_little_and_have_no_names(version, stride):
         assert peak_memory(recorder) < 200 << 20
     assert recorder.returncode == 0 and len(samples()) > 200
     assert stride > 1 or not [event for event in samples() if methods(event)]
+
+
+def explain(version, chore, *flags, objects=0):
+    """The report on a server in which CHORE holds up some of the requests for /item."""
+    port = free_port()
+    command = (home(version) / "bin/java", *flags, "-cp", CHORES.built, "Chores", port, objects)
+    with serving(port, HttpClient, *command, probe="/item") as server, server.connect() as client:
+        for _ in range(30):
+            client.ask("/item")
+        with watching("why", "-p", server.pid, "--slower-than", "100ms") as watch:
+            for path in (["/item"] * 10 + [chore, "/item"]) * 5:
+                client.ask(path)
+    return watch.report
+
+
+@pytest.mark.parametrize(
+    "chore, waiter, holder",
+    [("/monitor", "readCache", "reloadCache"), ("/lock", "readIndex", "rebuildIndex")],
+)
+def test_a_lock_has_its_holder(version, chore, waiter, holder):
+    cause = causes(explain(version, chore))[0]
+    assert mechanisms(cause)[-2:] == ["lock", "code"]
+    assert step_of(cause, "lock")["function"] == f"Chores.{waiter}"
+    assert step_of(cause, "code")["comm"] == "chores"
+    assert f"Chores.{holder}" in str(step_of(cause, "code")["stack"])
+
+
+def test_a_collection_is_the_cause(version):
+    report = explain(version, "/gc", "-XX:+UseG1GC", objects=3_000_000)
+    assert "gc" in mechanisms(causes(report)[0])

@@ -7,8 +7,8 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
- * Chores PORT [OBJECTS]: /item takes a monitor and a lock. /monitor, /lock and /gc are answered at once, and have
- * the thread "chores" hold up the requests that follow.
+ * Chores PORT [OBJECTS]: /item takes a monitor and a lock. /monitor, /lock and /gc give
+ * the thread "chores" work that holds requests up, and are answered once it has begun.
  */
 public class Chores {
     static final ReentrantLock LOCK = new ReentrantLock();
@@ -37,7 +37,6 @@ public class Chores {
 
     static void compactHeap() {
         BEGUN.release();
-        compute(5_000_000);
         System.gc();
     }
 
