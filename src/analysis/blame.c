@@ -295,11 +295,12 @@ u32 function_to_name(const struct analysis *analysis, const span_vector *spans, 
 static u32 main_function(const struct lexicon *lexicon, const struct tallies *stacks, u32 stack)
 {
 	struct chain chain = lexicon_stack(lexicon, stack);
+	u32 site = lexicon_site(lexicon, stack);
 
 	for (size_t place = 0; place < chain.count; place++) {
 		u64 weight = 0;
 
-		if (!lexicon_is_blamable(lexicon, chain.functions[place]))
+		if (!lexicon_can_replace(lexicon, chain.functions[place], site))
 			continue;
 		vector_each(tally, &stacks->all) {
 			struct chain other = lexicon_stack(lexicon, tally->key);
@@ -310,7 +311,7 @@ static u32 main_function(const struct lexicon *lexicon, const struct tallies *st
 		if (weight >= stacks->weight / 4 * 3)
 			return chain.functions[place];
 	}
-	return lexicon_site(lexicon, stack);
+	return site;
 }
 
 static u64 time_of(const span_vector *spans)

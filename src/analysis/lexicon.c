@@ -59,7 +59,10 @@ static const char *name_of(struct lexicon *lexicon, const struct frame *frame)
 		return intern_text(&lexicon->texts, frame->symbol);
 
 	const char *file = frame->object ? basename(frame->object) : "unknown";
-	AUTO_FREE char *name = xasprintf(file[0] == '[' ? "%s" : "[%s]", file);
+	AUTO_FREE char *name = file[0] == '['
+				       ? xstrdup(file)
+				       : xasprintf(frame->function_start ? "[%s+%#llx]" : "[%s]",
+						   file, frame->function_start);
 
 	return intern_text(&lexicon->texts, name);
 }
@@ -210,6 +213,13 @@ bool lexicon_is_blamable(const struct lexicon *lexicon, u32 number)
 	const struct function *function = lexicon_function(lexicon, number);
 
 	return function->layer == LAYER_PROGRAM && function->name[0] != '[';
+}
+
+bool lexicon_can_replace(const struct lexicon *lexicon, u32 caller, u32 site)
+{
+	return lexicon_is_blamable(lexicon, caller) ||
+	       (site != NO_FUNCTION && !lexicon_is_blamable(lexicon, site) &&
+		lexicon_function(lexicon, caller)->layer == LAYER_PROGRAM);
 }
 
 u32 lexicon_site(const struct lexicon *lexicon, u32 stack)

@@ -21,7 +21,7 @@ enum layer {
 
 /* With source lines, each line of a function is one of these. */
 struct function {
-	const char *name;   /* for code without symbols, its file in brackets */
+	const char *name;   /* for code without symbols, as in "[nginx+0x4a310]" */
 	const char *object; /* "" if unknown */
 	const char *source; /* the same */
 	u32 line;
@@ -99,6 +99,8 @@ bool lexicon_is_blamable(const struct lexicon *lexicon, u32 number);
  * place. NO_FUNCTION in an empty stack.
  */
 u32 lexicon_site(const struct lexicon *lexicon, u32 stack);
+/* Whether a caller is as fit to be named as the SITE of its stack, which may have no name. */
+bool lexicon_can_replace(const struct lexicon *lexicon, u32 caller, u32 site);
 /* The function of a library or of the kernel by which the program was left, or NO_FUNCTION. */
 u32 lexicon_exit(const struct lexicon *lexicon, u32 stack);
 /* What FUNCTION called last in STACK, or NO_FUNCTION. */

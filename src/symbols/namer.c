@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
+#include "symbols/elf/frame_index.h"
 #include "symbols/elf/go_table.h"
 #include "symbols/go_owner.h"
 #include "symbols/jit_map.h"
@@ -191,8 +192,9 @@ static size_t name_in_file(struct namer *namer, struct object_names *names,
 		frames->symbol = intern_text(&namer->texts, name);
 		return 1;
 	}
-	name_function(namer, names, names->functions, address + location->is_return,
-		      location->is_return, frames);
+	if (!name_function(namer, names, names->functions, address + location->is_return,
+			   location->is_return, frames))
+		frames->function_start = frame_index_start(names->file, address);
 	return add_source(namer, names, address, frames);
 }
 

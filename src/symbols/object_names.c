@@ -1,5 +1,6 @@
 #include "symbols/object_names.h"
 
+#include "symbols/elf/frame_index.h"
 #include "symbols/elf/plt.h"
 #include "symbols/elf/vdso.h"
 
@@ -17,6 +18,7 @@ static struct error *load_file(const struct object *object, const struct objects
 	if (object->kind == OBJECT_VDSO)
 		vdso_name_bodies(names->file);
 	plt_read(names->file, &names->stubs);
+	frame_index_start(names->file, 0);
 	if (with_dwarf)
 		names->source = (struct source_index){names->file, elf_file_dwarf(names->file)};
 	elf_file_close(names->file);

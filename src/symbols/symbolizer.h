@@ -8,6 +8,7 @@ struct frame {
 	u64 address;
 	const char *symbol;   /* demangled; NULL if unknown. Equal names are equal pointers. */
 	u64 offset;	      /* of the address in the symbol */
+	u64 function_start;   /* without a symbol: where its function begins in the file, or 0 */
 	const char *object;   /* the file's path, or "[kernel.kallsyms]" and the like; or NULL */
 	const char *source;   /* with `source_lines`: the file and line, where known */
 	const char *language; /* NULL for native code; else its file and line come unasked */

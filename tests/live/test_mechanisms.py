@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import servers
-from harness import Program, events, started, weir
+from harness import Program, events, run, started, weir
 from staging import causes, cpu_quota, mechanisms, memory_limit, own_network, step_of
 from watching import MILLISECOND, watching
 
@@ -86,6 +86,15 @@ def test_a_path_adds_up_and_is_in_every_view(server):
     assert "woken by thread helper" in weir("report", "--window-id", chosen["id"]).stdout
     trace = json.loads(weir("export", "--format", "perfetto").stdout)["traceEvents"]
     assert "lock" in {each["name"] for each in trace if each["cat"] == "path"}
+
+
+@host
+def test_code_without_names_has_its_offset_and_a_remedy():
+    (start,) = [line[:16] for line in run("nm", TROUBLES).stdout.split("\n") if "t crunch" in line]
+    run("strip", "-o", "bare", TROUBLES)
+    with servers.application("./bare") as server:
+        suspect = first_cause(server, "/crunch")
+    assert suspect["function"] == f"[bare+{int(start, 16):#x}]" and "-dbgsym" in suspect["advice"]
 
 
 @host

@@ -44,19 +44,34 @@ static u32 size_described_at(const struct elf_file *file, u64 address)
 	return elf_file_read(file, address, &entry, sizeof(entry)) ? entry.size : 0;
 }
 
-struct code_extent frame_index_from(const struct elf_file *file, u64 address)
+static size_t first_pair_after(const struct frame_index *index, u64 address)
 {
-	struct frame_index index = index_of(file);
 	size_t after = 0;
 
-	for (size_t end = index.count; after < end;) {
+	for (size_t end = index->count; after < end;) {
 		size_t middle = after + (end - after) / 2;
 
-		if (index.address + pair_at(&index, middle).function <= address)
+		if (index->address + pair_at(index, middle).function <= address)
 			after = middle + 1;
 		else
 			end = middle;
 	}
+	return after;
+}
+
+u64 frame_index_start(const struct elf_file *file, u64 address)
+{
+	struct frame_index index = index_of(file);
+	size_t after = first_pair_after(&index, address);
+
+	return after ? index.address + pair_at(&index, after - 1).function : 0;
+}
+
+struct code_extent frame_index_from(const struct elf_file *file, u64 address)
+{
+	struct frame_index index = index_of(file);
+	size_t after = first_pair_after(&index, address);
+
 	for (size_t i = after - !!after; i <= after && i < index.count; i++) {
 		struct pair pair = pair_at(&index, i);
 		u64 start = index.address + pair.function;
