@@ -134,21 +134,23 @@ def test_stat_counts_a_saturated_server_exactly_on_the_chosen_port():
 @host
 def test_a_crowd_for_two_workers_is_queued():
     with servers.gunicorn("-w", 2) as server:
-        with watching(*EVERY_REQUEST, "-p", server.pid) as watch:
+        with watching("why", "--slower-than", "100ms", "-p", server.pid) as watch:
+            for _ in range(20):
+                server.ask("/sleep/20")
             with contextlib.ExitStack() as stack:
-                with server.stopped():
-                    clients = [stack.enter_context(server.connect()) for _ in range(30)]
-                    for client in clients:
-                        client.send("/sleep/20")
+                clients = [stack.enter_context(server.connect()) for _ in range(30)]
                 for client in clients:
-                    client.finish()
-                    client.socket.close()
-    assert len(watch.windows) == 30
-    # Each waited for the half of those before it that its own worker had, on average.
-    queued = sorted(window["queued_ns"] for window in watch.windows)
-    assert queued[-1] >= 14 * 20 * MILLISECOND
+                    client.send("/sleep/20")
+                for client in clients:
+                    with client:
+                        client.finish()
+    (study,) = watch.report["windows"]
+    assert study["count"] == 50 and len(watch.windows) >= 15
     assert all(w["duration_ns"] - w["queued_ns"] >= 20 * MILLISECOND for w in watch.windows)
-    assert sum(queued) > 0.7 * sum(window["duration_ns"] for window in watch.windows)
+    queued = sum(window["queued_ns"] for window in watch.windows)
+    assert queued > 0.7 * sum(window["duration_ns"] for window in watch.windows)
+    assert study["suspects"][0]["chain"][0]["mechanism"] == "queue"
+    assert "queued behind other requests" in " ".join(watch.stdout.split())
 
 
 @host
