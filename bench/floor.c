@@ -1,6 +1,7 @@
 /*
- * floor SECTION... -- COMMAND...: runs COMMAND with an empty BPF program on each of these hooks.
- * What that costs is the kernel's part, which no tracer that uses the hook can avoid.
+ * floor SECTION... [-- COMMAND...]: keeps an empty BPF program on each of these hooks, while
+ * COMMAND runs or until a signal comes. What that costs is the kernel's part, which no tracer that
+ * uses the hook can avoid.
  */
 #include "codegen/emit.h"
 #include "probe/probe.h"
@@ -18,6 +19,7 @@ static struct error *attach_nothing(struct runtime *runtime, struct resolver *re
 		AUTO(program_free) struct program *program = program_new(runtime, site);
 		int fd, link;
 
+		emit_entry(program);
 		emit_return(program);
 		TRY(program_load(program, "weir_floor", NULL, &fd, NULL));
 		TRY(site_attach(site, fd, -1, &link));
@@ -37,6 +39,8 @@ int main(int argc, char **argv)
 		if (error)
 			return fprintf(stderr, "floor: %s\n", error->message), EXIT_FAILURE;
 	}
+	if (!*argv)
+		return fputs("attached\n", stderr), pause();
 	if (!fork())
 		_exit(execvp(argv[1], argv + 1));
 	return wait(&status) < 0 || status;

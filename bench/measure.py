@@ -4,16 +4,20 @@ import contextlib
 import ctypes
 import json
 import os
-import random
 import re
-import statistics
+import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from harness import ROOT
+from peers import Peers
+from tables import Line, Series
 
 Command = Sequence[object]
 Figures = dict[str, float]
@@ -22,7 +26,8 @@ Contenders = dict[str, Callable[[], Figures]]
 # How weir, perf record, perf trace and bpftrace say that they lost events.
 LOSS = re.compile(r"(\d+) (?:events were lost|lost\b)|(?:lost|Lost|LOST) (\d+) (?:chunks|events)")
 PR_SET_CHILD_SUBREAPER = 36
-RESAMPLINGS = 2000
+PROGRAMS = ROOT / "build/bench"
+FLOOR = PROGRAMS / "floor"
 
 
 def words(command: Command) -> list[str]:
@@ -49,9 +54,13 @@ def timed(command: Command, watch_memory: bool = False, folder: Path = Path()) -
         process = subprocess.Popen(
             words(command), cwd=folder, stdout=subprocess.DEVNULL, stderr=errors
         )
-        while not (ended := os.wait4(process.pid, os.WNOHANG if watch_memory else 0))[0]:
-            peak = max(peak, anonymous_memory(process.pid))
-            time.sleep(0.02)
+        try:
+            while not (ended := os.wait4(process.pid, os.WNOHANG if watch_memory else 0))[0]:
+                peak = max(peak, anonymous_memory(process.pid))
+                time.sleep(0.02)
+        except BaseException:
+            process.terminate()
+            raise
         wall = time.monotonic_ns() - start
     _, process.returncode, usage = ended
     said = (folder / "stderr").read_text(errors="replace")
@@ -61,7 +70,7 @@ def timed(command: Command, watch_memory: bool = False, folder: Path = Path()) -
         "wall": wall,
         "cpu": (usage.ru_utime + usage.ru_stime) * 1e9,
         "memory": peak if watch_memory else usage.ru_maxrss * 1024,
-        "lost": max((int(a or b) for a, b in LOSS.findall(said)), default=0),
+        "lost": losses(said),
         "size": recording.stat().st_size if recording.exists() else 0,
     }
 
@@ -81,6 +90,14 @@ def traced(
         "step": work["elapsed"] / steps,
         "tracer": max(0, figures["cpu"] - work["cpu"]) / steps,
     }
+
+
+def work(kind: str, steps: int, threads: int = 1) -> Command:
+    return ("./work", kind, steps // threads, threads)
+
+
+def under(tracer: Command, kind: str, steps: int, threads: int = 1) -> Callable[[], Figures]:
+    return partial(traced, (*tracer, *work(kind, steps, threads)), steps)
 
 
 def in_turns(commands: dict[str, Command], steps: int) -> dict[str, Figures]:
@@ -105,85 +122,90 @@ def in_turns(commands: dict[str, Command], steps: int) -> dict[str, Figures]:
     return {name: run.result() for name, run in runs.items()}
 
 
+@contextlib.contextmanager
+def running(command: Command, ready: str | None = None) -> Iterator["subprocess.Popen[str]"]:
+    """A command that runs meanwhile, from when it has said READY."""
+    with subprocess.Popen(
+        words(command), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        try:
+            said = ""
+            while ready and ready not in said:
+                assert process.stdout
+                if not (line := process.stdout.readline()):
+                    raise RuntimeError(f"{' '.join(words(command))} failed:\n{said}")
+                said += line
+            yield process
+        finally:
+            process.kill()
+
+
+def interrupt(process: "subprocess.Popen[str]") -> str:
+    """Presses Ctrl-C, and gives what the process goes on to say."""
+    process.send_signal(signal.SIGINT)
+    said = process.communicate()[0]
+    if process.returncode:
+        raise RuntimeError(f"{process.args!r} failed:\n{said}")
+    return said
+
+
+def losses(said: str) -> int:
+    return max((int(a or b) for a, b in LOSS.findall(said)), default=0)
+
+
 @dataclass
 class Race:
     """The figures of each contender in each round."""
 
     rounds: list[dict[str, Figures]]
 
-    @staticmethod
-    def run(contenders: Contenders, count: int) -> "Race":
+    def series(self, name: str, figure: str, unit: float = 1) -> Series:
+        values = [each[name][figure] / unit for each in self.rounds]
+        return Series(name, values, int(sum(each[name].get("lost", 0) for each in self.rounds)))
+
+    def added(self, name: str) -> Series:
+        """The time that a contender adds to a step, against the same round's untraced run."""
+        ours, untraced = self.series(name, "step"), self.series("untraced", "step")
+        return replace(ours, values=[a - b for a, b in zip(ours.values, untraced.values)])
+
+
+@dataclass
+class Effort:
+    """What one benchmark has to work with."""
+
+    peers: Peers
+    scale: float
+    deadline: float
+    races: list[Race] = field(default_factory=list)
+
+    def steps(self, full: int) -> int:
+        return max(1000, int(full * self.scale))
+
+    def seconds(self, full: float) -> float:
+        return max(0.05, full * self.scale)
+
+    def repeat(self, play: Callable[[int], dict[str, Figures]]) -> Race:
+        """Plays one round, and as many more as there is time for."""
+        race, start = Race([]), time.monotonic()
+        while True:
+            race.rounds.append(play(len(race.rounds)))
+            now = time.monotonic()
+            if now + (now - start) / len(race.rounds) > self.deadline:
+                self.races.append(race)
+                return race
+
+    def race(self, contenders: Contenders) -> Race:
         """The order rotates, so that no contender always runs in another's wake."""
         names = list(contenders)
-        orders = (names[i % len(names) :] + names[: i % len(names)] for i in range(count))
-        return Race([{name: contenders[name]() for name in order} for order in orders])
 
-    def figure(self, name: str, figure: str) -> list[float]:
-        return [each[name][figure] for each in self.rounds]
+        def play(number: int) -> dict[str, Figures]:
+            first = number % len(names)
+            return {name: contenders[name]() for name in names[first:] + names[:first]}
 
-    def added(self, name: str) -> list[float]:
-        """The time that a contender adds to a step, against the same round's untraced run."""
-        return [each[name]["step"] - each["untraced"]["step"] for each in self.rounds]
-
-    def lost(self, name: str) -> int:
-        return int(sum(each[name]["lost"] for each in self.rounds))
-
-
-def quantile(values: Sequence[float], share: float) -> float:
-    return sorted(values)[round(share * (len(values) - 1))]
+        return self.repeat(play)
 
 
 @dataclass
-class Entry:
-    name: str
-    values: list[float]  # one for each round
-    tracer_cpu: float | None = None
-    lost: int = 0
-    median: float = field(init=False)
-    quartiles: tuple[float, float] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.median = statistics.median(self.values)
-        self.quartiles = (quantile(self.values, 0.25), quantile(self.values, 0.75))
-
-
-@dataclass
-class Target:
-    what: str
-    value: float
-    limit: float
-    is_met: bool
-    interval: tuple[float, float] | None = None
-
-
-def ratio_of_medians(pairs: Sequence[tuple[float, float]]) -> float:
-    ours, theirs = zip(*pairs)
-    return float(statistics.median(ours) / max(statistics.median(theirs), 1e-9))
-
-
-def likely_ratios(pairs: Sequence[tuple[float, float]]) -> tuple[float, float] | None:
-    """Where the ratio falls for nine in ten resamplings of the rounds."""
-    draw = random.Random(0).choices
-    ratios = [ratio_of_medians(draw(pairs, k=len(pairs))) for _ in range(RESAMPLINGS)]
-    return (quantile(ratios, 0.05), quantile(ratios, 0.95)) if len(pairs) > 1 else None
-
-
-@dataclass
-class Row:
-    title: str
-    unit: str
-    entries: list[Entry] = field(default_factory=list)
-    targets: list[Target] = field(default_factory=list)
-
-    def entry(self, name: str) -> Entry:
-        return next(entry for entry in self.entries if entry.name == name)
-
-    def at_most(self, name: str, peer: str, limit: float) -> None:
-        """A run of weir that loses events meets no target."""
-        pairs = list(zip(self.entry(name).values, self.entry(peer).values))
-        ratio = ratio_of_medians(pairs)
-        is_met = ratio <= limit and not self.entry(name).lost
-        self.targets.append(Target(f"{name} / {peer}", ratio, limit, is_met, likely_ratios(pairs)))
-
-    def bound(self, what: str, value: float, limit: float) -> None:
-        self.targets.append(Target(what, value, limit, value <= limit))
+class Benchmark:
+    seconds: float  # its share of the run
+    run: Callable[[Effort], list[Line]]

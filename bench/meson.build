@@ -5,6 +5,8 @@ executable(
   dependencies: dependency('threads'),
   build_by_default: false,
 )
+executable('redis_load', 'workloads/redis_load.c', build_by_default: false)
+executable('entries', '../tests/workloads/entries.c', build_by_default: false)
 foreach name : ['floor', 'merge']
   executable(
     name, name + '.c',

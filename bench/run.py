@@ -1,4 +1,4 @@
-"""Measures weir beside its peers, and prints the table. scripts/bench runs this."""
+"""Measures weir beside its peers, and prints the tables of docs/performance.md."""
 
 import argparse
 import dataclasses
@@ -7,65 +7,97 @@ import os
 import platform
 import re
 import shutil
-import subprocess
+import signal
+import sys
 import tempfile
+import time
+import traceback
 from pathlib import Path
 
-from languages import languages
-from measure import Row, adopt_orphans
-from rows import BENCHMARKS, ROOT, WEIR, Effort, straces
+import events
+import serving
+from harness import ROOT
+from measure import PROGRAMS, Benchmark, Effort, adopt_orphans
+from peers import Peers
+from tables import FAILURES, Line, markdown, row
 
-BENCHMARKS["languages"] = languages
+BENCHMARKS = serving.BENCHMARKS | events.BENCHMARKS
+MANUAL = ROOT / "docs/performance.md"
+GRACE = 45  # seconds by which a benchmark may overrun its share
 
 
-def versions() -> dict[str, object]:
-    tools = (str(WEIR), "perf", "bpftrace", "redis-server")
-    said = (subprocess.check_output([tool, "--version"], text=True) for tool in tools)
+def describe_machine(peers: Peers) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return {
-        "kernel": platform.release(),
-        "processor": model[1] if model else platform.machine(),
-        "cpus": os.cpu_count(),
-        "tools": [" ".join(text.split()[:3]) for text in said] + list(straces()),
-    }
+    return (
+        f"{os.cpu_count()} CPUs, {model[1] if model else platform.machine()}, "
+        f"Linux {platform.release().split('-')[0]}.\nPeers: {', '.join(peers.names())}.\n"
+    )
 
 
-def print_row(row: Row) -> None:
-    print(f"\n{row.title} ({row.unit})")
-    for entry in row.entries:
-        spread = "({:,.0f} to {:,.0f})".format(*entry.quartiles)
-        cpu = "" if entry.tracer_cpu is None else f"tracer {entry.tracer_cpu:,.0f} ns"
-        lost = f"  {entry.lost:,} lost" if entry.lost else ""
-        print(f"  {entry.name:<24}{entry.median:>9,.0f}  {spread:<22}{cpu}{lost}".rstrip())
-    for target in row.targets:
-        verdict = "met" if target.is_met else "MISSED"
-        interval = " ({:.3g} to {:.3g})".format(*target.interval) if target.interval else ""
-        comparison = f"{target.what} = {target.value:.3g}{interval}, at most {target.limit:.3g}"
-        print(f"  {verdict:<7}{comparison}", flush=True)
+def give_up(*ignored: object) -> None:
+    raise TimeoutError("it ran out of time")
 
 
-def main() -> None:
+def attempt(name: str, benchmark: Benchmark, effort: Effort) -> list[Line]:
+    """Runs it in a folder of its own. A failure is a line like any other."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for program in ("work", "entries"):
+            shutil.copy(PROGRAMS / program, folder)  # user probes go on these copies alone
+        signal.alarm(round(benchmark.seconds * effort.scale + GRACE))
+        try:
+            return benchmark.run(effort)
+        except Exception as failure:
+            traceback.print_exc()
+            return [Line(FAILURES, (name, " ".join(str(failure).split())[-200:]))]
+        finally:
+            signal.alarm(0)
+
+
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}")
-    parser.add_argument("--rounds", type=int, default=5, help="runs of each contender")
-    parser.add_argument("--scale", type=float, default=1, help="a factor on the amount of work")
-    parser.add_argument("--json", type=argparse.FileType("w"), help="also write the figures here")
+    parser.add_argument("--scale", type=float, default=1, help="a factor on the work and the time")
+    parser.add_argument("--time", type=float, default=1, help="a factor on the time alone")
+    parser.add_argument("--installed", action="store_true", help="fetch no newer peers")
+    parser.add_argument("--json", type=argparse.FileType("w"), help="write every round here")
+    parser.add_argument("--manual", action="store_true", help="put the tables into the manual")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {unknown.pop()}")
+    if options.manual and options.names:
+        parser.error("--manual needs all the benchmarks")
+    return options
 
+
+def main() -> None:
+    options = parse_options()
+    peers = Peers(fetches=not options.installed)
+    machine, lines, details = describe_machine(peers), [], {}
     adopt_orphans()
-    machine, rows = versions(), []
-    print("\n".join(f"{key}: {value}" for key, value in machine.items()))
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        shutil.copy(ROOT / "build/bench/work", folder)  # user probes go on this copy alone
-        for name in options.names or BENCHMARKS:
-            for row in BENCHMARKS[name](Effort(options.rounds, options.scale)):
-                print_row(row)
-                rows.append(dataclasses.asdict(row))
+    signal.signal(signal.SIGALRM, give_up)
+
+    # What one benchmark overruns, the next ones make up for.
+    deadline = time.monotonic()
+    for name in options.names or BENCHMARKS:
+        start, share = time.monotonic(), BENCHMARKS[name].seconds * options.scale * options.time
+        deadline += share
+        effort = Effort(peers, options.scale, max(deadline, start + share * 3 / 4))
+        found = attempt(name, BENCHMARKS[name], effort)
+        rounds = [each for race in effort.races for each in race.rounds]
+        print(f"{name}: {time.monotonic() - start:.0f} s, {len(rounds)} rounds", file=sys.stderr)
+        sys.stderr.writelines(row(line.cells) for line in found)
+        details[name] = {"lines": [dataclasses.asdict(line) for line in found], "rounds": rounds}
+        lines += found
+
+    text = f"{machine}\n{markdown(lines)}"
+    print(text, end="")
     if options.json:
-        json.dump({"machine": machine, "rows": rows}, options.json, indent=1)
+        json.dump({"machine": machine, "benchmarks": details}, options.json, indent=1)
+    if options.manual:
+        heading = "\n## Figures\n\n"
+        MANUAL.write_text(MANUAL.read_text().partition(heading)[0] + heading + text)
+    sys.exit(any(line.table == FAILURES for line in lines))
 
 
 if __name__ == "__main__":

@@ -43,6 +43,12 @@ static void compute(long number)
 	compute_below(number % 16, 10000);
 }
 
+static void compute_for_a_millisecond(long number)
+{
+	for (unsigned long long end = now() + 1000000; now() < end;)
+		compute(number++);
+}
+
 PROBED void handle(long number)
 {
 	compute_below(0, 0);
@@ -100,8 +106,9 @@ static const struct {
 	const char *name;
 	void (*step)(long number);
 } kinds[] = {
-	{"write", write_byte}, {"getppid", cheapest_call}, {"handle", handle},
-	{"compute", compute},  {"request", request},
+	{"write", write_byte}, {"getppid", cheapest_call},
+	{"handle", handle},    {"compute", compute},
+	{"request", request},  {"compute_for", compute_for_a_millisecond},
 };
 
 int main(int argc, char **argv)

@@ -1,18 +1,32 @@
 """The benchmark runs and reports every row. What it measures is not for a test to judge."""
 
 import json
+import os
+import re
 from pathlib import Path
 
 import pytest
-from harness import ROOT, run
+from harness import ROOT, WEIR, run
+
+pytestmark = [pytest.mark.live, pytest.mark.host]
+BRIEFLY = (ROOT / "scripts/bench", "--installed", "--scale", 0.002)
 
 
-@pytest.mark.live
-@pytest.mark.host
 def test_the_benchmark_runs():
-    arguments = ("--rounds", 1, "--scale", 0.002, "--json", "figures.json")
-    text = run(ROOT / "scripts/bench", *arguments, timeout=280).stdout
-    rows = json.loads(Path("figures.json").read_text())["rows"]
-    assert len(rows) == 22
-    for row in rows:
-        assert row["title"] in text and len(row["entries"]) >= 2
+    text = run(*BRIEFLY, "--json", "figures.json", timeout=280).stdout
+    benchmarks = json.loads(Path("figures.json").read_text())["benchmarks"]
+    assert len(benchmarks) == 24
+    for benchmark in benchmarks.values():
+        assert benchmark["lines"]
+        for line in benchmark["lines"]:
+            assert len(line["cells"]) == len(line["table"]["columns"])
+            assert f"| {' | '.join(line['cells'])} |" in text
+
+
+def test_a_benchmark_that_fails_is_reported_and_the_others_still_run():
+    failing = Path("weir").absolute()
+    failing.write_text(f'#!/bin/sh\n[ "$1" != stat ] && exec {WEIR} "$@"\necho no >&2; exit 1\n')
+    failing.chmod(0o755)
+    text = run(*BRIEFLY, "counts", "probes", env={**os.environ, "WEIR": failing}, status=1).stdout
+    assert re.search(r"^\| counts \| .* failed: no \|$", text, re.M)
+    assert "| Attach and remove 10 user probes, s |" in text
