@@ -36,9 +36,9 @@ struct selection {
 	const struct stream *losses;
 
 	/* The items before each `first` have been passed. */
-	VECTOR(struct keep) keeps; /* by their beginning, unless there are new ones */
+	VECTOR(struct keep) keeps; /* by their beginning, but for the new ones */
 	size_t first_keep;
-	bool has_new_keeps;
+	u64 earliest_new; /* no sooner than this need they be sorted; ~0 if there are none */
 	VECTOR(struct wait) waits; /* by their end */
 	size_t first_wait;
 
@@ -49,7 +49,8 @@ struct selection {
 
 struct selection *selection_new(const struct keep_rules *rules)
 {
-	return NEW(struct selection, .rules = rules, .sweep_at = SWEEP_FLOOR);
+	return NEW(struct selection, .rules = rules, .earliest_new = ~0ULL,
+		   .sweep_at = SWEEP_FLOOR);
 }
 
 void selection_bind(struct selection *selection, const struct recording *recording)
@@ -74,7 +75,7 @@ static void add_keep(struct selection *selection, struct stretch stretch, u32 ti
 		     enum window_group group)
 {
 	vector_push(&selection->keeps, {stretch, tid, group});
-	selection->has_new_keeps = true;
+	selection->earliest_new = MIN(selection->earliest_new, stretch.since);
 }
 
 static struct stretch widened(struct stretch stretch, const struct margins *margins)
@@ -248,11 +249,12 @@ static int compare_keeps(const void *one, const void *other)
 
 static void reach(struct selection *selection, u64 time)
 {
-	if (selection->has_new_keeps)
+	if (selection->earliest_new <= time) {
 		qsort(selection->keeps.items + selection->first_keep,
 		      selection->keeps.count - selection->first_keep, sizeof(struct keep),
 		      compare_keeps);
-	selection->has_new_keeps = false;
+		selection->earliest_new = ~0ULL;
+	}
 	while (selection->first_keep < selection->keeps.count &&
 	       selection->keeps.items[selection->first_keep].stretch.since <= time)
 		begin_keep(selection, &selection->keeps.items[selection->first_keep++]);
