@@ -15,6 +15,7 @@
 #include "kernel/child.h"
 #include "kernel/host.h"
 #include "kernel/signals.h"
+#include "plan/windows.h"
 #include "transport/drain.h"
 
 #include <errno.h>
@@ -62,6 +63,13 @@ static void add_feeds(struct capture *capture)
 	}
 }
 
+/* On an idle server the wake-ups are all that weir costs, and requests are held for seconds anyway.
+ */
+static u64 drain_period(const struct plan *plan)
+{
+	return (plan->windows && plan->windows->has_requests ? 100 : 20) * MILLISECOND;
+}
+
 struct error *capture_new(const struct plan *plan, struct capture **result)
 {
 	const struct request *request = plan->request;
@@ -88,7 +96,8 @@ struct error *capture_new(const struct plan *plan, struct capture **result)
 	add_feeds(capture);
 	TRY(links_attach(&capture->links, tracer, capture->child.pid));
 	TRY(watch_init(&capture->watch, tracer, capture->child.pid, &capture->feeds));
-	TRY(drain_new(&capture->feeds, tracer->runtime->doorbell, &capture->drain));
+	TRY(drain_new(&capture->feeds, tracer->runtime->doorbell, drain_period(plan),
+		      &capture->drain));
 
 	host_describe(tracer->recording);
 	if (tracer->names_addresses) {

@@ -16,7 +16,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#define PERIOD_MS 20
 #define HELD_MAX (32 * MIB)
 #define TRIM_INTERVAL (5 * SECOND)
 #define STEP_RECORDS 32768
@@ -54,6 +53,7 @@ struct drain {
 	bool is_short; /* a feed has been passed over for lack of memory */
 	u64 merged;    /* the time that the merge has reached */
 	u64 next_trim;
+	u64 period;
 
 	struct worker workers[THREADS_MAX];
 	size_t worker_count;
@@ -143,7 +143,8 @@ static void work(void *argument)
 				break;
 		eventfd_write(drain->ready, 1);
 		if (!take_batches(drain, worker->first, worker->end).has_more)
-			epoll_wait(worker->epoll, wake_ups, ARRAY_SIZE(wake_ups), PERIOD_MS);
+			epoll_wait(worker->epoll, wake_ups, ARRAY_SIZE(wake_ups),
+				   (int)(drain->period / MILLISECOND));
 	}
 }
 
@@ -183,11 +184,11 @@ static int compare_cpus(const void *a, const void *b)
 		       ((const struct intake *)b)->feed->cpu);
 }
 
-struct error *drain_new(const feed_vector *feeds, int doorbell, struct drain **result)
+struct error *drain_new(const feed_vector *feeds, int doorbell, u64 period, struct drain **result)
 {
 	size_t count = feeds->count;
 	struct drain *drain = *result = NEW(
-		struct drain, .lock = PTHREAD_MUTEX_INITIALIZER, .count = count,
+		struct drain, .lock = PTHREAD_MUTEX_INITIALIZER, .count = count, .period = period,
 		.next_trim = clock_now() + TRIM_INTERVAL,
 		.intakes = xcalloc(count, sizeof(struct intake)),
 		.queues = xcalloc(count, sizeof(struct queue)),

@@ -8,11 +8,14 @@
 
 struct drain;
 
-/* Starts the threads, which DOORBELL wakes. The feeds are borrowed. *DRAIN must always be freed. */
-struct error *drain_new(const feed_vector *feeds, int doorbell, struct drain **result);
+/*
+ * Starts the threads, which wake up after PERIOD or when DOORBELL rings. The feeds are borrowed.
+ * *RESULT must always be freed.
+ */
+struct error *drain_new(const feed_vector *feeds, int doorbell, u64 period, struct drain **result);
 void drain_free(struct drain *drain);
 
-/* An eventfd that is readable when there is a step to take: at least every 20 ms. */
+/* An eventfd that is readable when there is a step to take: at least once a period. */
 int drain_descriptor(const struct drain *drain);
 
 /* Hands over a bounded number of records. Every record from before *REACHED has then come. */
