@@ -1,6 +1,7 @@
 #include "languages/catalog.h"
 
 #include "languages/java/java.h"
+#include "languages/javascript/javascript.h"
 #include "languages/python/python.h"
 
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 static const struct language *const languages[] = {
 	&python_language,
 	&java_language,
+	&javascript_language,
 	NULL,
 };
 

@@ -27,6 +27,7 @@ struct vm {
 struct language {
 	const char *name;    /* as frames give it: "python" */
 	bool attaches_early; /* as soon as the runtime is mapped; it must then read no memory */
+	const char *note_without_copies; /* for a run that has only frame pointers; or NULL */
 
 	/* Whether FILE holds the runtime. Every mapped file is asked about once, so be quick. */
 	bool (*recognize)(const struct elf_file *file);
@@ -37,7 +38,7 @@ struct language {
 	 */
 	struct error *(*attach)(const struct vm *base, const struct vm_image *image,
 				struct vm **vm);
-	/* Takes the place of `attach` for a child of fork(). */
+	/* Takes the place of `attach` for a child of fork(). NULL leaves it native frames. */
 	struct vm *(*inherit)(struct vm *parent, u32 pid);
 	void (*free)(struct vm *vm);
 

@@ -103,13 +103,12 @@ static struct process *add_process(struct tracker *tracker, const struct event *
 	return process;
 }
 
-static void note_once(struct tracker *tracker, const struct error *error)
+static void note_once(struct tracker *tracker, const char *message, const char *hint)
 {
 	size_t count = tracker->notes.by_number.count;
 
-	if (count < NOTES_MAX &&
-	    intern(&tracker->notes, error->message, strlen(error->message)) == count)
-		log_note("%s%s%s", error->message, error->hint ? "; " : "", error->hint ?: "");
+	if (count < NOTES_MAX && intern(&tracker->notes, message, strlen(message)) == count)
+		log_note("%s%s%s", message, hint ? "; " : "", hint ?: "");
 }
 
 /* A sample shows that the process is in scope, so nothing of it is read before its first. */
@@ -131,7 +130,7 @@ static struct vm *vm_of(struct tracker *tracker, const struct event *event)
 	AUTO(error_free) struct error *error = base.language->attach(&base, &image, &process->vm);
 
 	if (error)
-		note_once(tracker, error);
+		note_once(tracker, error->message, error->hint);
 	return process->vm;
 }
 
@@ -315,10 +314,13 @@ static enum unwind_step guide_step(struct unwind_guide *guide, struct unwind_sta
 
 static void guide_finish(struct unwind_guide *guide, struct stack_walk *walk)
 {
-	const struct tracker *tracker = container_of(guide, struct tracker, guide);
+	struct tracker *tracker = container_of(guide, struct tracker, guide);
+	const struct language *language = tracker->vm->language;
 
-	if (tracker->vm->language->splice)
-		tracker->vm->language->splice(tracker->vm, tracker->event, walk);
+	if (language->note_without_copies && !tracker->event->sample.user.mask)
+		note_once(tracker, language->note_without_copies, NULL);
+	if (language->splice)
+		language->splice(tracker->vm, tracker->event, walk);
 }
 
 struct sink *language_tracker_new(struct typed_frames *frames, struct python_walker *walker)

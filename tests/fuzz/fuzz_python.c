@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "base/cursor.h"
+#include "languages/characters.h"
 #include "languages/python/decode.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
@@ -15,7 +16,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	for (u32 character_size = 0; character_size < 8; character_size++) {
 		SCOPED(buffer_deinit) struct buffer text = {};
 
-		python_decode_text(&text, rest, character_size);
+		characters_to_utf8(&text, rest, character_size);
 		if (strlen(buffer_text(&text)) != text.size || text.size > 2 * rest.size)
 			abort();
 	}

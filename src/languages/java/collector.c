@@ -70,19 +70,6 @@ static enum role role_at(const struct collector *collector, u64 address)
 	return 0;
 }
 
-static void insert(struct stack_walk *walk, size_t at, u64 word)
-{
-	if (at == WALK_FRAMES_MAX)
-		return;
-	walk->count += walk->count < WALK_FRAMES_MAX;
-	for (size_t i = walk->count - 1; i > at; i--) {
-		walk->words[i] = walk->words[i - 1];
-		walk->stack_pointers[i] = walk->stack_pointers[i - 1];
-	}
-	walk->words[at] = word;
-	walk->stack_pointers[at] = 0;
-}
-
 void collector_mark(const struct collector *collector, const struct vm *vm, struct stack_walk *walk)
 {
 	u32 within = 0;
@@ -92,7 +79,7 @@ void collector_mark(const struct collector *collector, const struct vm *vm, stru
 
 		if (role == COLLECTS || (role == WORKS && !(within & IDLES)) ||
 		    (role == ALLOCATES && within & CONTENDS)) {
-			insert(walk, i + 1, vm_marker(vm, "[gc]"));
+			stack_walk_insert(walk, i + 1, vm_marker(vm, "[gc]"));
 			return;
 		}
 		within |= role;

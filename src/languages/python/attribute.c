@@ -1,7 +1,7 @@
 #include "languages/python/attribute.h"
 
 #include "base/text.h"
-#include "languages/python/decode.h"
+#include "languages/characters.h"
 
 #define ATTRIBUTES_MAX 64
 #define CHARACTERS_MAX 128
@@ -57,7 +57,7 @@ static void read_string(const struct reader *reader, u64 string, struct buffer *
 	size_t size = MIN(header.length, CHARACTERS_MAX) * MIN(header.character_size, 4U);
 
 	if (header.is_compact && vm_read(reader->vm, string + data, characters, size))
-		python_decode_text(out, (struct bytes){(u8 *)characters, size},
+		characters_to_utf8(out, (struct bytes){(u8 *)characters, size},
 				   header.character_size);
 }
 

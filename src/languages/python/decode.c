@@ -16,31 +16,6 @@ enum {
 #define ENTRY_START 0x80
 #define OLD_NO_LINE (-128)
 
-static void add_character(struct buffer *out, u32 character)
-{
-	static const u8 leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-	int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-
-	buffer_add_char(out, (char)(leads[more] | character >> 6 * more));
-	while (more--)
-		buffer_add_char(out, (char)(0x80 | (character >> 6 * more & 0x3f)));
-}
-
-void python_decode_text(struct buffer *out, struct bytes characters, u32 character_size)
-{
-	struct cursor cursor = cursor_over(characters.data, characters.size);
-
-	for (;;) {
-		u32 character = character_size == 4   ? cursor_read(&cursor, u32)
-				: character_size == 2 ? cursor_read(&cursor, u16)
-						      : cursor_read(&cursor, u8);
-
-		if (!character)
-			return;
-		add_character(out, character <= 0x10ffff ? character : 0xfffd);
-	}
-}
-
 /* In 3.10 an entry is a number of bytes, and a change of line that comes before them. */
 static u32 line_in_pairs(struct cursor table, u32 line, u64 position)
 {

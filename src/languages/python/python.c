@@ -200,7 +200,7 @@ static void splice_frames(struct splicing *splicing, const struct stack_walk *na
 	}
 	add_frames(splicing, stack->count);
 	if (stack->flags & PYTHON_IS_CUT)
-		stack_walk_add(splicing->out, vm_marker(&splicing->python->vm, "[truncated]"), 0);
+		splicing->out->cut = CUT_AT_WALK_LIMIT;
 	else
 		while (at < native->count)
 			stack_walk_add(splicing->out, native->words[at++], 0);

@@ -4,7 +4,7 @@
 #include "base/intern.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "languages/python/decode.h"
+#include "languages/characters.h"
 #include "languages/python/versions.h"
 
 #include <bpf/bpf.h>
@@ -62,7 +62,7 @@ static char *piece_text(const struct python_piece *piece, size_t size)
 {
 	struct buffer text = {};
 
-	python_decode_text(&text, (struct bytes){piece->bytes, size}, piece->character_size);
+	characters_to_utf8(&text, (struct bytes){piece->bytes, size}, piece->character_size);
 	return buffer_take(&text);
 }
 

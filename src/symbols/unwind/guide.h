@@ -24,6 +24,20 @@ static inline void stack_walk_add(struct stack_walk *walk, u64 word, u64 stack_p
 	walk->stack_pointers[walk->count++] = stack_pointer;
 }
 
+/* Puts WORD before the frame numbered AT. A full walk loses its last. */
+static inline void stack_walk_insert(struct stack_walk *walk, size_t at, u64 word)
+{
+	if (at == WALK_FRAMES_MAX)
+		return;
+	walk->count += walk->count < WALK_FRAMES_MAX;
+	for (size_t i = walk->count - 1; i > at; i--) {
+		walk->words[i] = walk->words[i - 1];
+		walk->stack_pointers[i] = walk->stack_pointers[i - 1];
+	}
+	walk->words[at] = word;
+	walk->stack_pointers[at] = 0;
+}
+
 enum unwind_step {
 	STEP_NATIVE, /* the state is untouched, and the unwinder's own rules apply */
 	STEP_TAKEN,  /* the frame was added, as any number of words; the state is its caller's */
