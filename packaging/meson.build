@@ -5,6 +5,7 @@ install_subdir('../include', install_dir: get_option('includedir') / 'weir', str
 install_subdir('../docs', install_dir: documents)
 install_subdir('../examples', install_dir: documents)
 install_data('../README.md', install_dir: documents)
+install_data('weir-alerts.yml', install_dir: documents / 'packaging')
 install_data('weir@.service', install_dir: 'lib/systemd/system')
 
 # The same objects, linked so that they need nothing. scripts/package asks for it.

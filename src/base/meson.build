@@ -4,6 +4,7 @@ sources += files(
   'clock.c',
   'error.c',
   'file.c',
+  'http.c',
   'intern.c',
   'log.c',
   'memory.c',

@@ -52,7 +52,8 @@ static ssize_t write_warily(struct output *output, const char *data, size_t size
 	u64 start = clock_now();
 	ssize_t written = await_room(output->fd) ? write(output->fd, data, portion) : 0;
 
-	output->waited += clock_now() - start;
+	if (is_hurried)
+		output->waited += clock_now() - start;
 	if (written > 0 && output->patience == OUTPUT_WHILE_READ)
 		output->waited = 0;
 	output->is_abandoned = output->waited >= patience_of[output->patience];
@@ -67,7 +68,8 @@ struct error *output_write(struct output *output, const void *data, size_t size)
 				"stopped while nothing was reading %s, so its end is missing",
 				output->name);
 
-		ssize_t written = is_hurried && has_reader(output->fd)
+		/* No signal would interrupt the write of a helper thread. */
+		ssize_t written = (is_hurried || gettid() != getpid()) && has_reader(output->fd)
 					  ? write_warily(output, at, size)
 					  : write(output->fd, at, size);
 

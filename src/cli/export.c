@@ -5,15 +5,17 @@
 #include "base/text.h"
 #include "cli/analyze.h"
 #include "cli/commands.h"
+#include "output/export/otlp.h"
 #include "output/report/finding.h"
 
 enum format_choice {
 	FOLDED,
 	PPROF,
 	PERFETTO,
+	OTLP,
 };
 
-static const char *const format_names[] = {"folded", "pprof", "perfetto", NULL};
+static const char *const format_names[] = {"folded", "pprof", "perfetto", "otlp", NULL};
 
 struct settings {
 	string_vector inputs;
@@ -27,12 +29,15 @@ static struct error *choose_format(const struct settings *settings, size_t *form
 {
 	if (!settings->format)
 		return error_hint(error_usage("export needs a --format"),
-				  "give folded, pprof or perfetto");
+				  "give folded, pprof, perfetto or otlp");
 	TRY(error_prefix(parse_choice(settings->format, format_names, format), "--format"));
-	if (*format == PERFETTO && settings->event)
-		return error_usage("--event does not apply to perfetto, which gets all events");
-	if (*format == PPROF && text_is(settings->output ?: "-", "-") && isatty(STDOUT_FILENO))
-		return error_hint(error_usage("a pprof profile is not for a terminal"),
+	if (*format >= PERFETTO && settings->event)
+		return error_usage("--event does not apply to %s, which gets all events",
+				   settings->format);
+	if ((*format == PPROF || *format == OTLP) && text_is(settings->output ?: "-", "-") &&
+	    isatty(STDOUT_FILENO))
+		return error_hint(error_usage("%s is not for a terminal",
+					      *format == PPROF ? "a pprof profile" : "OTLP"),
 				  "name a file with -o");
 	return NULL;
 }
@@ -69,6 +74,33 @@ static void warn_if_empty(const struct job *job, const struct stream *stream)
 	}
 }
 
+struct span_file {
+	struct span_taker taker;
+	FILE *out;
+	u64 spans;
+};
+
+static void write_spans(struct span_taker *taker, struct buffer *request, u64 spans)
+{
+	struct span_file *file = container_of(taker, struct span_file, taker);
+
+	fwrite(request->data, 1, request->size, file->out);
+	file->spans += spans;
+}
+
+static struct error *export_spans(struct job *job)
+{
+	struct span_file file = {{write_spans}, job->out};
+	SCOPED(otlp_pairs_deinit) otlp_pairs resource = {};
+
+	TRY(otlp_resource_init(&resource, NULL));
+	TRY(job_analyze(job, &(struct analysis_options){}));
+	export_otlp(&file.taker, job->analysis, &resource);
+	if (!file.spans)
+		log_warning("%s has no slow windows", job->input);
+	return job_finish(job);
+}
+
 static struct error *run(void *given, char **operands, int *status)
 {
 	const struct settings *settings = given;
@@ -79,6 +111,8 @@ static struct error *run(void *given, char **operands, int *status)
 	TRY(choose_format(settings, &format));
 	TRY(job_read_paths(&job, &settings->inputs, operands));
 	TRY(job_open_output(&job));
+	if (format == OTLP)
+		return export_spans(&job);
 	if (format != PERFETTO)
 		TRY(choose_stream(&job, settings->event, &stream));
 
@@ -108,7 +142,7 @@ static const struct option options[] = {
 	{'i', "input", "FILE",
 	 "the recording (default perf.data), or each of its parts; - is standard input", add_text,
 	 AT(inputs)},
-	{0, "format", "FORMAT", "folded, pprof or perfetto", set_text, AT(format)},
+	{0, "format", "FORMAT", "folded, pprof, perfetto or otlp", set_text, AT(format)},
 	{'o', "output", "FILE", "where to write (default standard output)", set_text, AT(output)},
 	{'e', "event", "NAME", "for folded and pprof, the event (default the first)", set_text,
 	 AT(event)},
@@ -119,7 +153,7 @@ static const struct option options[] = {
 
 const struct command export_command = {
 	.name = "export",
-	.summary = "write a recording as folded stacks, a pprof profile or a Perfetto trace",
+	.summary = "write a recording as folded stacks, or for pprof, Perfetto or OpenTelemetry",
 	.operands = "[FILE...]",
 	.examples = "# Blocked time, for flamegraph.pl or speedscope\n"
 		    "weir export --format folded -e offcpu-time -o blocked.folded\n"

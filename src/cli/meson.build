@@ -10,6 +10,7 @@ sources += files(
   'list.c',
   'live.c',
   'live_options.c',
+  'monitor.c',
   'options.c',
   'output_options.c',
   'record.c',

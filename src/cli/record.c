@@ -33,6 +33,8 @@ const struct command record_command = {
 			{"Keeping only what matters", retention_options},
 			{"System calls", syscall_options},
 			{"Output", output_options, offsetof(struct recorder_settings, output)},
+			{"Monitoring", monitor_options,
+			 offsetof(struct recorder_settings, monitor)},
 			{},
 		},
 	.settings_size = sizeof(struct recorder_settings),

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/live.h"
+#include "plan/windows.h"
 #include "symbols/file_saver.h"
 
 #define STATUS_INTERVAL (250 * MILLISECOND)
@@ -79,6 +80,33 @@ static void summarize(const struct live *live, const char *name, u64 size, bool 
 	live_print_summary(live, is_brief ? NULL : headline);
 }
 
+static struct error *open_monitor(const struct recorder_settings *settings,
+				  const struct sink *writer, struct monitor **monitor)
+{
+	const char *metrics = settings->monitor.metrics_path;
+
+	if (!monitor_is_wanted(&settings->monitor))
+		return NULL;
+	if (!writer_makes_files(writer))
+		return error_usage("%s needs a file for the recording, which %s is not",
+				   metrics ? "--metrics-file" : "--otlp", writer_name(writer));
+	if (metrics && text_is(metrics, settings->output.path ?: "perf.data"))
+		return error_usage("%s is the recording itself", metrics);
+	return monitor_new(&settings->monitor, settings->request.cgroup, monitor);
+}
+
+/* Puts the monitor behind *LISTENERS, of which there is one at most. */
+static struct error *start_monitor(struct monitor *monitor, const struct plan *plan,
+				   struct part_listener **listeners)
+{
+	if (!plan->windows || !plan->windows->has_windows)
+		return error_hint(
+			error_usage("--metrics-file and --otlp need a window, and there is none"),
+			"use weir why, or add --window");
+	*(*listeners ? &(*listeners)->next : listeners) = monitor_listener(monitor);
+	return monitor_publish(monitor);
+}
+
 struct error *recorder_run(struct recorder_settings *settings, char **command,
 			   struct part_listener *listener, int *status)
 {
@@ -88,9 +116,11 @@ struct error *recorder_run(struct recorder_settings *settings, char **command,
 		.advance = update_status,
 	};
 	AUTO(sink_free) struct sink *writer = NULL;
+	AUTO(monitor_free) struct monitor *monitor = NULL;
 	SCOPED(live_deinit) struct live live = {};
 
 	TRY(writer_new(&settings->output, &writer));
+	TRY(open_monitor(settings, writer, &monitor));
 	/* The writer has taken standard output, and the command must not write into the recording.
 	 */
 	if (settings->output.path && text_is(settings->output.path, "-"))
@@ -98,6 +128,8 @@ struct error *recorder_run(struct recorder_settings *settings, char **command,
 	settings->request.switching = settings->output.switching;
 	settings->request.writes_files = writer_makes_files(writer);
 	TRY(live_init(&live, &settings->request, MODE_RECORD, command));
+	if (monitor)
+		TRY(start_monitor(monitor, live.plan, &listener));
 
 	struct progress progress = {{&progress_ops, writer}, &live, SECOND};
 	AUTO(sink_free) struct sink *file_saver = file_saver_new(&progress.sink);
@@ -106,5 +138,6 @@ struct error *recorder_run(struct recorder_settings *settings, char **command,
 	TRY(live_run(&live, finisher, status));
 	summarize(&live, writer_name(writer), writer_size(writer) + finisher_growth(finisher),
 		  settings->is_brief);
-	return finisher_conclude(finisher);
+	TRY(finisher_conclude(finisher));
+	return monitor ? monitor_finish(monitor) : NULL;
 }

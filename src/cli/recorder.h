@@ -1,13 +1,14 @@
 /* A live run into a file or a series of files, as `weir record` and `weir why` make it. */
 #pragma once
 
-#include "cli/finisher.h"
+#include "cli/monitor.h"
 #include "perfdata/writer.h"
 #include "plan/request.h"
 
 struct recorder_settings {
 	struct request request;
 	struct writer_options output;
+	struct monitor_settings monitor;
 	bool is_brief; /* the summary leaves out how many events each stream had */
 };
 

@@ -1,12 +1,14 @@
 /* `weir report`: says what a recording shows. */
 #include "cli/report.h"
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "output/report/report.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 
 static struct error *set_window_id(void *target, const char *value)
@@ -47,7 +49,7 @@ static struct error *check_windows(const struct report_settings *settings, const
 	return NULL;
 }
 
-static void write_report(const struct report_settings *settings, const struct job *job)
+static struct error *write_report(const struct report_settings *settings, const struct job *job)
 {
 	SCOPED(buffer_deinit) struct buffer text = {};
 	struct terminal terminal = describe_terminal();
@@ -70,7 +72,7 @@ static void write_report(const struct report_settings *settings, const struct jo
 		report_add_text(&text, &report, &terminal);
 	studies_deinit(&report.studies);
 	log_status_clear();
-	fwrite(text.data, 1, text.size, job->out);
+	return file_write_all(fileno(job->out), job->output, text.data, text.size);
 }
 
 struct error *report_check(const struct report_settings *settings)
@@ -85,7 +87,12 @@ struct error *report_run(const struct report_settings *settings, struct job *job
 	TRY(job_open_output(job));
 	TRY(job_analyze(job, &(struct analysis_options){settings->symbols}));
 	TRY(check_windows(settings, job));
-	write_report(settings, job);
+
+	AUTO(error_free) struct error *error = write_report(settings, job);
+
+	/* A reader may leave early. If more parts are to come, that ends the run. */
+	if (error && (error->number != EPIPE || settings->is_one_of_many))
+		return TAKE(error);
 	TRY(job_finish(job));
 	if (job->destination)
 		log_note("wrote %s; open it in a browser", job->output);

@@ -13,7 +13,8 @@ struct report_settings {
 	string_vector inputs;
 	const char *html;
 	bool json;
-	bool is_short; /* the answer, without the tables */
+	bool is_short;	     /* the answer, without the tables */
+	bool is_one_of_many; /* as a run goes on */
 	struct window_id window;
 	struct window_choice choice;
 	u64 top;

@@ -32,7 +32,7 @@ static struct error *answer(struct part_listener *listener, const struct finishe
 
 	/* The only part comes when the run is over, and Ctrl-C may as well cut its analysis short.
 	 */
-	if (!recording_total(part->results, EPOCH_NUMBER))
+	if (!settings->report.is_one_of_many)
 		signals_restore();
 	/* The run's warning says more than a report could. */
 	if (!has_windows(part->results) && !settings->report.json && !settings->report.html)
@@ -77,6 +77,7 @@ static struct error *run(void *untyped, char **command, int *status)
 
 	settings->listener.hear = answer;
 	settings->report.is_short = settings->recorder.is_brief = true;
+	settings->report.is_one_of_many = switching_is_on(&settings->recorder.output.switching);
 	TRY(check_outputs(settings));
 	TRY(set_defaults(&settings->recorder.request));
 	return recorder_run(&settings->recorder, command, &settings->listener, status);
@@ -111,6 +112,8 @@ const struct command why_command = {
 			{"Scriptlets", scriptlet_options},
 			{"System calls", syscall_options},
 			{"Output", output_options, offsetof(struct settings, recorder.output)},
+			{"Monitoring", monitor_options,
+			 offsetof(struct settings, recorder.monitor)},
 			{},
 		},
 	.settings_size = sizeof(struct settings),

@@ -167,6 +167,7 @@ static inline u64 interval_start(const struct event *event)
  */
 #define WINDOW_INCOMPLETE "incomplete" /* how many never reached their end */
 #define WINDOW_THRESHOLD "threshold"   /* the least duration of a slow one; 0 if all are kept */
+#define WINDOW_LEFT_OUT "left out"     /* how many slow ones are not in the sample that was kept */
 /* With --slower-than auto there are two more, each 0 or 1. */
 #define WINDOW_AUTOMATIC "automatic" /* weir chose the threshold */
 #define WINDOW_EVEN "even"	     /* no complete window stands apart from the others */

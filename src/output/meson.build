@@ -1,8 +1,13 @@
 sources += files(
   'call_json.c',
+  'export/collector.c',
   'export/folded.c',
+  'export/metrics.c',
+  'export/otlp.c',
+  'export/otlp_input.c',
   'export/perfetto.c',
   'export/pprof.c',
+  'export/slow.c',
   'histogram.c',
   'json.c',
   'printer.c',

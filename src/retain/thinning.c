@@ -142,6 +142,17 @@ static struct error *survey(struct pass *pass)
 	return replay(pass, &pass->survey);
 }
 
+static void note_sample(struct pass *pass, u16 index)
+{
+	const struct judged_set *set = pass->thinning->sets.items[index];
+	u64 sample = set->judge.slowness.sample, slow = pass->tally.sets[index].slow, kept = 0;
+
+	vector_each(candidate, &pass->candidates)
+		kept += candidate->set == index && candidate->group == GROUP_SLOW;
+	if (sample && slow > MAX(sample, kept))
+		window_set_total(pass->epoch->results, set->name, WINDOW_LEFT_OUT, slow - kept);
+}
+
 static void pass_verdicts(struct pass *pass)
 {
 	const struct thinning *thinning = pass->thinning;
@@ -156,6 +167,7 @@ static void pass_verdicts(struct pass *pass)
 		tally->slow = histogram_count_from(&set->durations, tally->threshold);
 		window_set_total(pass->epoch->results, set->name, WINDOW_THRESHOLD,
 				 tally->threshold);
+		note_sample(pass, index);
 	}
 	vector_each(candidate, &pass->candidates) {
 		if (candidate->group == GROUP_COUNT)

@@ -100,6 +100,8 @@ def test_a_storm_leaves_a_fair_sample_and_the_true_count():
     assert study(part)["count"] == calls
     assert f"{calls:,} were slow, so those kept are a fair sample" in Path("said").read_text()
     kept = [window["time_ns"] for window in events("weir:window", part)]
+    (caveat,) = json.loads(weir("report", "--json", "-i", part).stdout)["caveats"]
+    assert f"only counted {calls - len(kept):,} more" in caveat
     assert 500 < len(kept) <= 1010
     assert 0.4 < sum(end < stalls[calls // 2][0] for end in kept) / len(kept) < 0.6
 

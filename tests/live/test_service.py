@@ -86,6 +86,7 @@ def test_the_units_command_follows_a_restart(cgroup):
     answers = [json.loads(line) for line in Path("out").read_text().splitlines()]
     assert [answer["file"] for answer in answers] == [part.name for part in parts()]
     assert sum(answer["windows"][0]["count"] for answer in answers) == asked
+    assert all("take_nap" in answer["finding"] for answer in answers[:4])
     whole = json.loads(weir("report", "--json", "-i", *parts()).stdout)
     assert whole["windows"][0]["count"] == sum(part["count"] for part in whole["parts"]) == asked
     assert all(part["slow"] >= 3 for part in whole["parts"][:4])

@@ -173,7 +173,7 @@ static void summarize_retention(const struct windows *windows)
 
 	if (windows->plan->has_triggers)
 		summarize_triggers(windows);
-	else if (windows->was_signalled)
+	else if (windows->was_signalled && !windows->tracer->plan->request->switching.on_trigger)
 		say(windows, "SIGUSR2 was no trigger; --before or --after makes it one");
 	if (strain->short_of_margin)
 		log_warning(

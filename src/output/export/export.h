@@ -5,6 +5,11 @@
 
 #include <stdio.h>
 
+typedef VECTOR(const struct kept_window *) slow_windows;
+
+/* Of the windows called NAME, or of all if that is NULL. */
+slow_windows slow_windows_of(const struct analysis *analysis, const char *name);
+
 /* One line for each stack of STREAM under each thread name, as flamegraph.pl reads them. */
 void export_folded(FILE *out, const struct analysis *analysis, const struct stream *stream);
 

@@ -3,6 +3,15 @@
 
 #include "base/buffer.h"
 
+#include <endian.h>
+
+enum wire_type {
+	WIRE_VARINT = 0,
+	WIRE_FIXED_64 = 1,
+	WIRE_BYTES = 2,
+	WIRE_FIXED_32 = 5,
+};
+
 static inline void protobuf_varint(struct buffer *out, u64 value)
 {
 	for (; value >= 0x80; value >>= 7)
@@ -12,13 +21,19 @@ static inline void protobuf_varint(struct buffer *out, u64 value)
 
 static inline void protobuf_number(struct buffer *out, u32 field, u64 value)
 {
-	protobuf_varint(out, field << 3);
+	protobuf_varint(out, field << 3 | WIRE_VARINT);
 	protobuf_varint(out, value);
+}
+
+static inline void protobuf_fixed(struct buffer *out, u32 field, u64 value)
+{
+	protobuf_varint(out, field << 3 | WIRE_FIXED_64);
+	buffer_add_value(out, u64, htole64(value));
 }
 
 static inline void protobuf_bytes(struct buffer *out, u32 field, const void *data, size_t size)
 {
-	protobuf_varint(out, field << 3 | 2);
+	protobuf_varint(out, field << 3 | WIRE_BYTES);
 	protobuf_varint(out, size);
 	buffer_add(out, data, size);
 }

@@ -350,6 +350,20 @@ static void list_untimed(string_vector *caveats, const struct recording *recordi
 	}
 }
 
+static void list_samples(string_vector *caveats, const struct recording *recording)
+{
+	vector_each(histogram, &recording->histograms) {
+		u64 left_out = window_total(recording, (*histogram)->name, WINDOW_LEFT_OUT);
+
+		if (left_out)
+			vector_push(
+				caveats,
+				xasprintf(
+					"So many were slow that weir kept a fair sample, and only counted %s more.",
+					show_count(left_out).text));
+	}
+}
+
 void finding_list_caveats(string_vector *caveats, const struct analysis *analysis)
 {
 	if (analysis->recording->cut_short)
@@ -362,6 +376,7 @@ void finding_list_caveats(string_vector *caveats, const struct analysis *analysi
 				      "off; a larger -m gives events more room.",
 				      show_count(analysis->lost).text,
 				      show_count(analysis->samples).text));
+	list_samples(caveats, analysis->recording);
 	list_untimed(caveats, analysis->recording);
 	caveats_add_truncation(caveats, analysis);
 }

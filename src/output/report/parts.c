@@ -69,15 +69,32 @@ static void join_periods(period_vector *periods, size_t most)
 	periods->count = (periods->count + each - 1) / each;
 }
 
-static void add_row(struct buffer *out, const struct period *period, u64 most_slow)
+static struct shown show_time(u64 wall_time)
 {
-	time_t seconds = (time_t)(period->start / SECOND);
-	char time[32] = "";
+	time_t seconds = (time_t)(wall_time / SECOND);
+	struct shown shown = {};
 	struct tm local;
 
 	if (localtime_r(&seconds, &local))
-		strftime(time, sizeof(time), "%m-%d %T", &local);
-	buffer_printf(out, "  %-14s %10s %9s %9s %9s %8s", time, show_count(period->count).text,
+		strftime(shown.text, sizeof(shown.text), "%m-%d %T", &local);
+	return shown;
+}
+
+void sheet_add_epoch(struct sheet *sheet)
+{
+	const struct recording *recording = sheet->report->analysis->recording;
+	u64 start = recording_total(recording, EPOCH_START);
+
+	if (start)
+		sheet_heading(sheet, "%s from %s",
+			      show_duration(recording_total(recording, EPOCH_END) - start).text,
+			      show_time(start + recording->wall_clock_offset).text);
+}
+
+static void add_row(struct buffer *out, const struct period *period, u64 most_slow)
+{
+	buffer_printf(out, "  %-14s %10s %9s %9s %9s %8s", show_time(period->start).text,
+		      show_count(period->count).text,
 		      show_duration(histogram_percentile(&period->durations, 50)).text,
 		      show_duration(histogram_percentile(&period->durations, 99)).text,
 		      show_duration(period->durations.max).text, show_count(period->slow).text);

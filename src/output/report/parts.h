@@ -1,8 +1,11 @@
-/* The slow windows over time, for a recording that was read from several parts. */
+/* What a report says of the parts of a divided run. */
 #pragma once
 
 #include "output/report/text.h"
 
-/* Each does nothing if it was one file. */
+/* A heading with the time that a part covers; nothing for an undivided run. */
+void sheet_add_epoch(struct sheet *sheet);
+
+/* The slow windows over time. Each does nothing for a recording that was read from one file. */
 void sheet_add_parts(struct sheet *sheet, const struct study *study);
 void parts_add_json(struct json *json, const struct report *report);

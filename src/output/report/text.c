@@ -282,6 +282,7 @@ static size_t count_lines(const struct buffer *text)
 
 static void add_answer(struct sheet *sheet)
 {
+	sheet_add_epoch(sheet);
 	add_findings(sheet);
 	vector_each(study, &sheet->report->studies)
 		sheet_add_suspects(sheet, *study);
