@@ -217,12 +217,28 @@ static void add_method(struct java_methods *methods, u64 address, struct java_me
 	}
 }
 
+/*
+ * Until a class has been unloaded, a method can only have been freed by an agent that redefines
+ * classes, long after its last call. So most readings can be spared.
+ */
+static bool extend_unread(const struct java_methods *methods, struct java_method *method, u64 time)
+{
+	struct lifetime *lifetime = &method->lifetime;
+
+	if (!method->name || lifetime->is_over || methods->unloadings.count ||
+	    time > methods->unloadings.polled || time > lifetime->read_at + SECOND)
+		return false;
+	lifetime->until = MAX(lifetime->until, time);
+	return true;
+}
+
 struct java_method *java_method_at(struct java_methods *methods, u64 address, u64 time)
 {
 	struct java_method *method = table_get(&methods->by_address, address);
 
 	era_poll(&methods->unloadings, methods->vm, time);
-	if (method && lifetime_needs_reading(&method->lifetime, &methods->unloadings, time))
+	if (method && !extend_unread(methods, method, time) &&
+	    lifetime_needs_reading(&method->lifetime, &methods->unloadings, time))
 		lifetime_renew(&method->lifetime, &methods->unloadings, methods->vm,
 			       method->name && is_unchanged(methods->vm, method));
 	if (address && (!method || method->lifetime.is_over) &&
