@@ -186,6 +186,10 @@ static const char *explain(const struct study *study)
 	case VERDICT_JITTER:
 		return " That much is the scheduler's ordinary jitter, so no cause is claimed.";
 	case VERDICT_NO_CAUSE:
+		if (study->is_of_requests && study->leads.count)
+			return suspect_is_unexplained(study->leads.items)
+				       ? ""
+				       : " That is what happened, but too seldom to say that it recurs.";
 		return " No cause stands out: no one function or wait adds enough time, in enough of "
 		       "them, to rule out chance.";
 	default:
