@@ -30,6 +30,8 @@ struct run_state {
 
 	_Alignas(64) __u64 failed_reads; /* in expressions, which then go on with 0 or "" */
 
+	__u64 throttled; /* samples after which the kernel paused their sampler */
+
 	_Alignas(64) __u64 hits[STREAMS_MAX]; /* of the streams that keep only every Nth */
 	union {
 		struct task_set in_scope;

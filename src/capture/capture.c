@@ -56,7 +56,9 @@ static void add_feeds(struct capture *capture)
 
 	for (u32 cpu = 0; cpu < runtime->cpu_count && runtime->ring_sets.count; cpu++) {
 		vector_each(ring_set, &runtime->ring_sets)
-			vector_push(&capture->feeds, ring_feed_new(runtime, *ring_set, cpu));
+			if (cpu < runtime->ring_count)
+				vector_push(&capture->feeds,
+					    ring_feed_new(runtime, *ring_set, cpu));
 		if (capture->pipeline.losses)
 			vector_push(&capture->feeds,
 				    loss_feed_new(runtime, capture->tracer.recording, cpu));
@@ -190,6 +192,7 @@ static bool is_over(struct capture *capture, u64 deadline)
 	if (now < capture->next_check)
 		return false;
 	capture->next_check = now + CHECK_INTERVAL;
+	links_check_process(&capture->links);
 	watch_check_cpus(&capture->watch);
 	return !capture->child.pid && watch_is_deserted(&capture->watch);
 }
@@ -245,6 +248,8 @@ static struct error *deliver_the_rest(struct capture *capture)
 	u64 lost_sideband = watch_stop(&capture->watch);
 
 	watch_check_cpus(&capture->watch);
+	if (capture->tracer.plan->scope.kind == SCOPE_COMMAND && capture->child.has_ended)
+		watch_warn_of_survivors(&capture->watch);
 	TRY(drain_finish(capture->drain, &pipeline->receiver));
 	TRY(pipeline_settle_sideband(pipeline, lost_sideband));
 	links_report_misses(&capture->links);

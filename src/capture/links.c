@@ -3,12 +3,48 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "kernel/procfs.h"
+#include "symbols/elf/file.h"
 
 #include <bpf/bpf.h>
 
 #define DETACHING_THREADS 128
 #define SLOW_DETACH (60 * MILLISECOND) /* of a user probe that is a perf event */
 #define SLOW_PROBES_TOLD 32
+
+/* Whether its main thread has ended, or its program has the means to end that alone. */
+static bool may_outlive_main_thread(const struct plan *plan, int pid)
+{
+	AUTO_FREE char *running = xasprintf("/proc/%d/exe", pid);
+	AUTO(elf_file_free) struct elf_file *file = NULL;
+
+	if (procfs_living_thread(pid) != (u32)pid)
+		return true;
+	error_free(
+		elf_file_open(plan->scope.kind == SCOPE_COMMAND ? plan->program : running, &file));
+
+	const Elf_Data *names =
+		file ? elf_section_data(elf_file_section(file, ".dynstr", NULL)) : NULL;
+
+	return names &&
+	       (memmem(names->d_buf, names->d_size, "pthread_exit", sizeof("pthread_exit")) ||
+		memmem(names->d_buf, names->d_size, "thrd_exit", sizeof("thrd_exit")));
+}
+
+/* The process to which user probes can be confined, or -1. Such a probe dies with its main thread.
+ */
+static int only_process(const struct tracer *tracer, int command)
+{
+	const struct scope *scope = tracer->runtime->scope;
+	int pid = scope->kind == SCOPE_COMMAND ? command
+		  : scope->ids.count == 1      ? (int)scope->ids.items[0]
+					       : -1;
+
+	return pid < 0 || (scope->kind != SCOPE_THREADS &&
+			   may_outlive_main_thread(tracer->plan, pid))
+		       ? -1
+		       : pid;
+}
 
 /*
  * A user probe on one process spares all others the trap. It cannot follow a fork, and with several
@@ -20,25 +56,21 @@ static int probed_process(const struct tracer *tracer, const struct terms *terms
 	bool follows_forks =
 		scope->kind != SCOPE_THREADS && !scope->no_inherit && !(terms && terms->no_inherit);
 
-	if (follows_forks || (terms && terms->unscoped))
-		return -1;
-	if (scope->kind == SCOPE_COMMAND)
-		return command;
-	return scope->ids.count == 1 ? (int)scope->ids.items[0] : -1;
+	return follows_forks || (terms && terms->unscoped) ? -1 : only_process(tracer, command);
 }
 
 static struct error *attach(link_vector *links, const struct tracer *tracer,
 			    const struct attachment *attachment, int command)
 {
-	int link;
-	struct error *error =
-		site_attach(attachment->site, attachment->program,
-			    probed_process(tracer, attachment->terms, command), &link);
+	int link, pid = attachment->site->hook == HOOK_UPROBE
+				? probed_process(tracer, attachment->terms, command)
+				: -1;
+	struct error *error = site_attach(attachment->site, attachment->program, pid, &link);
 
 	if (error && attachment->file)
 		return error_prefix(error, "%s: %s()", attachment->file, attachment->function);
 	if (!error)
-		vector_push(links, {link, attachment});
+		vector_push(links, {link, attachment, pid});
 	return error;
 }
 
@@ -112,6 +144,24 @@ void links_detach(link_vector *links)
 	log_status_clear();
 	vector_deinit(&detacher.fds);
 	vector_deinit(links);
+}
+
+void links_check_process(link_vector *links)
+{
+	struct task_status status;
+
+	vector_each(link, links) {
+		if (link->pid < 0)
+			continue;
+		/* Any process looks so for a moment while it ends. */
+		if (procfs_status(link->pid, &status) && status.is_zombie &&
+		    status.thread_count > 1 && ++link->times_headless == 3)
+			log_warning(
+				"the main thread of %s has ended, and with it the user probes that "
+				"--no-inherit confined to its process; without that option they go on",
+				status.comm);
+		return;
+	}
 }
 
 static void report_misses(const struct attachment *attachment, u64 count, const char *reason)

@@ -6,6 +6,8 @@
 struct link {
 	int fd;
 	const struct attachment *attachment;
+	int pid; /* to which a user probe is confined, or -1 */
+	u32 times_headless;
 };
 
 typedef VECTOR(struct link) link_vector;
@@ -16,3 +18,5 @@ void links_detach(link_vector *links);
 
 /* Warns of the hits for which the kernel did not run the program. */
 void links_report_misses(const link_vector *links);
+/* Warns if user probes have died with the main thread of a process that lives on. */
+void links_check_process(link_vector *links);

@@ -1,5 +1,6 @@
 #include "capture/pipeline.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "languages/tracker.h"
 #include "symbols/tasks.h"
@@ -56,6 +57,29 @@ static struct error *report_loss(struct pipeline *pipeline, struct loss loss, u6
 							   loss.stream, .lost = loss.count});
 }
 
+/*
+ * When an exec changes a task's privileges, the kernel detaches the task's own events. They see
+ * that as an exit before the program is mapped.
+ */
+static void notice_detachment(struct pipeline *pipeline, const struct event *event)
+{
+	if (event->kind == EVENT_COMM && event->comm.is_exec) {
+		free(table_put(&pipeline->starting, event->tid, xstrdup(event->comm.name)));
+		return;
+	}
+
+	AUTO_FREE char *program = table_remove(&pipeline->starting, event->tid);
+
+	if (program && event->kind == EVENT_EXIT && !pipeline->outcome->lost_sideband &&
+	    !pipeline->has_warned_of_detachment) {
+		pipeline->has_warned_of_detachment = true;
+		log_warning("%s (process %u) is set-user-id or has other privileges, so the kernel "
+			    "stops sampling it and naming its code; probes still fire. -G or -a "
+			    "follows such programs",
+			    program, event->pid);
+	}
+}
+
 static struct error *receive_sideband(struct pipeline *pipeline, const struct record *record,
 				      u32 cpu)
 {
@@ -67,6 +91,7 @@ static struct error *receive_sideband(struct pipeline *pipeline, const struct re
 	event.time = pipeline->time;
 	if (event.kind == EVENT_LOST)
 		return report_loss(pipeline, (struct loss){NULL, event.lost}, event.time, cpu);
+	notice_detachment(pipeline, &event);
 	return sink_event(pipeline->first, &event);
 }
 
@@ -125,6 +150,9 @@ void pipeline_deinit(struct pipeline *pipeline)
 	sink_free(pipeline->languages);
 	sink_free(pipeline->unwinder);
 	tasks_free(pipeline->tasks);
+	table_each(entry, &pipeline->starting)
+		free(entry->value);
+	table_deinit(&pipeline->starting);
 }
 
 static bool takes_stacks(const struct tracer *tracer)

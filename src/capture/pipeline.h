@@ -18,7 +18,9 @@ struct pipeline {
 	struct tasks *tasks;
 	struct sink *languages, *unwinder; /* NULL in a run without stacks */
 	struct frame_store frames;
-	u64 time; /* that the sink has been brought to */
+	u64 time;	       /* that the sink has been brought to */
+	struct table starting; /* by tid, the names of programs that have yet to be mapped */
+	bool has_warned_of_detachment;
 };
 
 /* Declares the last stream, which reports losses. It must not move afterwards. */

@@ -35,8 +35,9 @@ static struct error *open_sampler(struct watch *watch, const struct attachment *
 
 		AUTO(error_free) struct error *error = perf_open(&attr, target, stream->name, &fd);
 
-		/* On a hybrid processor, each CPU belongs to only one of the PMUs. */
-		if (error && (target.cpu < 0 || ++refusals == configs.count))
+		/* On a hybrid processor, a CPU has only one of the PMUs, and that may lack the
+		 * event. */
+		if (error && (!perf_lacks_event(error) || ++refusals == configs.count))
 			return TAKE(error);
 		if (error)
 			continue;
@@ -74,7 +75,7 @@ static struct error *watch_thread(struct watch *watch, u32 tid, bool before_exec
 
 	/* An event of a task may name a CPU that is offline, and works once that comes up. */
 	for (u32 cpu = 0;
-	     cpu < runtime->cpu_count && wants_sideband(watch) && !watches_whole_machine(watch);
+	     cpu < runtime->ring_count && wants_sideband(watch) && !watches_whole_machine(watch);
 	     cpu++)
 		TRY(sideband_watch(watch->sideband, attr, (struct perf_target){tid, cpu},
 				   watch->feeds));
@@ -226,7 +227,9 @@ struct error *watch_init(struct watch *watch, const struct tracer *tracer, int c
 {
 	enum scope_kind kind = tracer->runtime->scope->kind;
 
-	*watch = (struct watch){tracer, feeds, sideband_new(tracer->runtime->cpu_count)};
+	*watch = (struct watch){
+		tracer, feeds,
+		sideband_new(tracer->runtime->cpu_count, tracer->plan->request->ring_size)};
 	if (scope_leaves_out_families(tracer->runtime->scope))
 		vector_each(pid, &tracer->runtime->scope->spared->stages)
 			task_set_add(&tracer->runtime->state->left_out, *pid);
@@ -309,6 +312,25 @@ void watch_check_cpus(struct watch *watch)
 				cpu);
 		}
 	}
+}
+
+void watch_warn_of_survivors(const struct watch *watch)
+{
+	SCOPED(vector_deinit) id_vector processes = {};
+	struct task_status status, first = {};
+	size_t count = 0;
+
+	procfs_processes(&processes);
+	vector_each(pid, &processes)
+		if (task_set_has(&watch->tracer->runtime->state->in_scope, *pid) &&
+		    procfs_status(*pid, &status) &&
+		    (!status.is_zombie || status.thread_count > 1) && !count++)
+			first = status;
+	if (count)
+		log_warning(
+			"recording ends with the command, but %zu of its descendants still run%s; "
+			"-p %u would record %s",
+			count, count == 1 ? "s" : "", first.pid, first.comm);
 }
 
 u64 watch_stop(struct watch *watch)

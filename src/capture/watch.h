@@ -29,5 +29,7 @@ bool watch_is_deserted(const struct watch *watch);
 struct error *watch_follow_cgroup(struct watch *watch);
 /* Warns of CPUs that have come online, where that matters. */
 void watch_check_cpus(struct watch *watch);
+/* For when the command has ended. */
+void watch_warn_of_survivors(const struct watch *watch);
 /* Stops the samplers and the sideband, and returns how many of its records were lost in all. */
 u64 watch_stop(struct watch *watch);

@@ -62,8 +62,9 @@ static void warn_of_losses(const struct outcome *outcome)
 			"%llu events were lost to full rings; a larger -m or a narrower filter helps",
 			outcome->lost - outcome->lost_sideband);
 	if (outcome->lost_sideband)
-		log_warning("%llu records of mappings and tasks were lost, so names may be missing",
-			    outcome->lost_sideband);
+		log_warning(
+			"%llu records of mappings and tasks were lost, so names may be missing; -m 16M gives them the most room",
+			outcome->lost_sideband);
 	if (outcome->late)
 		log_warning("%llu events came late, and are out of order", outcome->late);
 }

@@ -70,7 +70,7 @@ void emit_map(struct program *p, enum reg to, int map_fd);
 void emit_area(struct program *p, enum reg to, const struct area *area, u32 offset);
 /* R0 = the copy of AREA whose number is in COPY, or NULL. */
 void emit_area_at(struct program *p, const struct area *area, enum reg copy);
-/* R0 = this CPU's copy of AREA. The verifier insists on MISSING, which is never taken. */
+/* R0 = this CPU's copy of AREA. Only one for rings can lack it, and then MISSING is taken. */
 void emit_cpu_area(struct program *p, const struct area *area, label missing);
 /* The address of a member of struct run_state. Clobbers nothing else. */
 #define emit_state(p, to, member) \

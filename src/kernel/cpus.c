@@ -50,12 +50,22 @@ struct error *cpus_online(struct cpus *cpus)
 	return read_list("online", cpus);
 }
 
-struct error *cpus_possible(u32 *count)
+static struct error *count_list(const char *name, u32 *count)
 {
-	struct cpus possible;
+	struct cpus cpus;
 
-	TRY(read_list("possible", &possible));
-	for (*count = CPUS_MAX; !cpus_has(&possible, *count - 1);)
+	TRY(read_list(name, &cpus));
+	for (*count = CPUS_MAX; !cpus_has(&cpus, *count - 1);)
 		--*count;
 	return NULL;
+}
+
+struct error *cpus_possible(u32 *count)
+{
+	return count_list("possible", count);
+}
+
+struct error *cpus_present(u32 *count)
+{
+	return count_list("present", count);
 }

@@ -13,6 +13,8 @@ struct error *cpus_parse(const char *text, struct cpus *cpus);
 struct error *cpus_online(struct cpus *cpus);
 /* One more than the highest number that a CPU can have here. */
 struct error *cpus_possible(u32 *count);
+/* The same without the empty sockets, of which a virtual machine may have hundreds. */
+struct error *cpus_present(u32 *count);
 
 static inline bool cpus_has(const struct cpus *cpus, u32 cpu)
 {

@@ -75,28 +75,65 @@ void sampler_configs(const struct sampler *sampler, config_vector *configs)
 		vector_push(configs, sampler->config);
 }
 
-struct error *sampler_require(const struct sampler *sampler)
+bool perf_lacks_event(const struct error *error)
 {
-	struct perf_event_attr attr = {
-		.type = sampler->type,
-		.config = sampler->config,
-		.sample_period = 1 << 30,
-		.disabled = true,
-		.exclude_kernel = true,
-	};
-	AUTO_CLOSE int fd = -1;
+	return error->number == ENOENT || error->number == EINVAL || error->number == EOPNOTSUPP ||
+	       error->number == ENODEV;
+}
 
+/* Fails unless at least one kind of core has it. */
+static struct error *try_on_cores(const struct sampler *sampler, bool *is_partial)
+{
+	SCOPED(vector_deinit) config_vector configs = {};
+	size_t lacking = 0;
+
+	*is_partial = false;
 	if (sampler->type == PERF_TYPE_SOFTWARE)
 		return NULL;
+	sampler_configs(sampler, &configs);
+	vector_each(config, &configs) {
+		struct perf_event_attr attr = {
+			.type = sampler->type,
+			.config = *config,
+			.sample_period = 1 << 30,
+			.disabled = true,
+			.exclude_kernel = true,
+		};
+		AUTO_CLOSE int fd = -1;
+		AUTO(error_free)
+		struct error *error =
+			perf_open(&attr, (struct perf_target){0, -1}, sampler->name, &fd);
 
-	struct error *error = perf_open(&attr, (struct perf_target){0, -1}, sampler->name, &fd);
-
-	if (!error || error->number == EACCES || error->number == EPERM || error->number == EMFILE)
-		return error;
-	error_free(error);
+		if (error && !perf_lacks_event(error))
+			return TAKE(error);
+		lacking += !!error;
+	}
+	*is_partial = lacking;
+	if (lacking < configs.count)
+		return NULL;
 	return error_hint(
 		error_new("this machine has no hardware counter that can sample %s", sampler->name),
 		"virtual machines often have none; the timer cpu-clock works everywhere");
+}
+
+struct error *sampler_require(const struct sampler *sampler)
+{
+	return try_on_cores(sampler, &(bool){false});
+}
+
+bool sampler_is_everywhere(const struct sampler *sampler)
+{
+	bool is_partial;
+	AUTO(error_free) struct error *refusal = try_on_cores(sampler, &is_partial);
+
+	return !refusal && !is_partial;
+}
+
+u64 perf_rate_limit(void)
+{
+	AUTO_FREE char *text = file_read_text(PERF_RATE_LIMIT_PATH);
+
+	return text ? strtoull(text, NULL, 10) : UINT64_MAX;
 }
 
 /* Debian's and Android's kernels have a third level, which CAP_PERFMON does not pass. */
@@ -111,11 +148,23 @@ static struct error *explain_refusal(struct error *error)
 			  level);
 }
 
+static int open_event(const struct perf_event_attr *attr, struct perf_target target)
+{
+	return (int)syscall(SYS_perf_event_open, attr, target.tid, target.cpu, -1,
+			    PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
+}
+
 struct error *perf_open(struct perf_event_attr *attr, struct perf_target target, const char *what,
 			int *fd)
 {
 	attr->size = sizeof(*attr);
-	*fd = (int)syscall(SYS_perf_event_open, attr, target.tid, target.cpu, -1,
-			   PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
+	/* A guest's addresses are not this machine's. Some PMUs need the flag, and some refuse it.
+	 */
+	attr->exclude_guest = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+	*fd = open_event(attr, target);
+	if (*fd < 0 && attr->exclude_guest && (errno == EINVAL || errno == EOPNOTSUPP)) {
+		attr->exclude_guest = false;
+		*fd = open_event(attr, target);
+	}
 	return *fd < 0 ? explain_refusal(error_errno(errno, "cannot open %s", what)) : NULL;
 }

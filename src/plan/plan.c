@@ -6,6 +6,7 @@
 #include "kernel/privilege.h"
 #include "plan/parts.h"
 #include "plan/scope.h"
+#include "plan/windows.h"
 
 #include <errno.h>
 
@@ -28,12 +29,12 @@ bool planned_event_is_sampler(const struct planned_event *event)
 
 static struct error *check_frequency(u64 frequency)
 {
-	AUTO_FREE char *text = frequency ? file_read_text(PERF_RATE_LIMIT_PATH) : NULL;
+	u64 limit = frequency ? perf_rate_limit() : 0;
 
-	if (!text || frequency <= strtoull(text, NULL, 10))
+	if (frequency <= limit)
 		return NULL;
-	return error_hint(error_usage("%llu Hz is more than the %s Hz that the kernel allows",
-				      frequency, text),
+	return error_hint(error_usage("%llu Hz is more than the %llu Hz that the kernel allows",
+				      frequency, limit),
 			  "lower it, or raise the sysctl kernel.perf_event_max_sample_rate");
 }
 
@@ -48,6 +49,9 @@ static struct error *check_terms(const struct planned_event *event)
 		return error_hint(
 			error_usage("%s: only a sampler has a frequency", selector->spelling),
 			"/period=N/ keeps every Nth hit");
+	if (planned_event_is_sampler(event) &&
+	    !sampler_is_everywhere(event->probes.items[0]->sampler))
+		log_warning("only some of this machine's cores can sample %s", selector->spelling);
 	if (terms->name && event->probes.count > 1)
 		return error_usage("%s: one name cannot go to %zu events", selector->spelling,
 				   event->probes.count);
@@ -87,13 +91,21 @@ static bool lacks_sampler(const struct plan *plan)
 		(!request->events.count || plan->switches_gate || plan->wants_sampler));
 }
 
+static bool can_sample_cycles(void)
+{
+	if (sampler_is_everywhere(sampler_find("cycles")))
+		return true;
+	log_note("no hardware counter for cycles here, so sampling cpu-clock instead");
+	return false;
+}
+
+/* A sample of cycles stands for no set time, which a window's budget needs. */
 static struct error *add_default_sampler(struct plan *plan)
 {
-	AUTO(error_free) struct error *no_counter = sampler_require(sampler_find("cycles"));
+	bool has_windows = plan->windows && plan->windows->has_windows;
 
-	if (no_counter)
-		log_note("no hardware counter for cycles here, so sampling cpu-clock instead");
-	plan->default_sampler.spelling = no_counter ? "cpu-clock" : "cycles";
+	plan->default_sampler.spelling =
+		!has_windows && can_sample_cycles() ? "cycles" : "cpu-clock";
 	return add_event(plan, &plan->default_sampler);
 }
 

@@ -243,6 +243,7 @@ static struct error *retainer_advance(struct sink *sink, u64 time)
 			    earlier_by(earlier_by(time, plan->rules.trigger.before), SIGNAL_DELAY));
 	retainer->passed = MAX(retainer->passed, known);
 	TRY(release_before(retainer, retainer->passed));
+	selection_reach(retainer->selection, retainer->passed);
 	TRY(release_kept(retainer, MIN(complete, retainer->settled)));
 	return sink_advance(sink->next, retainer->passed);
 }

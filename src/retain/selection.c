@@ -247,7 +247,7 @@ static int compare_keeps(const void *one, const void *other)
 		       ((const struct keep *)other)->stretch.since);
 }
 
-static void reach(struct selection *selection, u64 time)
+void selection_reach(struct selection *selection, u64 time)
 {
 	if (selection->earliest_new <= time) {
 		qsort(selection->keeps.items + selection->first_keep,
@@ -288,7 +288,7 @@ static enum window_group group_at(const struct selection *selection, u32 tid, u6
 
 enum window_group selection_filter(struct selection *selection, struct event *event)
 {
-	reach(selection, event->time);
+	selection_reach(selection, event->time);
 	if (event->kind != EVENT_SAMPLE || event->stream->is_ungated ||
 	    event->stream == selection->losses)
 		return GROUP_SLOW;

@@ -31,3 +31,5 @@ void selection_promise(struct selection *selection, const struct window *window,
  * that group's stream, and an interval is shortened to the part that is kept.
  */
 enum window_group selection_filter(struct selection *selection, struct event *event);
+/* No event before TIME is to come. Where none come at all, promises would pile up without this. */
+void selection_reach(struct selection *selection, u64 time);

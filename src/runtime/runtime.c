@@ -62,7 +62,7 @@ struct error *runtime_new(struct kernel *kernel, const struct scope *scope, stru
 	if (getrandom(&runtime->secret, sizeof(runtime->secret), GRND_INSECURE) < 0)
 		return error_errno(errno, "cannot get a random number");
 	runtime->secret |= 1ULL << 63; /* which no position has, so a seal is never one */
-	return cpus_possible(&runtime->cpu_count) ?: create_maps(runtime);
+	return cpus_possible(&runtime->cpu_count) ?: cpus_present(&runtime->ring_count) ?: create_maps(runtime);
 }
 
 void runtime_free(struct runtime *runtime)
@@ -89,7 +89,7 @@ const struct ring_set *runtime_add_ring_set(struct runtime *runtime, u32 enough)
 
 static u32 fair_ring_size(const struct runtime *runtime, u32 enough)
 {
-	u64 share = RING_BUDGET / (runtime->ring_sets.count * runtime->cpu_count);
+	u64 share = RING_BUDGET / (runtime->ring_sets.count * runtime->ring_count);
 	u64 size = RING_SMALLEST;
 
 	while (2 * size <= MIN(share, enough))
@@ -105,7 +105,7 @@ struct error *runtime_create_rings(struct runtime *runtime, u32 size)
 		set->ring_size = size ?: fair_ring_size(runtime, set->ring_size);
 		TRY(area_init(&set->rings, "weir_rings",
 			      sizeof(struct ring) + set->ring_size + RING_SLACK,
-			      runtime->cpu_count));
+			      runtime->ring_count));
 	}
 	return NULL;
 }

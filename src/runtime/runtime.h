@@ -24,7 +24,9 @@ struct stream_writer {
 struct runtime {
 	struct kernel *kernel;
 	const struct scope *scope;
-	u32 cpu_count; /* possible ones */
+	u32 cpu_count;	/* possible ones */
+	u32 ring_count; /* present ones; all that happens on one plugged in later is counted as lost
+			 */
 
 	struct area shared;
 	struct run_state *state; /* in `shared` */

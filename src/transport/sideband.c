@@ -8,7 +8,8 @@
 #include <sys/mman.h>
 
 /* What the kernel lets any user lock for each CPU; a fork storm fills it in some 50 ms. */
-#define RING_SIZE (512 * KIB)
+#define RING_SIZE_LEAST (512 * KIB)
+#define RING_SIZE_MOST (16 * MIB)
 
 struct perf_ring {
 	int fd;
@@ -19,6 +20,7 @@ struct sideband {
 	struct catalog catalog; /* describes the records to the decoder */
 	VECTOR(int) events;
 	u64 lost; /* by those that were closed */
+	u64 ring_size;
 	u32 cpu_count;
 	struct perf_ring rings[];
 };
@@ -68,12 +70,13 @@ static enum feed_state take(struct feed *feed, struct batch **batch, u64 *newest
 	return FEED_EMPTY;
 }
 
-struct sideband *sideband_new(u32 cpu_count)
+struct sideband *sideband_new(u32 cpu_count, size_t ring_size)
 {
 	struct sideband *sideband =
 		xcalloc(1, sizeof(*sideband) + cpu_count * sizeof(struct perf_ring));
 
 	sideband->cpu_count = cpu_count;
+	sideband->ring_size = MIN(MAX(ring_size, RING_SIZE_LEAST), RING_SIZE_MOST);
 	catalog_init(&sideband->catalog);
 	return sideband;
 }
@@ -84,7 +87,7 @@ void sideband_free(struct sideband *sideband)
 		return;
 	for (u32 cpu = 0; cpu < sideband->cpu_count; cpu++)
 		if (sideband->rings[cpu].control)
-			munmap(sideband->rings[cpu].control, getpagesize() + RING_SIZE);
+			munmap(sideband->rings[cpu].control, getpagesize() + sideband->ring_size);
 	vector_each(fd, &sideband->events)
 		close(*fd);
 	vector_deinit(&sideband->events);
@@ -92,21 +95,23 @@ void sideband_free(struct sideband *sideband)
 	free(sideband);
 }
 
-static struct error *give_ring(struct perf_ring *ring, int fd, u32 cpu, feed_vector *feeds)
+static struct error *give_ring(struct sideband *sideband, int fd, u32 cpu, feed_vector *feeds)
 {
+	struct perf_ring *ring = &sideband->rings[cpu];
+
 	if (ring->control)
 		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd)
 			       ? error_errno(errno, "cannot share a perf ring")
 			       : NULL;
 
-	void *memory =
-		mmap(NULL, getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *memory = mmap(NULL, getpagesize() + sideband->ring_size, PROT_READ | PROT_WRITE,
+			    MAP_SHARED, fd, 0);
 
 	if (memory == MAP_FAILED)
 		return error_hint(
 			error_errno(errno, "cannot map a perf ring"),
-			"it takes %llu KiB of locked memory for each CPU; raise 'ulimit -l'",
-			(getpagesize() + RING_SIZE) / KIB);
+			"it takes %llu KiB of locked memory for each CPU; raise 'ulimit -l' or lower -m",
+			(getpagesize() + sideband->ring_size) / KIB);
 	*ring = (struct perf_ring){fd, memory};
 	vector_push(feeds, &NEW(struct sideband_feed, {take, cpu, fd}, memory)->feed);
 	return NULL;
@@ -124,13 +129,13 @@ struct error *sideband_watch(struct sideband *sideband, struct perf_event_attr a
 	attr.mmap = attr.mmap2 = attr.build_id = attr.comm = attr.comm_exec = attr.task = true;
 	attr.sample_id_all = attr.use_clockid = attr.watermark = true;
 	attr.clockid = CLOCK_MONOTONIC;
-	attr.wakeup_watermark = RING_SIZE / 8;
+	attr.wakeup_watermark = sideband->ring_size / 8;
 
 	if (!sideband->catalog.sources.count)
 		TRY(catalog_add_source(&sideband->catalog, &attr, (struct cursor){}));
 	TRY(perf_open(&attr, target, "the event that follows mappings and tasks", &fd));
 	vector_push(&sideband->events, fd);
-	return give_ring(&sideband->rings[target.cpu], fd, target.cpu, feeds);
+	return give_ring(sideband, fd, target.cpu, feeds);
 }
 
 /* Returns how many records it has lost. */

@@ -6,7 +6,8 @@
 
 struct sideband;
 
-struct sideband *sideband_new(u32 cpu_count);
+/* RING_SIZE is what the user has asked for, or 0. */
+struct sideband *sideband_new(u32 cpu_count, size_t ring_size);
 /* The feeds that it added must be out of use. */
 void sideband_free(struct sideband *sideband);
 

@@ -1,6 +1,9 @@
 """Memory beside the rings stays under 100 MB, whatever grows."""
 
 import os
+import re
+import time
+from pathlib import Path
 
 import pytest
 from harness import WEIR, Program, events, peak_memory, started
@@ -8,6 +11,7 @@ from harness import WEIR, Program, events, peak_memory, started
 pytestmark = [pytest.mark.live, pytest.mark.host]
 
 MANY_RULES = Program("many_rules.c")
+SLEEPERS = Program("sleepers.c")
 
 
 def peak_of(*arguments):
@@ -25,3 +29,15 @@ def test_what_was_read_from_programs_that_have_ended_is_freed():
     in_main = [event for event in events() if event["stack"][0]["symbol"] == "main"]
     assert len({event["pid"] for event in in_main}) > 45
     assert {event["stack"][-1]["symbol"] for event in in_main} == {"_start"}
+
+
+def test_windows_that_hang_take_no_more_as_time_passes():
+    window = ("--window", f"{SLEEPERS}:handle", "--slower-than", "10ms", "--call-graph", "fp")
+    with started(WEIR, "record", *window, SLEEPERS, 3000, 9, 1) as recorder:
+        readings = []
+        while recorder.poll() is None:
+            status = Path(f"/proc/{recorder.pid}/status").read_text()
+            readings += map(int, re.findall(r"RssAnon:\s+(\d+)", status))
+            time.sleep(0.1)
+    middle = readings[len(readings) * 4 // 10 : len(readings) * 7 // 10]
+    assert middle[-1] - middle[0] < 3000

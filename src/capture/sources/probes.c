@@ -1,4 +1,5 @@
 /* The plain -e events. Each is a generated program: scope, gate, filter, period, record. */
+#include "base/log.h"
 #include "capture/rows/rows.h"
 #include "capture/sources.h"
 #include "codegen/guard.h"
@@ -34,7 +35,7 @@ static void set_rate(struct stream *stream, const struct probe *probe, const str
 		period = 1;
 	stream->period = period;
 	if (!period)
-		stream->frequency = terms->frequency ?: request->frequency ?: DEFAULT_FREQUENCY;
+		stream->frequency = terms->frequency ?: request->frequency ?: MIN(DEFAULT_FREQUENCY, perf_rate_limit());
 }
 
 /* What the programs of one probe are generated from. */
@@ -53,10 +54,27 @@ static void probe_job_deinit(struct probe_job *job)
 	hit_layout_deinit(&job->layout);
 }
 
+/* Only an event with a ring of perf's is told, but the kernel marks it before the program runs. */
+static void emit_throttle_count(struct program *p)
+{
+	label done = label_new(p);
+
+	emit_restore(p, R0, SLOT_CONTEXT);
+	emit_peek(p, R0, program_offset(p, "bpf_perf_event_data_kern", "event"), sizeof(u64));
+	emit_peek(p, R0, program_offset(p, "perf_event", "hw.interrupts"), sizeof(u64));
+	emit_jump_if(p, R0, BPF_JNE, -1, done);
+	emit_state(p, R1, throttled);
+	emit_set(p, R0, 1);
+	emit_atomic(p, R1, 0, sizeof(u64), BPF_ADD, R0);
+	label_place(p, done);
+}
+
 static void emit_admission(struct program *p, const struct probe_job *job, label rejected)
 {
 	const struct selector *selector = job->event->selector;
 
+	if (job->probe->sampler)
+		emit_throttle_count(p);
 	if (job->event->own_gate)
 		emit_own_gate_guard(p, job->event->own_gate - 1, rejected);
 	else if (!selector->terms.ungated)
@@ -176,6 +194,18 @@ static struct error *probes_load(struct source *source)
 	return load_events(probes, true) ?: load_events(probes, false);
 }
 
+static void probes_finish(struct source *source)
+{
+	u64 throttled = source->tracer->runtime->state->throttled;
+
+	if (!throttled)
+		return;
+	recording_set_total(source->tracer->recording, "throttled", throttled);
+	log_warning(
+		"the kernel paused sampling %llu times, as it went over %llu Hz; a lower -F or a larger -c helps",
+		throttled, perf_rate_limit());
+}
+
 static void probes_free(struct source *source)
 {
 	vector_deinit(&container_of(source, struct probes, source)->ring_sets);
@@ -184,5 +214,6 @@ static void probes_free(struct source *source)
 const struct source_ops probes_source = {
 	.plan = probes_plan,
 	.load = probes_load,
+	.finish = probes_finish,
 	.free = probes_free,
 };
