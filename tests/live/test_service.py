@@ -1,9 +1,9 @@
 """The systemd unit, and a cgroup whose members come and go."""
 
-import configparser
 import contextlib
 import json
 import os
+import re
 import shlex
 import signal
 from pathlib import Path
@@ -58,11 +58,13 @@ def test_systemd_accepts_the_unit():
 
 
 def command_of_unit(name, options):
-    """With the unit's capabilities and no others."""
-    unit = configparser.ConfigParser(interpolation=None, strict=False)
-    unit.read(UNIT)
-    capabilities = unit["Service"]["CapabilityBoundingSet"].lower().replace("cap_", "+").split()
-    line = unit["Service"]["ExecStart"].replace("%i", name).replace("$WEIR_OPTIONS", options)
+    """With the unit's capabilities and no others. The last of them only where it is needed."""
+    needed, paranoid = re.findall(r"^CapabilityBoundingSet=(.*)", UNIT.read_text(), re.M)
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        needed += f" {paranoid}"
+    capabilities = needed.lower().replace("cap_", "+").split()
+    (line,) = re.findall(r"^ExecStart=(.*)", UNIT.read_text(), re.M)
+    line = line.replace("%i", name).replace("$WEIR_OPTIONS", options)
     bounds = ",".join(["-all", *capabilities])
     return ("setpriv", "--no-new-privs", "--bounding-set", bounds, WEIR, *shlex.split(line)[1:])
 

@@ -3,6 +3,8 @@
 
 #include <netinet/in.h>
 
+#define NOBODY 65534
+
 PROBED int take_nap(void)
 {
 	return usleep(150000) + 1;
@@ -27,6 +29,7 @@ int main(void)
 	socklen_t size = sizeof(address);
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 
+	CHECK(!setuid(NOBODY));
 	CHECK(!bind(listener, (void *)&address, size) && !listen(listener, 16));
 	CHECK(!getsockname(listener, (void *)&address, &size));
 	dprintf(STDOUT_FILENO, "%d\n", ntohs(address.sin_port));

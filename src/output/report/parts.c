@@ -80,15 +80,18 @@ static struct shown show_time(u64 wall_time)
 	return shown;
 }
 
-void sheet_add_epoch(struct sheet *sheet)
+bool sheet_add_epoch(struct sheet *sheet)
 {
 	const struct recording *recording = sheet->report->analysis->recording;
 	u64 start = recording_total(recording, EPOCH_START);
 
-	if (start)
-		sheet_heading(sheet, "%s from %s",
-			      show_duration(recording_total(recording, EPOCH_END) - start).text,
-			      show_time(start + recording->wall_clock_offset).text);
+	if (!start)
+		return false;
+	sheet_title(sheet, sheet->report->path);
+	buffer_printf(sheet->out, "%s from %s\n",
+		      show_duration(recording_total(recording, EPOCH_END) - start).text,
+		      show_time(start + recording->wall_clock_offset).text);
+	return true;
 }
 
 static void add_row(struct buffer *out, const struct period *period, u64 most_slow)

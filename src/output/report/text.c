@@ -282,10 +282,13 @@ static size_t count_lines(const struct buffer *text)
 
 static void add_answer(struct sheet *sheet)
 {
-	sheet_add_epoch(sheet);
+	bool is_part = sheet_add_epoch(sheet);
+
 	add_findings(sheet);
 	vector_each(study, &sheet->report->studies)
 		sheet_add_suspects(sheet, *study);
+	if (is_part)
+		return;
 	buffer_add_text(sheet->out, "\n'weir report");
 	if (!text_is(sheet->report->path, "perf.data")) {
 		buffer_add_text(sheet->out, " -i ");
