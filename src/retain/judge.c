@@ -8,7 +8,6 @@
 #define BATCH_DIVISOR 16
 #define AUTOMATIC_SAMPLE 5000 /* slow windows */
 #define USUAL_QUOTA 250	      /* for a band below the line, in case the line comes down */
-#define SLOWEST_KEPT 10	      /* beside a sample, which might miss them */
 #define EPOCH_SAMPLE 1000     /* slow windows, halved for each EPOCH_EVENTS that are written */
 #define EPOCH_SAMPLE_MIN 50
 #define EPOCH_EVENTS 100000

@@ -14,6 +14,8 @@
 #include "plan/windows.h"
 #include "retain/line.h"
 
+#define SLOWEST_KEPT 10 /* beside a sample, which might miss them */
+
 /* The `size` largest numbers that it has been offered. */
 struct leaders {
 	VECTOR(u64) heap;

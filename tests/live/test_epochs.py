@@ -81,6 +81,15 @@ def test_a_window_that_spans_parts_is_whole_in_one(threshold):
     stalls = truth()[1]
     assert len(found) == len(stalls) >= 2
     assert all(start < call < end for call, (start, end) in zip(found, stalls))
+    together = json.loads(weir("report", "--json", "-i", *parts()).stdout)["events"]
+    assert [each["samples"] for each in together if "nanosleep" in each["name"]] == [len(stalls)]
+
+
+def test_only_parts_that_belong_together_are_read_together():
+    weir("record", "-o", "one", "-F", 99, "true")
+    weir("record", "-o", "other", "-e", "syscalls:sys_enter_getppid", "true")
+    assert "different options" in weir("report", "-i", "one", "-i", "other", status=1).stderr
+    assert "given twice" in weir("report", "-i", "one", "./one", status=2).stderr
 
 
 def test_an_epoch_in_which_all_is_slow_is_measured_against_those_before():
@@ -93,7 +102,7 @@ def test_an_epoch_in_which_all_is_slow_is_measured_against_those_before():
 
 
 def test_a_storm_leaves_a_fair_sample_and_the_true_count():
-    with pacing(1, 50, "--switch-output", "1min", "--slower-than", "40us"):
+    with pacing(1, 50, "--switch-output", "1min", "--slower-than", "40us", "--metrics-file", "m"):
         wait_until(lambda: Path("said").read_text().count("stall") > 3000)
     calls, stalls = truth()
     (part,) = parts()
@@ -102,6 +111,8 @@ def test_a_storm_leaves_a_fair_sample_and_the_true_count():
     kept = [window["time_ns"] for window in events("weir:window", part)]
     (caveat,) = json.loads(weir("report", "--json", "-i", part).stdout)["caveats"]
     assert f"only counted {calls - len(kept):,} more" in caveat
+    scaled = re.findall(r"^weir_slow_requests_total.* (.*)", Path("m").read_text(), re.M)
+    assert sum(map(float, scaled)) == pytest.approx(calls)
     assert 500 < len(kept) <= 1010
     assert 0.4 < sum(end < stalls[calls // 2][0] for end in kept) / len(kept) < 0.6
 

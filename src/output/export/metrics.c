@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/export/export.h"
+#include "retain/judge.h"
 
 /* Powers of two are edges of weir's own buckets, so these counts are exact. */
 #define FIRST_EDGE_BITS 17
@@ -78,20 +79,30 @@ static void add_window(struct metrics *metrics, const struct analysis *analysis,
 	metrics->slow_requests[most] += weight;
 }
 
+static int slowest_first(const void *one, const void *other)
+{
+	const struct kept_window *const *a = one, *const *b = other;
+
+	return COMPARE(range_length((*b)->range), range_length((*a)->range));
+}
+
+/* The very slowest are kept beside a sample, so they stand for none of those that were left out. */
+static void add_windows(struct metrics *metrics, const struct analysis *analysis, const char *name)
+{
+	SCOPED(vector_deinit) slow_windows kept = slow_windows_of(analysis, name);
+	double left_out = (double)window_total(analysis->recording, name, WINDOW_LEFT_OUT);
+
+	vector_sort(&kept, slowest_first);
+	for (size_t i = 0; i < kept.count; i++)
+		add_window(metrics, analysis, kept.items[i],
+			   i < SLOWEST_KEPT ? 1
+					    : 1 + left_out / (double)(kept.count - SLOWEST_KEPT));
+}
+
 void metrics_add_causes(struct metrics *metrics, const struct analysis *analysis)
 {
-	vector_each(each, &analysis->recording->histograms) {
-		const struct histogram *histogram = *each;
-		SCOPED(vector_deinit)
-		slow_windows kept = slow_windows_of(analysis, histogram->name);
-		u64 slow = histogram_count_from(
-			&histogram->counts,
-			window_total(analysis->recording, histogram->name, WINDOW_THRESHOLD));
-
-		vector_each(window, &kept)
-			add_window(metrics, analysis, *window,
-				   (double)MAX(slow, kept.count) / (double)kept.count);
-	}
+	vector_each(histogram, &analysis->recording->histograms)
+		add_windows(metrics, analysis, (*histogram)->name);
 }
 
 void metrics_set_dropped_spans(struct metrics *metrics, u64 count)
