@@ -8,8 +8,6 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
-DEFINE_AUTO(struct btf *, btf__free)
-
 /* A program and the callee as one. */
 struct joined {
 	const struct routine *callee;

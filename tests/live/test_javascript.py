@@ -6,11 +6,12 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, ROOT, WEIR, conda, events, perf, run, started, weir
+from harness import PATIENCE, ROOT, WEIR, Program, conda, events, perf, run, started, weir
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
 
 SCENES = ROOT / "tests/workloads/node_scenes.js"
+RUINS = Program("ruins_v8.c", "-shared", "-fPIC")
 SAMPLES = ("-e", "cpu-clock", "-F", 1000, "-m", 4096, "--call-graph", "dwarf,49152")
 TIERS = {
     "optimised": ([], 20000),
@@ -30,6 +31,8 @@ def record(node, *arguments, flags=()):
     """What the scene reports. weir is stopped first, so Node lives until all has been read."""
     with started(WEIR, "record", *SAMPLES, "--", node, *flags, SCENES, *arguments) as recorder:
         truth = json.loads(recorder.stdout.readline())
+        status = Path(f"/proc/{recorder.pid}/status").read_text()
+        assert int(re.search(r"RssAnon:\s+(\d+)", status)[1]) < 300 << 10
         recorder.send_signal(signal.SIGTERM)
         assert "native frames" not in recorder.communicate(timeout=PATIENCE)[1]
     return truth
@@ -105,6 +108,13 @@ def test_a_collection_is_marked(node):
     assert any(functions(event)[:2] == ["tidy", "collections"] for event in inside)
     outside = [event for event in main_thread() if functions(event)[:1] == ["step"]]
     assert outside and not any("[gc]" in names(event) for event in outside)
+
+
+def test_ruins_cost_little_and_have_no_names(node):
+    record(node, "ruins", RUINS, flags=["--single-threaded"])
+    stacks = [event["stack"] for event in events() if event["comm"] == "ruins"]
+    assert len(stacks) > 200
+    assert sum("language" in stack[0] for stack in stacks) < 0.05 * len(stacks)
 
 
 def test_every_view_has_the_frames():

@@ -106,8 +106,13 @@ function collections() {
   return { spans, objects: heap.length };
 }
 
+function ruins() {
+  spinFor(200000);
+  process.dlopen(module, process.argv[3]);
+}
+
 if (isMainThread) {
-  const result = { tree, kinds, churn, collections }[process.argv[2]]();
+  const result = { tree, kinds, churn, collections, ruins }[process.argv[2]]();
   // It stays until its input ends, as names are read from its memory.
   Promise.resolve(result).then((truth) => console.log(JSON.stringify(truth)));
   process.stdin.resume();

@@ -233,10 +233,18 @@ static void settle(struct v8_isolate *isolate, struct v8_code *code, u64 address
 		code->confirmed_in = era->since;
 }
 
-static const struct v8_code *recall(struct v8_isolate *isolate, u64 address, u64 time)
+/* A word that was taken for a return address may point into a page of bytecode. */
+static u64 page_key(u64 address, bool is_bytecode)
 {
-	for (struct v8_code *code = table_get(&isolate->pages, address / PAGE); code;
-	     code = code->earlier) {
+	return address / PAGE * 2 + is_bytecode;
+}
+
+static const struct v8_code *recall(struct v8_isolate *isolate, u64 address, bool is_bytecode,
+				    u64 time)
+{
+	struct v8_code *latest = table_get(&isolate->pages, page_key(address, is_bytecode));
+
+	for (struct v8_code *code = latest; code; code = code->earlier) {
 		if (!v8_span_has(code->span, address) || time < code->lifetime.from)
 			continue;
 		settle(isolate, code, address, time);
@@ -263,7 +271,8 @@ static const struct v8_code *learn(struct v8_isolate *isolate, struct v8_code *r
 	struct v8_code *code = xmemdup(read, sizeof(*read)), *last = code;
 
 	*read = (struct v8_code){};
-	code->earlier = table_put(&isolate->pages, address / PAGE, code);
+	code->earlier =
+		table_put(&isolate->pages, page_key(address, code->kind == V8_BYTECODE), code);
 	isolate->heap.memory += code_memory(code);
 	for (u32 count = 1; count < PAGE_CODES_MAX && last->earlier; count++)
 		last = last->earlier;
@@ -280,7 +289,7 @@ const struct v8_code *v8_machine_code(struct v8_isolate *isolate, u64 pc, u64 ti
 	if (v8_span_has(isolate->heap.layout->text, pc))
 		return &native;
 
-	const struct v8_code *known = recall(isolate, pc, time);
+	const struct v8_code *known = recall(isolate, pc, false, time);
 	SCOPED(code_deinit) struct v8_code read = {};
 
 	if (known || !can_learn(isolate, time) || !read_machine_code(isolate, pc, &read))
@@ -292,10 +301,10 @@ const struct v8_code *v8_bytecode(struct v8_isolate *isolate, u64 bytecode,
 				  const struct v8_hints *hints, u64 time)
 {
 	struct v8_heap *heap = &isolate->heap;
-	const struct v8_code *known = recall(isolate, bytecode, time);
+	const struct v8_code *known = recall(isolate, bytecode, true, time);
 
 	if (known || !can_learn(isolate, time))
-		return known && known->kind == V8_BYTECODE ? known : NULL;
+		return known;
 
 	u64 candidates[] = {
 		v8_field(heap, hints->closure, heap->layout->at.function_shared),

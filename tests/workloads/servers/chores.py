@@ -1,0 +1,63 @@
+"""A server whose /item is held up by a chore. Asking for a chore returns once it has begun."""
+
+import gc
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+cache_lock = threading.Lock()
+begun = threading.Semaphore(0)
+heap = []
+due = []
+
+
+def reload_cache():
+    with cache_lock:
+        begun.release()
+        time.sleep(0.4)
+
+
+def crunch():
+    begun.release()
+    while not due:
+        time.sleep(0.001)
+    due.clear()
+    sum(range(20_000_000))  # one call of C, in which the GIL is not released
+
+
+def read_cache():
+    with cache_lock:
+        pass
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    wbufsize = -1
+    awaited = None
+
+    def do_GET(self):
+        chore = {"/lock": reload_cache, "/gil": crunch}.get(self.path)
+        if chore:
+            threading.Thread(target=chore, name="chores").start()
+            begun.acquire()
+        elif self.awaited == "/gil":
+            due.append(True)
+            while due:
+                time.sleep(0.001)
+        elif self.awaited == "/gc":
+            gc.collect()
+        else:
+            read_cache()
+        self.awaited = self.path
+        self.send_response(200)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *arguments):
+        pass
+
+
+gc.disable()
+heap += ([] for _ in range(int(sys.argv[1])))
+HTTPServer(("127.0.0.1", int(sys.argv[2])), Handler).serve_forever()
