@@ -24,8 +24,8 @@ struct analysis {
 	struct lexicon lexicon;
 	VECTOR(struct profile) profiles; /* one for each stream, by its index */
 	struct timeline timeline;
-	struct reading *readings; /* with a timeline, one for each stack */
-	struct index_range range; /* from the first sample to the last */
+	struct stack_signs *readings; /* with a timeline, one for each stack */
+	struct index_range range;     /* from the first sample to the last */
 	u64 samples;
 	u64 lost; /* of all streams, and of none */
 };

@@ -284,8 +284,8 @@ u32 function_to_name(const struct analysis *analysis, const span_vector *spans, 
 		if (!lexicon_is_blamable(lexicon, chain.functions[place]))
 			continue;
 		if (label && strlen(label) > 2 && !strncasecmp(caller->name, label, strlen(label)))
-			return chain.functions[place];
-		if (best == NO_FUNCTION && (caller->is_typed || caller->name[0] != '_'))
+			best = chain.functions[place];
+		else if (best == NO_FUNCTION && (caller->is_typed || caller->name[0] != '_'))
 			best = chain.functions[place];
 	}
 	return best == NO_FUNCTION ? function : best;

@@ -52,6 +52,9 @@ static const struct sign signs[] = {
 	{MECHANISM_CHILD, KERNEL_WAIT, NULL,
 	 "do_wait|kernel_wait4|kernel_waitid|wait_for_vfork_done"},
 	{MECHANISM_CHILD, KERNEL_WAIT, NULL, "wait_for_completion*", "kernel_clone"},
+	{MECHANISM_CHILD, SIGN_BLOCKED, NULL, "Popen._wait|Popen._communicate"},
+	{MECHANISM_UNKNOWN, KERNEL_WAIT, "stopped by a signal, a debugger or the freezer",
+	 "do_signal_stop|ptrace_stop|do_freezer_trap|__refrigerator"},
 	{MECHANISM_FORK, SIGN_KERNEL | EITHER, NULL, "copy_page_range|dup_mmap|dup_mm"},
 
 	{MECHANISM_GIL, SIGN_BLOCKED, NULL, "[waiting for the GIL]|take_gil"},
@@ -70,6 +73,7 @@ static const struct sign signs[] = {
 	{MECHANISM_DISK, KERNEL_WAIT, "journal",
 	 "jbd2_log_wait_commit|wait_transaction_locked|wait_transaction_switching|start_this_handle|"
 	 "do_get_write_access|xlog_wait_on_iclog|xlog_grant_head_wait"},
+	{MECHANISM_PAGE_FAULT, KERNEL_WAIT, "swap", "do_swap_page|shmem_swapin_folio"},
 	{MECHANISM_PAGE_FAULT, SIGN_KERNEL | EITHER, NULL, PAGE_FAULTS},
 	{MECHANISM_DISK, KERNEL_WAIT, "read", "io_schedule*|blk_io_schedule|folio_wait_bit*",
 	 "vfs_read|vfs_readv|*_read_iter|filemap_read|filemap_get_pages|*_splice_read|iterate_dir|"
@@ -93,7 +97,7 @@ static const struct sign signs[] = {
 	 "java.util.concurrent.locks.AbstractQueuedSynchronizer$ConditionObject.await*|"
 	 "java.lang.Object.wait*|sync.(*Cond).Wait|sync.(*WaitGroup).Wait"},
 	{MECHANISM_LOCK, SIGN_BLOCKED, "a lock",
-	 "[waiting for a monitor]|ObjectMonitor::enter*|ObjectMonitor::EnterI*|"
+	 "ObjectMonitor::enter*|ObjectMonitor::EnterI*|"
 	 "ObjectSynchronizer::enter*|java.util.concurrent.locks.AbstractQueuedSynchronizer.acquire*|"
 	 "sync.(*Mutex).*|sync.(*RWMutex).*|internal/sync.(*Mutex).*|*::lock_contended|"
 	 "*::read_contended|*::write_contended|*pthread_mutex_lock|*pthread_mutex_timedlock|"
@@ -107,8 +111,8 @@ static const struct sign signs[] = {
 
 	{MECHANISM_SLOW_READER, KERNEL_WAIT | SIGN_SOCKET, NULL,
 	 "sk_stream_wait_memory|sock_alloc_send_pskb|unix_wait_for_peer"},
-	{MECHANISM_PEER, KERNEL_WAIT, "a pipe",
-	 "pipe_read|anon_pipe_read|pipe_write|anon_pipe_write"},
+	{MECHANISM_PEER, KERNEL_WAIT, "room in a full pipe", "pipe_write|anon_pipe_write"},
+	{MECHANISM_PEER, KERNEL_WAIT, NULL, "pipe_read|anon_pipe_read"},
 	{MECHANISM_UNKNOWN, KERNEL_WAIT | SIGN_FOR_WORK, NULL, "inet_csk_accept|unix_accept"},
 	{MECHANISM_PEER, KERNEL_WAIT | SIGN_SOCKET, NULL,
 	 "sk_wait_data|tcp_recvmsg*|unix_stream_read_generic|unix_stream_data_wait|"
@@ -184,7 +188,8 @@ static const struct sign *first_fitting(struct rows rows, enum sign_trait trait)
 	return NULL;
 }
 
-static struct reading read_stack(const struct lexicon *lexicon, u32 stack, const struct rows *named)
+static struct stack_signs read_stack(const struct lexicon *lexicon, u32 stack,
+				     const struct rows *named)
 {
 	struct chain chain = lexicon_stack(lexicon, stack);
 	struct rows rows = {};
@@ -194,8 +199,9 @@ static struct reading read_stack(const struct lexicon *lexicon, u32 stack, const
 		rows.in_under |= named[chain.functions[place]].in_under;
 	}
 
-	struct reading reading = {first_fitting(rows, SIGN_RUNNING),
-				  first_fitting(rows, SIGN_BLOCKED), lexicon_site(lexicon, stack)};
+	struct stack_signs reading = {first_fitting(rows, SIGN_RUNNING),
+				      first_fitting(rows, SIGN_BLOCKED),
+				      lexicon_site(lexicon, stack)};
 
 	for (size_t place = chain.count; reading.blocked && place--;) {
 		u32 function = chain.functions[place];
@@ -208,11 +214,11 @@ static struct reading read_stack(const struct lexicon *lexicon, u32 stack, const
 	return reading;
 }
 
-struct reading *signs_read(const struct lexicon *lexicon)
+struct stack_signs *signs_read(const struct lexicon *lexicon)
 {
 	size_t functions = lexicon_function_count(lexicon), stacks = lexicon_stack_count(lexicon);
 	AUTO_FREE struct rows *named = xcalloc(functions, sizeof(*named));
-	struct reading *readings = xcalloc(stacks, sizeof(*readings));
+	struct stack_signs *readings = xcalloc(stacks, sizeof(*readings));
 
 	for (u32 function = 0; function < functions; function++)
 		named[function] = rows_naming(lexicon_function(lexicon, function));

@@ -60,10 +60,10 @@ struct sign {
 };
 
 /* What one stack shows. */
-struct reading {
+struct stack_signs {
 	const struct sign *running, *blocked; /* each may be NULL */
 	u32 waiter; /* the program's function that waits, outside the frames of its lock */
 };
 
 /* One for each stack of the lexicon. The caller frees it. */
-struct reading *signs_read(const struct lexicon *lexicon);
+struct stack_signs *signs_read(const struct lexicon *lexicon);

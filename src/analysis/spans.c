@@ -9,6 +9,7 @@
 /* How far from a wait the limit on memory can have struck, and still have caused it. */
 #define PRESSURE_REACH (100 * MILLISECOND)
 #define SOCKETS_SEARCHED 16
+#define GENERATIONS 4
 #define WINDOW_SPANS 4096
 
 struct cutter {
@@ -71,15 +72,21 @@ static bool is_interrupt(const struct holder *holder, const char *name)
 	       text_is(holder->interrupt, name);
 }
 
-/* Whether a process that the sleeper's own had started woke it. */
+/* Whether a process that the sleeper had started woke it, or one of that one's. */
 static bool was_woken_by_child(const struct analysis *analysis, const struct track *track,
 			       const struct wait *wait)
 {
 	const struct track *waker = holder_track(analysis, &wait->holder);
 	const struct named_thread *sleeper = lexicon_thread(&analysis->lexicon, track->thread);
 
-	return waker && waker->born && waker->parent == sleeper->tid &&
-	       lexicon_thread(&analysis->lexicon, waker->thread)->pid != sleeper->pid;
+	for (int generation = 0; generation < GENERATIONS && waker && waker->born; generation++) {
+		if (lexicon_thread(&analysis->lexicon, waker->thread)->pid == sleeper->pid)
+			break;
+		if (waker->parent == sleeper->tid)
+			return true;
+		waker = timeline_find(&analysis->timeline, waker->parent);
+	}
+	return false;
 }
 
 static enum mechanism mechanism_of_sleep(const struct analysis *analysis, const struct track *track,

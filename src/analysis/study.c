@@ -185,8 +185,10 @@ static size_t count_tiers(const struct study *study)
 
 bool suspect_is_unexplained(const struct suspect *suspect)
 {
-	return suspect->mechanism == MECHANISM_UNKNOWN &&
-	       !chain_next(&suspect->chain, chain_own_step(&suspect->chain));
+	const struct chain_step *step = chain_own_step(&suspect->chain);
+
+	return suspect->mechanism == MECHANISM_UNKNOWN && !chain_next(&suspect->chain, step) &&
+	       !(step->span.sign && step->span.sign->what);
 }
 
 static void test_leads(struct study *study, double least)

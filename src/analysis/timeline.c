@@ -136,7 +136,7 @@ static bool has_timed_out(const struct wait *wait)
 /* Attempts that time out, one straight after another in one place, are all for whoever ends the
  * last.
  */
-static void join_retries(struct track *track, const struct reading *readings)
+static void join_retries(struct track *track, const struct stack_signs *readings)
 {
 	const struct wait *next = NULL;
 	u64 resumed = 0;
@@ -203,7 +203,7 @@ static void index_windows(struct timeline *timeline, struct track *track)
 	}
 }
 
-void timeline_finish(struct timeline *timeline, const struct reading *readings)
+void timeline_finish(struct timeline *timeline, const struct stack_signs *readings)
 {
 	vector_each(each, &timeline->tracks) {
 		struct track *track = *each;

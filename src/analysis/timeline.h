@@ -158,7 +158,7 @@ void timeline_add_mark(struct timeline *timeline, struct track *track, const str
 struct bytes mark_raw(const struct timeline *timeline, const struct mark *mark);
 
 /* Sorts stragglers in, and joins retried waits. The loops below may be used only afterwards. */
-void timeline_finish(struct timeline *timeline, const struct reading *readings);
+void timeline_finish(struct timeline *timeline, const struct stack_signs *readings);
 
 /* The place of the first item whose time is after TIME. */
 size_t first_after(const void *items, size_t count, size_t item_size, u64 time);

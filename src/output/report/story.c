@@ -234,8 +234,8 @@ static bool add_mechanism(struct buffer *out, const struct lexicon *lexicon,
 		buffer_add_text(out, words[span->mechanism]);
 	} else if (span->mechanism == MECHANISM_GC) {
 		buffer_add_text(out, span->is_sample
-					     ? "collecting garbage"
-					     : "paused for garbage collection or a safepoint");
+					     ? "collecting garbage (GC)"
+					     : "paused for garbage collection (GC) or a safepoint");
 	} else if (span->mechanism == MECHANISM_MEMORY_PRESSURE) {
 		buffer_printf(out, "lost to memory pressure (%s)", what ?: "paging");
 	} else if (span->mechanism == MECHANISM_DISK) {
@@ -245,8 +245,13 @@ static bool add_mechanism(struct buffer *out, const struct lexicon *lexicon,
 	} else if (span->mechanism == MECHANISM_PAGE_FAULT) {
 		buffer_add_text(out,
 				span->is_sample ? "in page faults" : "waiting for page faults");
-		add_file(out, " to read ", span->note);
-	} else if (span->mechanism == MECHANISM_LOCK && !is_plain_lock(lexicon, step)) {
+		if (what)
+			buffer_printf(out, " from %s", what);
+		else
+			add_file(out, " to read ", span->note);
+	} else if (span->mechanism == MECHANISM_UNKNOWN && what) {
+		buffer_add_text(out, what);
+	} else if (what && span->mechanism != MECHANISM_SLEEP && !is_plain_lock(lexicon, step)) {
 		buffer_printf(out, "waiting for %s", what);
 		add_file(out, " on ", span->note);
 	} else {
