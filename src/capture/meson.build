@@ -23,6 +23,7 @@ sources += files(
   'sources/underway.c',
   'tracer.c',
   'watch.c',
+  'windows/departure.c',
   'windows/offcpu.c',
   'windows/programs.c',
   'windows/scheduler.c',

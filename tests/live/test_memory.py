@@ -41,3 +41,11 @@ def test_windows_that_hang_take_no_more_as_time_passes():
             time.sleep(0.1)
     middle = readings[len(readings) * 4 // 10 : len(readings) * 7 // 10]
     assert middle[-1] - middle[0] < 3000
+
+
+def test_deep_sleepers_keep_their_stacks_within_the_budget():
+    window = ("--window", f"{SLEEPERS}:handle", "--max-memory", "8M")
+    assert peak_of("record", *window, SLEEPERS, 4000, 3, 24) < 100e6
+    sleeps = [event["stack"] for event in events("offcpu-time") if event["period"] > 2e9]
+    assert len(sleeps) > 3000
+    assert all("serve" in [frame["symbol"] for frame in stack] for stack in sleeps)

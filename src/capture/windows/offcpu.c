@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/table.h"
+#include "capture/windows/departure.h"
 #include "capture/windows/wait_notes.h"
 
 #include <sys/queue.h>
@@ -24,10 +25,10 @@ struct thread {
 	u32 pid, tid;
 	enum whereabouts is;
 	u64 since;
-	struct buffer departure; /* a copy of the event, for its stack */
-	u64 losses;		 /* of the stage, at that time */
-	u32 cpu;		 /* that it waits for, or NO_TASK if that is not known yet */
-	u32 turns_left;		 /* while this is nonzero it is in its CPU's queue */
+	struct departure departure;
+	u64 losses;	/* of the stage, at that time */
+	u32 cpu;	/* that it waits for, or NO_TASK if that is not known yet */
+	u32 turns_left; /* while this is nonzero it is in its CPU's queue */
 	LIST_ENTRY(thread) in_queue;
 	u64 shared_since; /* or 0 */
 };
@@ -50,6 +51,7 @@ struct offcpu {
 	struct window_streams streams;
 	struct table threads;
 	VECTOR(struct thread *) spares;
+	struct departures departures;
 	struct cpu *cpus;
 	u64 losses;
 	u64 cut_at; /* the end of a margin that has not been reached; or 0 */
@@ -74,6 +76,8 @@ static struct thread *thread_of(struct offcpu *stage, const struct event *event)
 
 static void forget_if_idle(struct offcpu *stage, struct thread *thread)
 {
+	if (thread->is == ON_CPU)
+		departure_clear(&stage->departures, &thread->departure);
 	if (thread->is == ON_CPU && !thread->shared_since)
 		vector_push(&stage->spares, table_remove(&stage->threads, thread->tid));
 }
@@ -161,8 +165,8 @@ static struct error *send_wait(struct offcpu *stage, struct thread *thread, u64 
 	if (thread->is == ON_CPU || time <= since)
 		return NULL;
 	thread->since = time;
-	return send_interval(stage, *(const struct event *)thread->departure.data, since, time,
-			     thread->is == RUNNABLE ? holder : NULL);
+	return send_interval(stage, departure_get(&stage->departures, &thread->departure), since,
+			     time, thread->is == RUNNABLE ? holder : NULL);
 }
 
 static struct error *send_shared(struct offcpu *stage, struct thread *thread, u64 time, u32 cpu)
@@ -208,7 +212,7 @@ static void depart(struct offcpu *stage, const struct event *event, const struct
 	thread->since = event->time;
 	thread->losses = stage->losses;
 	thread->cpu = thread->is == RUNNABLE ? event->cpu : NO_TASK;
-	event_copy(event, buffer_room(&thread->departure, event_copy_size(event)));
+	departure_set(&stage->departures, &thread->departure, event);
 	if (thread->is == RUNNABLE) {
 		thread->turns_left = TURNS_QUEUED;
 		LIST_INSERT_HEAD(&stage->cpus[event->cpu].queue, thread, in_queue);
@@ -262,8 +266,10 @@ static struct error *resume(struct offcpu *stage, struct thread *thread, const s
 {
 	leave_queue(thread);
 	if (thread->is != ON_CPU) {
+		struct event departure = departure_get(&stage->departures, &thread->departure);
+
 		thread->is = RUNNABLE;
-		TRY(send_past_turns(stage, (const struct event *)thread->departure.data,
+		TRY(send_past_turns(stage, &departure,
 				    thread->cpu == NO_TASK ? event->cpu : thread->cpu,
 				    &thread->since));
 		TRY(send_wait(stage, thread, event->time, record));
@@ -423,10 +429,11 @@ static void offcpu_free(struct sink *sink)
 	table_each(entry, &stage->threads)
 		vector_push(&stage->spares, entry->value);
 	vector_each(thread, &stage->spares) {
-		buffer_deinit(&(*thread)->departure);
+		departure_deinit(&stage->departures, &(*thread)->departure);
 		free(*thread);
 	}
 	vector_deinit(&stage->spares);
+	departures_deinit(&stage->departures);
 	table_deinit(&stage->threads);
 	buffer_deinit(&stage->raw);
 	buffer_deinit(&stage->path);
