@@ -45,8 +45,7 @@ static void emit_record_stub(struct program *p, const struct record_binding *rec
 	}
 	if (record->writer && operation == STUB_RECORD_CLOSE) {
 		emit_save(p, SLOT_RECORD, R2);
-		emit_move(p, R0, R3);
-		emit_record_close_short(p, record->writer, record->payload_max);
+		emit_record_close_short(p, record->writer, R3, record->payload_max);
 	} else if (record->writer && operation == STUB_RECORD_LOSE) {
 		emit_tally(p, record->writer);
 	} else if (record->writer) {
@@ -78,15 +77,13 @@ void emit_private_stub(struct program *p, const struct bindings *bindings, u32 o
 		emit_current_ids(p);
 		return;
 	case STUB_TASK_TID:
-		emit_task_tid(p);
+		emit_task_tid(p, R1);
 		return;
 	case STUB_DOORBELL:
 		emit_doorbell(p);
 		return;
 	case STUB_HISTOGRAM_COUNT:
-		emit_move(p, R0, R1);
-		emit_move(p, R1, R2);
-		emit_histogram_count(p);
+		emit_histogram_count(p, R1, R2);
 		emit_set(p, R0, 0);
 		return;
 	case STUB_IN_SCOPE:

@@ -26,8 +26,10 @@ static void joined_deinit(struct joined *joined)
 	vector_deinit(&joined->lines);
 }
 
-void emit_callee(struct program *p)
+void emit_callee(struct program *p, enum reg first, enum reg second)
 {
+	emit_move(p, R1, first);
+	emit_move(p, R2, second);
 	if (!p->unreachable)
 		vector_push(&p->callee_calls, p->code.count);
 	emit(p, (struct bpf_insn){BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_CALL});

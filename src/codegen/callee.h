@@ -9,8 +9,8 @@
 
 #include "codegen/emit.h"
 
-/* Calls the runtime's callee with R1 and R2. */
-void emit_callee(struct program *p);
+/* Calls the runtime's callee with two arguments. SECOND is not R1. */
+void emit_callee(struct program *p, enum reg first, enum reg second);
 
 /*
  * Loads the finished program with the callee. A scriptlet may have left it too little stack: then

@@ -26,13 +26,13 @@ void emit_clamp(struct program *p, enum reg reg, u32 limit)
 	label_place(p, fits);
 }
 
-/* Says in the record at R0 that it has R1 bytes for MAP. */
-static void emit_header(struct program *p, u32 map)
+/* Says in RECORD that it has SIZE bytes for MAP. Clobbers only SIZE. */
+static void emit_header(struct program *p, enum reg record, enum reg size, u32 map)
 {
-	emit_alu(p, R1, BPF_LSH, 16);
-	emit_alu(p, R1, BPF_OR, HEADER_END);
-	emit_store(p, R0, RECORD_FIELD(HEADER_LOCATOR), sizeof(u32), R1);
-	emit_store_value(p, R0, RECORD_FIELD(HEADER_MAP), sizeof(u32), (s32)map);
+	emit_alu(p, size, BPF_LSH, 16);
+	emit_alu(p, size, BPF_OR, HEADER_END);
+	emit_store(p, record, RECORD_FIELD(HEADER_LOCATOR), sizeof(u32), size);
+	emit_store_value(p, record, RECORD_FIELD(HEADER_MAP), sizeof(u32), (s32)map);
 }
 
 /* A record that the channel's own terms leave out is not lost. */
@@ -69,8 +69,10 @@ static void emit_size(struct program *p, enum reg to, const struct known *known,
 }
 
 /* The helper reads from anywhere at any alignment, and zeroes what it cannot read. */
-static void emit_fill(struct program *p, const struct layout *layout)
+static void emit_fill(struct program *p, const struct layout *layout, enum reg size, enum reg from)
 {
+	emit_move(p, R2, size);
+	emit_move(p, R3, from);
 	emit_restore(p, R1, SLOT_RECORD);
 	emit_alu(p, R1, BPF_ADD, RECORD_FIELD(layout->offset));
 	emit_call(p, BPF_FUNC_probe_read_kernel);
@@ -80,7 +82,7 @@ static void emit_clear(struct program *p, const struct layout *layout)
 {
 	emit_set(p, R2, layout->size);
 	emit_set(p, R3, 0);
-	emit_fill(p, layout);
+	emit_fill(p, layout, R2, R3);
 }
 
 static void emit_copy(struct program *p, const struct channel_sender *sender,
@@ -88,7 +90,7 @@ static void emit_copy(struct program *p, const struct channel_sender *sender,
 {
 	emit_size(p, R2, known, bound);
 	emit_restore(p, R3, SLOT_ARGUMENT);
-	emit_fill(p, &sender->layout);
+	emit_fill(p, &sender->layout, R2, R3);
 }
 
 static u32 typed_payload(const struct layout *layout)
@@ -126,12 +128,11 @@ static void emit_bytes(struct program *p, const struct channel_sender *sender,
 		emit_alu(p, R1, BPF_ADD, 1);
 	}
 	emit_address(p, R2, R1, HEADER_SIZE);
-	emit_header(p, 0);
-	emit_move(p, R0, R2);
+	emit_header(p, R0, R1, 0);
 	if (known->kind == KNOWN_NUMBER)
 		emit_record_close(p, sender->writer, payload_max);
 	else
-		emit_record_close_short(p, sender->writer, payload_max);
+		emit_record_close_short(p, sender->writer, R2, payload_max);
 }
 
 /* The most bytes that one record of WRITER can carry here. */
@@ -198,9 +199,12 @@ void emit_channel_write_words(struct program *p, const struct channel_sender *se
 	emit_result(p, sender, &outcomes);
 }
 
-/* R3, R4 and R5 = the format, the values and their size. */
-static void emit_print_arguments(struct program *p, enum print_source source, u32 count)
+/* Formats the text into the open record. R0 = the helper's result. */
+static void emit_format(struct program *p, enum print_source source, u32 count)
 {
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_alu(p, R1, BPF_ADD, RECORD_FIELD(HEADER_END));
+	emit_set(p, R2, TEXT_MAX);
 	emit_restore(p, R3, SLOT_ARGUMENT);
 	emit_set(p, R5, count * sizeof(u64));
 	if (source == PRINT_FROM_POINTER) {
@@ -215,6 +219,7 @@ static void emit_print_arguments(struct program *p, enum print_source source, u3
 	}
 	if (source == PRINT_FROM_ARRAY)
 		emit_load(p, R3, R3, 0, sizeof(u64));
+	emit_call(p, BPF_FUNC_snprintf);
 }
 
 void emit_channel_print(struct program *p, const struct channel_sender *sender,
@@ -224,10 +229,7 @@ void emit_channel_print(struct program *p, const struct channel_sender *sender,
 	label formatted = label_new(p);
 
 	emit_record_open(p, sender->writer, HEADER_SIZE + TEXT_MAX, outcomes.lost);
-	emit_address(p, R1, R0, RECORD_FIELD(HEADER_END));
-	emit_set(p, R2, TEXT_MAX);
-	emit_print_arguments(p, source, count);
-	emit_call(p, BPF_FUNC_snprintf);
+	emit_format(p, source, count);
 	emit_jump_if(p, R0, BPF_JSGT, 0, formatted);
 	emit_record_cancel(p, sender->writer);
 	emit_tally(p, sender->writer);
@@ -238,9 +240,8 @@ void emit_channel_print(struct program *p, const struct channel_sender *sender,
 	emit_clamp(p, R1, TEXT_MAX);
 	emit_address(p, R2, R1, HEADER_SIZE);
 	emit_restore(p, R0, SLOT_RECORD);
-	emit_header(p, 0);
-	emit_move(p, R0, R2);
-	emit_record_close_short(p, sender->writer, HEADER_SIZE + TEXT_MAX);
+	emit_header(p, R0, R1, 0);
+	emit_record_close_short(p, sender->writer, R2, HEADER_SIZE + TEXT_MAX);
 	emit_result(p, sender, &outcomes);
 }
 
@@ -250,13 +251,14 @@ u32 reservation_bound(const struct known *size)
 }
 
 void emit_channel_reserve(struct program *p, const struct channel_sender *sender, u32 map,
-			  const struct known *size, const struct area *discard_buffer)
+			  enum reg size, const struct known *known,
+			  const struct area *discard_buffer)
 {
 	const struct layout *layout = &sender->layout;
-	u32 bound = reservation_bound(size);
+	u32 bound = reservation_bound(known);
 	label fits = label_new(p);
 
-	emit_save(p, SLOT_ARGUMENT, R2);
+	emit_save(p, SLOT_ARGUMENT, size);
 
 	struct outcomes outcomes = emit_terms(p, sender);
 
@@ -268,14 +270,14 @@ void emit_channel_reserve(struct program *p, const struct channel_sender *sender
 	if (sender->writer->ring_set) {
 		emit_record_open(p, sender->writer, HEADER_SIZE + MAX(bound, layout->size),
 				 outcomes.lost);
-		if (layout->size && (size->kind != KNOWN_NUMBER || bound < layout->size))
+		if (layout->size && (known->kind != KNOWN_NUMBER || bound < layout->size))
 			emit_clear(p, layout);
 		emit_restore(p, R0, SLOT_RECORD);
 	} else {
 		emit_cpu_area(p, discard_buffer, outcomes.lost);
 	}
 	emit_restore(p, R1, SLOT_ARGUMENT);
-	emit_header(p, map);
+	emit_header(p, R0, R1, map);
 	emit_alu(p, R0, BPF_ADD, RECORD_FIELD(HEADER_END));
 	emit_jump(p, outcomes.done);
 
@@ -299,5 +301,6 @@ void emit_channel_submit(struct program *p, const struct channel_sender *sender,
 		emit_alu(p, R0, BPF_RSH, 16);
 	}
 	emit_alu(p, R0, BPF_ADD, HEADER_SIZE);
-	emit_record_close_short(p, sender->writer, HEADER_SIZE + MAX(bound, sender->layout.size));
+	emit_record_close_short(p, sender->writer, R0,
+				HEADER_SIZE + MAX(bound, sender->layout.size));
 }

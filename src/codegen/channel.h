@@ -25,10 +25,11 @@ enum print_source {
 void emit_channel_print(struct program *p, const struct channel_sender *sender,
 			enum print_source source, u32 count);
 
-/* Opens a record of R2 bytes for the scriptlet to fill. Without a ring set, that happens in
- * DISCARD_BUFFER. */
+/* Opens a record of SIZE bytes, which may be KNOWN, for the scriptlet to fill. Without a ring set,
+ * that happens in DISCARD_BUFFER. */
 void emit_channel_reserve(struct program *p, const struct channel_sender *sender, u32 map,
-			  const struct known *size, const struct area *discard_buffer);
+			  enum reg size, const struct known *known,
+			  const struct area *discard_buffer);
 u32 reservation_bound(const struct known *size);
 /* Closes the one in SLOT_RECORD, which has at most BOUND bytes. */
 void emit_channel_submit(struct program *p, const struct channel_sender *sender, u32 bound);

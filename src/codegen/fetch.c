@@ -3,9 +3,16 @@
 #include "base/text.h"
 #include "probe/registers.h"
 
-static void call_reader(struct program *p, enum memory memory, enum bpf_func_id user,
-			enum bpf_func_id kernel)
+static void emit_copy(struct program *p, enum memory memory, enum reg to, enum reg size,
+		      enum reg from, bool is_string)
 {
+	enum bpf_func_id user = is_string ? BPF_FUNC_probe_read_user_str : BPF_FUNC_probe_read_user;
+	enum bpf_func_id kernel =
+		is_string ? BPF_FUNC_probe_read_kernel_str : BPF_FUNC_probe_read_kernel;
+
+	emit_move(p, R1, to);
+	emit_move(p, R2, size);
+	emit_move(p, R3, from);
 	if (memory != MEMORY_EITHER) {
 		emit_call(p, memory == MEMORY_USER ? user : kernel);
 		return;
@@ -21,13 +28,14 @@ static void call_reader(struct program *p, enum memory memory, enum bpf_func_id 
 	label_place(p, done);
 }
 
-void emit_read(struct program *p, enum memory memory, u32 size, label fault)
+void emit_read(struct program *p, enum memory memory, enum reg address, u32 size, label fault)
 {
+	emit_move(p, R3, address);
 	emit_set(p, R1, 0);
 	emit_save(p, SLOT_SCRATCH, R1);
 	emit_slot_address(p, R1, SLOT_SCRATCH);
 	emit_set(p, R2, size);
-	call_reader(p, memory, BPF_FUNC_probe_read_user, BPF_FUNC_probe_read_kernel);
+	emit_copy(p, memory, R1, R2, R3, false);
 	if (fault != NO_FAULT)
 		emit_jump_if(p, R0, BPF_JNE, 0, fault);
 	emit_restore(p, R0, SLOT_SCRATCH);
@@ -41,25 +49,26 @@ void emit_failed_read(struct program *p)
 	emit_set(p, R0, 0);
 }
 
-void emit_read_value(struct program *p, enum memory memory, u32 size, label fault)
+void emit_read_value(struct program *p, enum memory memory, enum reg address, u32 size, label fault)
 {
 	if (fault != NO_FAULT) {
-		emit_read(p, memory, size, fault);
+		emit_read(p, memory, address, size, fault);
 		return;
 	}
 
 	label failed = label_new(p), done = label_new(p);
 
-	emit_read(p, memory, size, failed);
+	emit_read(p, memory, address, size, failed);
 	emit_jump(p, done);
 	label_place(p, failed);
 	emit_failed_read(p);
 	label_place(p, done);
 }
 
-void emit_read_string(struct program *p, enum memory memory)
+void emit_read_string(struct program *p, enum memory memory, enum reg to, enum reg size,
+		      enum reg from)
 {
-	call_reader(p, memory, BPF_FUNC_probe_read_user_str, BPF_FUNC_probe_read_kernel_str);
+	emit_copy(p, memory, to, size, from, true);
 }
 
 static void add_constant(struct program *p, enum reg reg, s64 addend)
@@ -74,7 +83,7 @@ static void add_constant(struct program *p, enum reg reg, s64 addend)
 static void fetch_context_address(struct program *p)
 {
 	emit_slot_address(p, R3, SLOT_CONTEXT);
-	emit_read(p, MEMORY_KERNEL, sizeof(u64), NO_FAULT);
+	emit_read(p, MEMORY_KERNEL, R3, sizeof(u64), NO_FAULT);
 }
 
 static void fetch_from_memory(struct program *p, struct value_location location, label fault)
@@ -87,7 +96,7 @@ static void fetch_from_memory(struct program *p, struct value_location location,
 		emit_alu_reg(p, R3, BPF_ADD, R2);
 	}
 	add_constant(p, R3, location.addend);
-	emit_read_value(p, p->site->hook == HOOK_UPROBE ? MEMORY_USER : MEMORY_KERNEL,
+	emit_read_value(p, p->site->hook == HOOK_UPROBE ? MEMORY_USER : MEMORY_KERNEL, R3,
 			location.size, fault);
 }
 
@@ -202,10 +211,14 @@ void emit_frame(struct program *p, const struct probe *probe)
 		return;
 	}
 	emit_value(p, probe, VALUE_STACK_TOP, NO_FAULT);
-	emit_move(p, R2, R0);
-	/* In a user probe the frame is a register, and fetching it leaves R2 alone. */
+
+	enum slot top = program_add_slots(p, 1);
+
+	emit_save(p, top, R0);
 	emit_value(p, probe, VALUE_FRAME, NO_FAULT);
-	emit_alu_reg(p, R0, BPF_SUB, R2);
+	emit_restore(p, R1, top);
+	emit_alu_reg(p, R0, BPF_SUB, R1);
+	p->slot_count--;
 	emit_extend(p, R0, sizeof(u32), false);
 }
 

@@ -13,14 +13,17 @@ enum memory {
 	MEMORY_EITHER, /* the address tells */
 };
 
-/* R0 = the SIZE bytes at the address in R3, zero-extended. */
-void emit_read(struct program *p, enum memory memory, u32 size, label fault);
+/* R0 = the SIZE bytes at ADDRESS, zero-extended. */
+void emit_read(struct program *p, enum memory memory, enum reg address, u32 size, label fault);
 /* The same for a value that the user asked for: without FAULT, a failure is counted. */
-void emit_read_value(struct program *p, enum memory memory, u32 size, label fault);
+void emit_read_value(struct program *p, enum memory memory, enum reg address, u32 size,
+		     label fault);
 /* Counts a read that failed, and sets R0 = 0. */
 void emit_failed_read(struct program *p);
-/* Calls the helper that copies a string of less than R2 bytes from R3 to R1. */
-void emit_read_string(struct program *p, enum memory memory);
+/* Copies a string of less than SIZE bytes. Only TO may be R1, and FROM is not R2. R0 = the helper's
+ * result. */
+void emit_read_string(struct program *p, enum memory memory, enum reg to, enum reg size,
+		      enum reg from);
 
 /* R0 = the value of that name at the program's site: a number, or an array's address. */
 void emit_value(struct program *p, const struct probe *probe, const char *name, label fault);

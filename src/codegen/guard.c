@@ -38,55 +38,57 @@ void emit_period_guard(struct program *p, const struct stream_writer *writer, u6
 	emit_jump_if(p, R0, BPF_JNE, 0, skipped);
 }
 
-void emit_bit_test(struct program *p, const struct area *area, u32 offset, u32 bits, label clear)
+/* Tests bit INDEX, modulo BITS, of the set at OFFSET in AREA. Clobbers only R1 and R2. */
+static void emit_bit_test(struct program *p, enum reg index, const struct area *area, u32 offset,
+			  u32 bits, label clear)
 {
-	emit_move(p, R2, R0);
+	emit_move(p, R2, index);
 	emit_alu(p, R2, BPF_RSH, 3);
 	emit_alu(p, R2, BPF_AND, (s32)bits / 8 - 1);
 	emit_area(p, R1, area, offset);
 	emit_alu_reg(p, R1, BPF_ADD, R2);
 	emit_load(p, R1, R1, 0, 1);
-	emit_move(p, R2, R0);
+	emit_move(p, R2, index);
 	emit_alu(p, R2, BPF_AND, 7);
 	emit_alu_reg(p, R1, BPF_RSH, R2);
 	emit_alu(p, R1, BPF_AND, 1);
 	emit_jump_if(p, R1, BPF_JEQ, 0, clear);
 }
 
-static void guard_membership(struct program *p, bool no_inherit, label outside)
+static void guard_membership(struct program *p, enum reg tid, bool no_inherit, label outside)
 {
-	emit_bit_test(p, &p->runtime->shared,
+	emit_bit_test(p, tid, &p->runtime->shared,
 		      no_inherit ? offsetof(struct run_state, not_descendants)
 				 : offsetof(struct run_state, in_scope),
 		      TASK_IDS, outside);
 }
 
-/* R0 is a process id. Until its exec, the command's process is still weir. */
-static void guard_against_recorder(struct program *p, label outside)
+/* Until its exec, the command's process is still weir. */
+static void guard_against_recorder(struct program *p, enum reg process, label outside)
 {
 	const struct scope *scope = p->runtime->scope;
 
-	emit_jump_if(p, R0, BPF_JEQ, (s32)p->runtime->own_pid, outside);
+	emit_jump_if(p, process, BPF_JEQ, (s32)p->runtime->own_pid, outside);
 	vector_each(pid, &scope->spared->processes)
-		emit_jump_if(p, R0, BPF_JEQ, (s32)*pid, outside);
+		emit_jump_if(p, process, BPF_JEQ, (s32)*pid, outside);
 	if (scope_leaves_out_families(scope)) {
 		label unrelated = label_new(p);
 
-		emit_bit_test(p, &p->runtime->shared, offsetof(struct run_state, left_out),
+		emit_bit_test(p, process, &p->runtime->shared, offsetof(struct run_state, left_out),
 			      TASK_IDS, unrelated);
 		emit_jump(p, outside);
 		label_place(p, unrelated);
 	}
 	emit_state(p, R1, command_tid);
 	emit_load(p, R1, R1, 0, sizeof(u32));
-	emit_jump_if_reg(p, R0, BPF_JEQ, R1, outside);
+	emit_jump_if_reg(p, process, BPF_JEQ, R1, outside);
 }
 
-/* R0 holds a user id in its low half. */
-static void guard_uid(struct program *p, label outside)
+/* Only the low half of UID counts. */
+static void guard_uid(struct program *p, enum reg uid, label outside)
 {
-	emit_extend(p, R0, sizeof(u32), true);
-	emit_jump_if(p, R0, BPF_JNE, (s32)p->runtime->scope->uid, outside);
+	emit_extend(p, uid, sizeof(u32), true);
+	emit_jump_if(p, uid, BPF_JNE, (s32)p->runtime->scope->uid, outside);
 }
 
 void emit_scope_guard(struct program *p, const struct terms *terms, label outside)
@@ -99,20 +101,20 @@ void emit_scope_guard(struct program *p, const struct terms *terms, label outsid
 	if (unscoped || scope->kind == SCOPE_MACHINE) {
 		emit_current_ids(p);
 		emit_alu(p, R0, BPF_RSH, 32);
-		guard_against_recorder(p, outside);
+		guard_against_recorder(p, R0, outside);
 	} else {
 		emit_current_tid(p);
-		guard_membership(p, terms && terms->no_inherit, outside);
+		guard_membership(p, R0, terms && terms->no_inherit, outside);
 	}
 	if (unscoped)
 		return;
 	if (scope->has_cpus) {
 		emit_call(p, BPF_FUNC_get_smp_processor_id);
-		emit_bit_test(p, &runtime->cpus, 0, CPUS_MAX, outside);
+		emit_bit_test(p, R0, &runtime->cpus, 0, CPUS_MAX, outside);
 	}
 	if (scope->has_uid) {
 		emit_call(p, BPF_FUNC_get_current_uid_gid);
-		guard_uid(p, outside);
+		guard_uid(p, R0, outside);
 	}
 	if (scope->cgroup) {
 		emit_map(p, R1, runtime->cgroup_map);
@@ -158,17 +160,17 @@ void emit_task_guard(struct program *p, enum slot task, label outside)
 	emit_running_guard(p, outside);
 	emit_restore(p, R1, task);
 	if (scope->kind == SCOPE_MACHINE) {
-		emit_task_pid(p);
-		guard_against_recorder(p, outside);
+		emit_task_pid(p, R1);
+		guard_against_recorder(p, R0, outside);
 	} else {
-		emit_task_tid(p);
-		guard_membership(p, false, outside);
+		emit_task_tid(p, R1);
+		guard_membership(p, R0, false, outside);
 	}
 	if (scope->has_uid) {
 		emit_restore(p, R0, task);
 		emit_peek(p, R0, program_offset(p, "task_struct", "cred"), 8);
 		emit_peek(p, R0, program_offset(p, "cred", "uid"), sizeof(u32));
-		guard_uid(p, outside);
+		guard_uid(p, R0, outside);
 	}
 	if (scope->cgroup)
 		guard_task_cgroup(p, task, outside);

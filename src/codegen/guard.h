@@ -20,6 +20,3 @@ void emit_own_gate_guard(struct program *p, u32 index, label closed);
 /* Lets every PERIOD-th hit of WRITER through, counted over all CPUs; with 0 or 1, every one. */
 void emit_period_guard(struct program *p, const struct stream_writer *writer, u64 period,
 		       label skipped);
-
-/* Tests bit R0, modulo BITS, of the set at OFFSET in AREA. Clobbers only R1 and R2. */
-void emit_bit_test(struct program *p, const struct area *area, u32 offset, u32 bits, label clear);

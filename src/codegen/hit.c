@@ -19,6 +19,7 @@ static bool has_dynamic_fields(const struct format *format)
 /* The kernel refuses a load that reaches beyond a tracepoint's last field. */
 static void copy_fixed_part(struct program *p, u32 end)
 {
+	emit_restore(p, R0, SLOT_RECORD);
 	emit_restore(p, R1, SLOT_CONTEXT);
 	for (u32 offset = FORMAT_PREFIX, size = sizeof(u64); offset < end; offset += size) {
 		while (offset + size > end)
@@ -28,29 +29,29 @@ static void copy_fixed_part(struct program *p, u32 end)
 	}
 }
 
-/* R2 = how far this hit's dynamic fields reach beyond its fixed part. */
+/* R0 = how far this hit's dynamic fields reach beyond its fixed part. */
 static void measure_dynamic_part(struct program *p, const struct format *format)
 {
 	emit_restore(p, R1, SLOT_CONTEXT);
-	emit_set(p, R2, format->size);
+	emit_set(p, R0, format->size);
 	vector_each(field, &format->fields) {
 		if (field->place == FIELD_INLINE)
 			continue;
 
-		/* R2 += max(end - R2, 0), with no branch for the verifier to multiply. */
+		/* R0 += max(end - R0, 0), with no branch for the verifier to multiply. */
 		emit_load(p, R3, R1, field->offset, sizeof(u16));
 		emit_load(p, R4, R1, field->offset + sizeof(u16), sizeof(u16));
 		emit_alu_reg(p, R3, BPF_ADD, R4);
 		if (field->place == FIELD_REL_LOC)
 			emit_alu(p, R3, BPF_ADD, field->offset + sizeof(u32));
-		emit_move(p, R4, R2);
+		emit_move(p, R4, R0);
 		emit_alu_reg(p, R4, BPF_SUB, R3);
-		emit_alu_reg(p, R3, BPF_SUB, R2);
+		emit_alu_reg(p, R3, BPF_SUB, R0);
 		emit_alu(p, R4, BPF_ARSH, 63);
 		emit_alu_reg(p, R3, BPF_AND, R4);
-		emit_alu_reg(p, R2, BPF_ADD, R3);
+		emit_alu_reg(p, R0, BPF_ADD, R3);
 	}
-	emit_alu(p, R2, BPF_SUB, (s32)format->size);
+	emit_alu(p, R0, BPF_SUB, (s32)format->size);
 }
 
 /* Fills the bytes by which LAYOUT is longer than the probe's own format, of OWN_SIZE. */
@@ -103,12 +104,12 @@ static void record_dynamic_hit(struct program *p, const struct format *own,
 	copy_fixed_part(p, own->size);
 	fill_added_fields(p, layout, own->size);
 	measure_dynamic_part(p, own);
-	emit_jump_if(p, R2, BPF_JGT, (s32)room, too_large);
-	emit_save(p, SLOT_SCRATCH, R2);
+	emit_jump_if(p, R0, BPF_JGT, (s32)room, too_large);
+	emit_save(p, SLOT_SCRATCH, R0);
 	copy_dynamic_part(p, own, layout->format->size - own->size);
 	emit_restore(p, R0, SLOT_SCRATCH);
 	emit_alu(p, R0, BPF_ADD, (s32)fixed);
-	emit_record_close_short(p, writer, fixed + room);
+	emit_record_close_short(p, writer, R0, fixed + room);
 	emit_jump(p, done);
 
 	label_place(p, too_large);
@@ -121,6 +122,7 @@ static void clear_padding(struct program *p, const struct format *format)
 {
 	u32 cleared = 0;
 
+	emit_restore(p, R0, SLOT_RECORD);
 	vector_each(field, &format->fields) {
 		u32 word = field->offset / sizeof(u64) * sizeof(u64);
 
@@ -160,7 +162,6 @@ static void fetch_fields(struct program *p, const struct probe *probe)
 
 void emit_hit_fields(struct program *p, const struct probe *probe)
 {
-	emit_restore(p, R0, SLOT_RECORD);
 	if (p->site->hook == HOOK_TRACEPOINT)
 		copy_fixed_part(p, probe->format->size);
 	else

@@ -3,14 +3,15 @@
 #include "codegen/task.h"
 #include "codegen/text.h"
 
-/* R0 = the left operand, R1 = the right. */
-static void emit_operands(struct program *p, const struct expression *binary, label fault)
+/* R0 = the left operand, TO = the right. */
+static void emit_operands(struct program *p, const struct expression *binary, enum reg to,
+			  label fault)
 {
 	const struct expression *right = binary->operands[1];
 
 	emit_number(p, binary->operands[0], fault);
 	if (right->operation == OP_CONSTANT) {
-		emit_set(p, R1, right->number);
+		emit_set(p, to, right->number);
 		return;
 	}
 
@@ -18,7 +19,7 @@ static void emit_operands(struct program *p, const struct expression *binary, la
 
 	emit_save(p, left, R0);
 	emit_number(p, right, fault);
-	emit_move(p, R1, R0);
+	emit_move(p, to, R0);
 	emit_restore(p, R0, left);
 	p->slot_count--;
 }
@@ -80,7 +81,7 @@ static void branch(struct program *p, const struct expression *test, bool when, 
 	} else if (expression_is_string(test->operands[0])) {
 		branch_on_strings(p, test, when, target);
 	} else {
-		emit_operands(p, test, fault);
+		emit_operands(p, test, R1, fault);
 		emit_jump_if_reg(p, R0, jump_for(test, when), R1, target);
 	}
 }
@@ -137,7 +138,7 @@ static void emit_arithmetic(struct program *p, const struct expression *binary, 
 	};
 	u8 operation = operations[binary->operation];
 
-	emit_operands(p, binary, fault);
+	emit_operands(p, binary, R1, fault);
 	if (binary->is_signed && (operation == BPF_DIV || operation == BPF_MOD))
 		divide_signed(p, operation);
 	else
@@ -154,8 +155,7 @@ static void emit_memory(struct program *p, const struct expression *object, labe
 	emit_alu(p, R0, BPF_ADD, (s32)object->number);
 	if (!type_is_number(type))
 		return;
-	emit_move(p, R3, R0);
-	emit_read_value(p, memory_of(object->operands[0]),
+	emit_read_value(p, memory_of(object->operands[0]), R0,
 			ROUND_UP(object->bit_offset + bits, 8) / 8, fault);
 	if (bits < 64 && (object->bit_size || type->is_signed)) {
 		emit_alu(p, R0, BPF_LSH, (s32)(64 - bits - object->bit_offset));

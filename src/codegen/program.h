@@ -3,7 +3,9 @@
  *
  * Code that may be spliced into a scriptlet, which is all of codegen/ unless it says otherwise,
  * uses R0 to R5 and the four named slots, and leaves R6 to R9 alone. Any function here may clobber
- * R0 to R5 and SLOT_SCRATCH. Four slots are the 32 bytes of stack that a scriptlet gives up.
+ * R0 to R5 and SLOT_SCRATCH, unless it names fewer. It reads no register but those that its
+ * parameters name, and leaves a result in R0 or in one that they name. A stub's expander gets R1 to
+ * R5 as a helper would. Four slots are the 32 bytes of stack that a scriptlet gives up.
  *
  * Emitting cannot fail: the first fault is kept and program_load() returns it.
  */

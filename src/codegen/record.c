@@ -44,21 +44,22 @@ void emit_doorbell(struct program *p)
 	emit_call(p, BPF_FUNC_ringbuf_output);
 }
 
-/* Publishes the record in R1, and leaves its position in R2. */
-static void emit_seal(struct program *p, u16 stream)
+/* Publishes RECORD, and leaves its position in R0. Clobbers only R3 beside. */
+static void emit_seal(struct program *p, enum reg record, u16 stream)
 {
-	emit_store_value(p, R1, MEMBER(struct record, stream), stream);
-	emit_load(p, R2, R1, MEMBER(struct record, seal));
+	emit_store_value(p, record, MEMBER(struct record, stream), stream);
+	emit_load(p, R0, record, MEMBER(struct record, seal));
 	emit_set(p, R3, p->runtime->secret);
-	emit_alu_reg(p, R3, BPF_XOR, R2);
+	emit_alu_reg(p, R3, BPF_XOR, R0);
 #if defined(__x86_64__)
-	emit_store(p, R1, MEMBER(struct record, seal), R3); /* stores are seen in order */
+	emit_store(p, record, MEMBER(struct record, seal), R3); /* stores are seen in order */
 #else
-	emit_atomic(p, R1, MEMBER(struct record, seal), BPF_XCHG, R3);
+	emit_atomic(p, record, MEMBER(struct record, seal), BPF_XCHG, R3);
 #endif
 }
 
-/* One attempt on the ring in SLOT_SCRATCH. At CLAIMED, R1 is the record; else it falls through. */
+/* One attempt on the ring in SLOT_SCRATCH. At CLAIMED, SLOT_RECORD is set; else it falls through.
+ */
 static void emit_claim(struct program *p, const struct ring_set *ring_set, s32 span, label claimed,
 		       label full)
 {
@@ -91,7 +92,7 @@ static void emit_claim(struct program *p, const struct ring_set *ring_set, s32 s
 	emit_load(p, R3, R1, MEMBER(struct record, seal));
 	emit_alu(p, R3, BPF_ADD, span);
 	emit_jump_if_reg(p, R2, BPF_JEQ, R3, claimed);
-	emit_seal(p, STREAM_CANCELLED);
+	emit_seal(p, R1, STREAM_CANCELLED);
 	label_place(p, retry);
 }
 
@@ -198,9 +199,9 @@ static void emit_hand_over(struct program *p, const struct ring_set *ring_set, u
 
 	emit_restore(p, R1, SLOT_RECORD);
 	emit_load(p, R4, R1, MEMBER(struct record, span));
-	emit_seal(p, stream);
-	emit_alu_reg(p, R4, BPF_ADD, R2);
-	emit_alu_reg(p, R4, BPF_XOR, R2);
+	emit_seal(p, R1, stream);
+	emit_alu_reg(p, R4, BPF_ADD, R0);
+	emit_alu_reg(p, R4, BPF_XOR, R0);
 	emit_jump_if(p, R4, BPF_JLT,
 		     (s32)MIN(ring_set->ring_size / WAKE_UPS_PER_LAP, WAKE_UP_BYTES), done);
 	emit_doorbell(p);
@@ -227,10 +228,12 @@ void emit_record_close(struct program *p, const struct stream_writer *writer, u3
 	emit_finish(p, writer, payload_max, false);
 }
 
-void emit_record_close_short(struct program *p, const struct stream_writer *writer, u32 payload_max)
+void emit_record_close_short(struct program *p, const struct stream_writer *writer, enum reg size,
+			     u32 payload_max)
 {
 	label fits = label_new(p);
 
+	emit_move(p, R0, size);
 	emit_jump_if(p, R0, BPF_JLE, (s32)payload_max, fits);
 	emit_set(p, R0, payload_max);
 	label_place(p, fits);

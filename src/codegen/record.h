@@ -19,8 +19,9 @@ void emit_record_open(struct program *p, const struct stream_writer *writer, u32
 
 /* Adds the stacks that WRITER asks for and hands the record over, with all of its payload. */
 void emit_record_close(struct program *p, const struct stream_writer *writer, u32 payload_max);
-/* The same with only the first R0 bytes of payload. The rest of the room goes back to the ring. */
-void emit_record_close_short(struct program *p, const struct stream_writer *writer,
+/* The same with only the first SIZE bytes of payload. The rest of the room goes back to the ring.
+ */
+void emit_record_close_short(struct program *p, const struct stream_writer *writer, enum reg size,
 			     u32 payload_max);
 
 /* Gives the record up without counting it. */

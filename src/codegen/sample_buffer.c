@@ -18,7 +18,7 @@ struct sample_buffer {
 
 struct error *sample_buffers_init(struct area *sample_buffers, const struct runtime *runtime)
 {
-	return area_init(sample_buffers, "stashes",
+	return area_init(sample_buffers, "weir_samples",
 			 (SAMPLE_BUFFER_COUNT + 1) * sizeof(struct sample_buffer),
 			 runtime->cpu_count);
 }
@@ -36,34 +36,37 @@ struct format *sample_buffer_format(const struct format *hit)
 	return format;
 }
 
-/* At FOUND, R4 is the sample buffer that this run holds. Else R4 is the empty one and R2 the
- * holder. */
+/*
+ * At FOUND, BUFFER is the one that this run holds. Else it is the empty one, HOLDER is this run's
+ * mark, and SLOT_SCRATCH points to the first.
+ */
 static void emit_search(struct program *p, const struct area *sample_buffers,
-			const struct stream_writer *writer, label found, label missing)
+			const struct stream_writer *writer, enum reg buffer, enum reg holder,
+			label found, label missing)
 {
 	emit_cpu_area(p, sample_buffers, missing);
 	emit_save(p, SLOT_SCRATCH, R0);
 	emit_call(p, BPF_FUNC_get_current_pid_tgid);
 	emit_extend(p, R0, sizeof(u32), false);
-	emit_set(p, R2, (writer->stream->index + 1ULL) << 32);
-	emit_alu_reg(p, R2, BPF_OR, R0);
-	emit_restore(p, R4, SLOT_SCRATCH);
+	emit_set(p, holder, (writer->stream->index + 1ULL) << 32);
+	emit_alu_reg(p, holder, BPF_OR, R0);
+	emit_restore(p, buffer, SLOT_SCRATCH);
 	for (int i = 0; i < SAMPLE_BUFFER_COUNT; i++) {
-		emit_load(p, R0, R4, MEMBER(struct sample_buffer, holder));
-		emit_jump_if_reg(p, R0, BPF_JEQ, R2, found);
-		emit_alu(p, R4, BPF_ADD, sizeof(struct sample_buffer));
+		emit_load(p, R0, buffer, MEMBER(struct sample_buffer, holder));
+		emit_jump_if_reg(p, R0, BPF_JEQ, holder, found);
+		emit_alu(p, buffer, BPF_ADD, sizeof(struct sample_buffer));
 	}
 }
 
 void emit_sample_buffer_append(struct program *p, const struct area *sample_buffers,
-			       const struct stream_writer *writer)
+			       const struct stream_writer *writer, enum reg data, enum reg size)
 {
 	label found = label_new(p), full = label_new(p), done = label_new(p);
 
-	emit_save(p, SLOT_ARGUMENT, R1);
-	emit_extend(p, R2, sizeof(int), false);
-	emit_save(p, SLOT_RECORD, R2);
-	emit_search(p, sample_buffers, writer, found, full);
+	emit_save(p, SLOT_ARGUMENT, data);
+	emit_extend(p, size, sizeof(int), false);
+	emit_save(p, SLOT_RECORD, size);
+	emit_search(p, sample_buffers, writer, R4, R2, found, full);
 	emit_restore(p, R4, SLOT_SCRATCH);
 	for (int i = 0; i < SAMPLE_BUFFER_COUNT; i++) {
 		emit_set(p, R0, 0);
@@ -93,16 +96,15 @@ void emit_sample_buffer_append(struct program *p, const struct area *sample_buff
 }
 
 void emit_sample_buffer_find(struct program *p, const struct area *sample_buffers,
-			     const struct stream_writer *writer)
+			     const struct stream_writer *writer, enum reg buffer)
 {
 	label found = label_new(p), missing = label_new(p);
 
-	emit_search(p, sample_buffers, writer, found, missing);
+	emit_search(p, sample_buffers, writer, buffer, R2, found, missing);
 	emit_jump(p, found);
 	label_place(p, missing);
 	emit_return(p);
 	label_place(p, found);
-	emit_move(p, R7, R4);
 }
 
 static u32 locator_base(const struct field *field)
@@ -110,36 +112,39 @@ static u32 locator_base(const struct field *field)
 	return field->place == FIELD_REL_LOC ? field->offset + sizeof(u32) : 0;
 }
 
-/* Gives FIELD the R8 bytes at R3, and puts them at offset R9 of the open record's format. */
-static void emit_append(struct program *p, const struct field *field)
+/* Gives FIELD the SIZE bytes at FROM, puts them at offset END of the record's format, and moves
+ * END. */
+static void emit_append(struct program *p, const struct field *field, enum reg from, enum reg size,
+			enum reg end)
 {
-	emit_clamp(p, R8, SAMPLE_BUFFER_DATA_MAX);
+	emit_move(p, R3, from);
+	emit_clamp(p, size, SAMPLE_BUFFER_DATA_MAX);
 	emit_restore(p, R1, SLOT_RECORD);
-	emit_move(p, R2, R8);
+	emit_move(p, R2, size);
 	emit_alu(p, R2, BPF_LSH, 16);
-	emit_alu_reg(p, R2, BPF_ADD, R9);
+	emit_alu_reg(p, R2, BPF_ADD, end);
 	emit_alu(p, R2, BPF_SUB, (s32)locator_base(field));
 	emit_store(p, R1, RECORD_FIELD(field->offset), sizeof(u32), R2);
 	emit_alu(p, R1, BPF_ADD, RECORD_FIELD(0));
-	emit_alu_reg(p, R1, BPF_ADD, R9);
-	emit_move(p, R2, R8);
+	emit_alu_reg(p, R1, BPF_ADD, end);
+	emit_move(p, R2, size);
 	emit_call(p, BPF_FUNC_probe_read_kernel);
-	emit_alu_reg(p, R9, BPF_ADD, R8);
+	emit_alu_reg(p, end, BPF_ADD, size);
 }
 
-/* R3 and R8 = where a tracepoint has the bytes of a dynamic field, and how many. */
-static void emit_find_dynamic(struct program *p, const struct field *field)
+/* R0 = where a tracepoint has the bytes of a dynamic field, and SIZE = how many. */
+static void emit_find_dynamic(struct program *p, const struct field *field, enum reg size)
 {
-	emit_restore(p, R3, SLOT_CONTEXT);
-	emit_load(p, R1, R3, (s32)field->offset, sizeof(u16));
-	emit_load(p, R8, R3, (s32)(field->offset + sizeof(u16)), sizeof(u16));
+	emit_restore(p, R0, SLOT_CONTEXT);
+	emit_load(p, R1, R0, (s32)field->offset, sizeof(u16));
+	emit_load(p, size, R0, (s32)(field->offset + sizeof(u16)), sizeof(u16));
 	emit_alu(p, R1, BPF_ADD, (s32)locator_base(field));
-	emit_alu_reg(p, R3, BPF_ADD, R1);
+	emit_alu_reg(p, R0, BPF_ADD, R1);
 }
 
 /* The new field takes the place where a tracepoint's own dynamic data begins, so that is moved. */
 void emit_buffered_hit(struct program *p, const struct probe *probe,
-		       const struct stream_writer *writer)
+		       const struct stream_writer *writer, enum reg buffer)
 {
 	const struct format *format = writer->stream->format;
 	u32 end = format->size;
@@ -152,20 +157,20 @@ void emit_buffered_hit(struct program *p, const struct probe *probe,
 	emit_set(p, R9, format->size);
 	vector_each(field, &probe->format->fields) {
 		if (field->place != FIELD_INLINE) {
-			emit_find_dynamic(p, field);
-			emit_append(p, field);
+			emit_find_dynamic(p, field, R8);
+			emit_append(p, field, R0, R8, R9);
 		}
 	}
-	emit_address(p, R3, R7, offsetof(struct sample_buffer, data));
-	emit_load(p, R8, R7, MEMBER(struct sample_buffer, size));
-	emit_append(p, vector_last(&format->fields));
+	emit_address(p, R3, buffer, offsetof(struct sample_buffer, data));
+	emit_load(p, R8, buffer, MEMBER(struct sample_buffer, size));
+	emit_append(p, vector_last(&format->fields), R3, R8, R9);
 	emit_address(p, R0, R9, -FORMAT_PREFIX);
-	emit_record_close_short(p, writer, end - FORMAT_PREFIX);
+	emit_record_close_short(p, writer, R0, end - FORMAT_PREFIX);
 	label_place(p, lost);
 }
 
-void emit_sample_buffer_release(struct program *p)
+void emit_sample_buffer_release(struct program *p, enum reg buffer)
 {
-	emit_store_value(p, R7, MEMBER(struct sample_buffer, size), 0);
-	emit_store_value(p, R7, MEMBER(struct sample_buffer, holder), 0);
+	emit_store_value(p, buffer, MEMBER(struct sample_buffer, size), 0);
+	emit_store_value(p, buffer, MEMBER(struct sample_buffer, holder), 0);
 }

@@ -14,13 +14,14 @@ struct error *sample_buffers_init(struct area *sample_buffers, const struct runt
 /* A copy of a hit's format with a last field for the data. */
 struct format *sample_buffer_format(const struct format *hit);
 
-/* Appends the R2 bytes at R1 for the hit that would go to WRITER. R0 = 0 or a negative errno. */
+/* Appends the SIZE bytes at DATA for the hit that would go to WRITER. R0 = 0 or a negative errno.
+ */
 void emit_sample_buffer_append(struct program *p, const struct area *sample_buffers,
-			       const struct stream_writer *writer);
+			       const struct stream_writer *writer, enum reg data, enum reg size);
 
-/* These end a program. The first puts the sample buffer in R7 for the others. */
+/* These end a program, so they may use R6 to R9. The first sets BUFFER, one of R6 and R7. */
 void emit_sample_buffer_find(struct program *p, const struct area *sample_buffers,
-			     const struct stream_writer *writer);
+			     const struct stream_writer *writer, enum reg buffer);
 void emit_buffered_hit(struct program *p, const struct probe *probe,
-		       const struct stream_writer *writer);
-void emit_sample_buffer_release(struct program *p);
+		       const struct stream_writer *writer, enum reg buffer);
+void emit_sample_buffer_release(struct program *p, enum reg buffer);

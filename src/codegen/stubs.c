@@ -106,7 +106,8 @@ static void expand_histogram(struct program *p, const struct expansion *expansio
 static void expand_output_sample(struct program *p, const struct expansion *expansion)
 {
 	if (expansion->hits)
-		emit_sample_buffer_append(p, &expansion->wiring->sample_buffers, expansion->hits);
+		emit_sample_buffer_append(p, &expansion->wiring->sample_buffers, expansion->hits,
+					  R1, R2);
 	else
 		emit_set(p, R0, -ENOENT);
 }
@@ -134,9 +135,10 @@ static void expand_trace_data(struct program *p, const struct expansion *expansi
 	label_place(p, done);
 }
 
-/* Copies from R3 to the part [START, START + SIZE) of the buffer that the caller asked for. */
-static void emit_info_part(struct program *p, s32 start, s32 size, label done)
+/* Copies to the part [START, START + SIZE) of the buffer that the caller asked for. */
+static void emit_info_part(struct program *p, enum reg from, s32 start, s32 size, label done)
 {
+	emit_move(p, R3, from);
 	emit_restore(p, R2, SLOT_RECORD);
 	emit_jump_if(p, R2, BPF_JSLE, start, done);
 	emit_alu(p, R2, BPF_SUB, start);
@@ -157,10 +159,10 @@ static void expand_task_info(struct program *p, const struct expansion *expansio
 	emit_alu(p, R0, BPF_RSH, 32);
 	emit_save(p, SLOT_SCRATCH, R0);
 	emit_slot_address(p, R3, SLOT_SCRATCH);
-	emit_info_part(p, 0, sizeof(u32), done);
+	emit_info_part(p, R3, 0, sizeof(u32), done);
 	emit_call(p, BPF_FUNC_get_current_task);
 	emit_address(p, R3, R0, program_offset(p, "task_struct", "comm"));
-	emit_info_part(p, sizeof(u32), COMM_SIZE, done);
+	emit_info_part(p, R3, sizeof(u32), COMM_SIZE, done);
 	label_place(p, done);
 	emit_set(p, R0, 0);
 }
@@ -285,7 +287,7 @@ static bool emit_for_map(struct program *p, const struct expansion *expansion, u
 		emit_channel_write(p, map->sender, R2, R3, &call->arguments[2],
 				   wiring->largest_value);
 	} else {
-		emit_channel_reserve(p, map->sender, index, &call->arguments[1],
+		emit_channel_reserve(p, map->sender, index, R2, &call->arguments[1],
 				     &wiring->discard_buffer);
 	}
 	return true;

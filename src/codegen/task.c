@@ -73,15 +73,15 @@ static void emit_current_struct_pid(struct program *p, bool of_process)
 	emit_load(p, R0, R0, program_offset(p, "task_struct", "thread_pid"), 8);
 }
 
-/* R0 is a struct pid that is deep enough to have an id on the recorder's level. */
-static void guard_namespace(struct program *p, label unseen)
+/* PID is a struct pid that is deep enough to have an id on the recorder's level. */
+static void guard_namespace(struct program *p, enum reg pid, label unseen)
 {
-	emit_peek(p, R0, upid_offset(p, p->runtime->pid_level, "ns"), 8);
+	emit_peek(p, pid, upid_offset(p, p->runtime->pid_level, "ns"), 8);
 	emit_set(p, R1, p->runtime->pid_namespace);
 	emit_jump_if_reg(p, R0, BPF_JNE, R1, unseen);
 }
 
-/* The common end of two paths: one with an id in R0, and UNSEEN. */
+/* Gives the path from UNSEEN the result 0, and joins it to this one. */
 static void join_unseen(struct program *p, label unseen)
 {
 	label done = label_new(p);
@@ -120,7 +120,7 @@ static void emit_current(struct program *p, u32 count)
 	emit_current_struct_pid(p, false);
 	emit_load(p, R1, R0, program_offset(p, "pid", "level"), sizeof(u32));
 	emit_jump_if(p, R1, BPF_JLT, (s32)level, unseen);
-	guard_namespace(p, unseen);
+	guard_namespace(p, R0, unseen);
 	for (u32 half = 0; half < count; half++) {
 		emit_current_struct_pid(p, half);
 		emit_address(p, R3, R0, upid_offset(p, level, "nr"));
@@ -142,32 +142,31 @@ void emit_current_tid(struct program *p)
 	emit_current(p, 1);
 }
 
-void emit_task_tid(struct program *p)
+void emit_task_tid(struct program *p, enum reg task)
 {
 	u32 level = p->runtime->pid_level;
 
 	if (!level) {
-		emit_peek(p, R1, program_offset(p, "task_struct", "pid"), sizeof(u32));
+		emit_peek(p, task, program_offset(p, "task_struct", "pid"), sizeof(u32));
 		return;
 	}
 
 	enum slot pid = program_add_slots(p, 1);
 	label unseen = label_new(p);
 
-	emit_peek(p, R1, program_offset(p, "task_struct", "thread_pid"), 8);
+	emit_peek(p, task, program_offset(p, "task_struct", "thread_pid"), 8);
 	emit_save(p, pid, R0);
 	emit_peek(p, R0, program_offset(p, "pid", "level"), sizeof(u32));
 	emit_jump_if(p, R0, BPF_JLT, (s32)level, unseen);
 	emit_restore(p, R0, pid);
-	guard_namespace(p, unseen);
+	guard_namespace(p, R0, unseen);
 	emit_restore(p, R0, pid);
 	emit_peek(p, R0, upid_offset(p, level, "nr"), sizeof(u32));
 	join_unseen(p, unseen);
 }
 
-void emit_task_pid(struct program *p)
+void emit_task_pid(struct program *p, enum reg task)
 {
-	emit_peek(p, R1, program_offset(p, "task_struct", "group_leader"), 8);
-	emit_move(p, R1, R0);
-	emit_task_tid(p);
+	emit_peek(p, task, program_offset(p, "task_struct", "group_leader"), 8);
+	emit_task_tid(p, R0);
 }

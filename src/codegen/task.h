@@ -11,6 +11,6 @@ void emit_current_ids(struct program *p);
 /* The same where only the low half is wanted: the high half is undefined. */
 void emit_current_tid(struct program *p);
 
-/* R0 = the id of the task_struct in R1, which may be any number. These add a slot. */
-void emit_task_tid(struct program *p);
-void emit_task_pid(struct program *p);
+/* R0 = the id of the task_struct in TASK, which may be any number. These add a slot. */
+void emit_task_tid(struct program *p, enum reg task);
+void emit_task_pid(struct program *p, enum reg task);

@@ -79,7 +79,7 @@ static void copy_from_memory(struct program *p, const struct expression *string,
 	emit_restore(p, R1, room.pointer);
 	emit_alu(p, R1, BPF_ADD, room.offset);
 	emit_restore(p, R3, address);
-	emit_read_string(p, memory_of(source));
+	emit_read_string(p, memory_of(source), R1, R2, R3);
 	emit_jump_if(p, R0, BPF_JSGE, 0, was_read);
 	emit_failed_read(p);
 	if (room.marks_cut && room.size >= sizeof(UNREADABLE_MARK))
@@ -93,7 +93,7 @@ static void copy_from_memory(struct program *p, const struct expression *string,
 		emit_jump_if(p, R0, BPF_JLT, (s32)room.size, whole);
 		emit_restore(p, R3, address);
 		emit_alu(p, R3, BPF_ADD, (s32)room.size - 1);
-		emit_read(p, memory_of(source), 1, NO_FAULT);
+		emit_read(p, memory_of(source), R3, 1, NO_FAULT);
 		emit_jump_if(p, R0, BPF_JEQ, 0, whole);
 		mark_cut(p, room);
 	}
@@ -188,31 +188,33 @@ void emit_strings_equal(struct program *p, const struct expression *left,
 }
 
 /*
- * R3 = the steps that accept the character in R1. It has no branch, as the verifier would follow
- * each one in every turn of the loop; nor a mask of all ones or none, which it takes for a branch.
+ * TO = the steps that accept CHARACTER. Clobbers only R4 and R5. It has no branch, as the verifier
+ * would follow each one in every turn of the loop; nor a mask of all ones or none, which it takes
+ * for a branch.
  */
-static void look_up_character(struct program *p, const struct glob *glob)
+static void look_up_character(struct program *p, const struct glob *glob, enum reg to,
+			      enum reg character)
 {
 	const u64 usual = glob->accepts[UINT8_MAX];
 
-	emit_set(p, R3, usual);
+	emit_set(p, to, usual);
 	for (s32 first = 1, end; first < UINT8_MAX; first = end) {
 		for (end = first; end < UINT8_MAX && glob->accepts[end] == glob->accepts[first];)
 			end++;
 		if (glob->accepts[first] == usual)
 			continue;
-		/* R4 = 1 if first <= R1 < end, else 0. */
-		emit_address(p, R4, R1, -first);
+		/* R4 = 1 if first <= character < end, else 0. */
+		emit_address(p, R4, character, -first);
 		emit_alu(p, R4, BPF_AND, UINT8_MAX);
 		emit_alu(p, R4, BPF_SUB, end - first);
 		emit_alu(p, R4, BPF_RSH, 63);
 		emit_set(p, R5, glob->accepts[first] ^ usual);
 		emit_alu_reg(p, R4, BPF_MUL, R5);
-		emit_alu_reg(p, R3, BPF_XOR, R4);
+		emit_alu_reg(p, to, BPF_XOR, R4);
 	}
 }
 
-/* R0 is the automaton's state, and R2 the index of the character. */
+/* Within it, R0 is the automaton's state, and R2 the index of the character. */
 static void run_automaton(struct program *p, const struct glob *glob, struct room room,
 			  label unlike)
 {
@@ -226,7 +228,7 @@ static void run_automaton(struct program *p, const struct glob *glob, struct roo
 	emit_alu_reg(p, R1, BPF_ADD, R2);
 	emit_load(p, R1, R1, 0, 1);
 	emit_jump_if(p, R1, BPF_JEQ, 0, end);
-	look_up_character(p, glob);
+	look_up_character(p, glob, R3, R1);
 	emit_alu_reg(p, R3, BPF_AND, R0);
 	emit_alu(p, R3, BPF_LSH, 1);
 	emit_set(p, R4, glob->stars);

@@ -78,37 +78,39 @@ static void emit_growth(struct program *p, enum reg bytes)
 	emit_store(p, R4, MEMBER(struct record, size), R5);
 }
 
-/* Writes the header of a trailer of R0 bytes. */
-static void emit_header(struct appender *a, enum trailer_kind kind, label skip)
+/* Writes the header of a trailer of SIZE bytes. Clobbers only R1 and R5. */
+static void emit_header(struct appender *a, enum trailer_kind kind, enum reg size, label skip)
 {
 	emit_end_address(a, R1, skip);
 	emit_store_value(a->p, R1, MEMBER(struct trailer, kind), kind);
-	emit_store(a->p, R1, MEMBER(struct trailer, size), R0);
+	emit_store(a->p, R1, MEMBER(struct trailer, size), size);
 }
 
-/* Makes the R0 bytes that have been written there part of the record. */
-static void emit_commit(struct appender *a, enum trailer_kind kind, label skip)
+/* Makes the SIZE bytes that have been written there part of the record. */
+static void emit_commit(struct appender *a, enum trailer_kind kind, enum reg size, label skip)
 {
+	emit_move(a->p, R0, size);
 	emit_jump_if(a->p, R0, BPF_JSLE, 0, skip);
-	emit_header(a, kind, skip);
+	emit_header(a, kind, R0, skip);
 	emit_alu(a->p, R0, BPF_ADD, sizeof(struct trailer));
 	emit_growth(a->p, R0);
 }
 
-/* A trailer of the one word in R0. */
-static void emit_word(struct appender *a, enum trailer_kind kind, label skip)
+/* A trailer of one WORD. */
+static void emit_word(struct appender *a, enum trailer_kind kind, enum reg word, label skip)
 {
+	emit_move(a->p, R0, word);
 	emit_words_address(a, R1, skip);
 	emit_store(a->p, R1, 0, sizeof(u64), R0);
 	emit_set(a->p, R0, sizeof(u64));
-	emit_commit(a, kind, skip);
+	emit_commit(a, kind, R0, skip);
 }
 
 static void emit_period(struct appender *a, label skip)
 {
 	emit_restore(a->p, R0, SLOT_CONTEXT);
 	emit_load(a->p, R0, R0, MEMBER(struct bpf_perf_event_data, sample_period));
-	emit_word(a, TRAILER_PERIOD, skip);
+	emit_word(a, TRAILER_PERIOD, R0, skip);
 }
 
 /*
@@ -130,7 +132,7 @@ static void emit_frames(struct appender *a, enum trailer_kind kind, label skip)
 	emit_set(a->p, R3, FRAMES_SIZE);
 	emit_set(a->p, R4, kind == TRAILER_USER_FRAMES ? BPF_F_USER_STACK : own_frames(a->p->site));
 	emit_call(a->p, BPF_FUNC_get_stack);
-	emit_commit(a, kind, skip);
+	emit_commit(a, kind, R0, skip);
 }
 
 static void emit_kernel_frames(struct appender *a, label skip)
@@ -160,14 +162,14 @@ static void emit_user_stack_pointer(struct program *p)
 	emit_load(p, R0, R0, program_offset(p, "pt_regs", PT_REGS_SP), 8);
 }
 
-/* R0 = the current task, and R1 its address space, unless it has none. */
-static void emit_user_task(struct program *p, label none)
+/* R0 = the current task, and MEMORY its address space, unless it has none. */
+static void emit_user_task(struct program *p, enum reg memory, label none)
 {
 	emit_call(p, BPF_FUNC_get_current_task_btf);
 	emit_load(p, R1, R0, program_offset(p, "task_struct", "flags"), sizeof(u32));
 	emit_jump_if(p, R1, BPF_JSET, PF_KTHREAD, none);
-	emit_load(p, R1, R0, program_offset(p, "task_struct", "mm"), 8);
-	emit_jump_if(p, R1, BPF_JEQ, 0, none);
+	emit_load(p, memory, R0, program_offset(p, "task_struct", "mm"), 8);
+	emit_jump_if(p, memory, BPF_JEQ, 0, none);
 }
 
 #if defined(__x86_64__)
@@ -207,14 +209,14 @@ static void emit_return_address(struct program *p)
 static void emit_caller(struct appender *a, label skip)
 {
 	emit_return_address(a->p);
-	emit_word(a, TRAILER_CALLER, skip);
+	emit_word(a, TRAILER_CALLER, R0, skip);
 }
 
 static void emit_registers(struct appender *a, label skip)
 {
 	struct program *p = a->p;
 
-	emit_user_task(p, skip);
+	emit_user_task(p, R1, skip);
 	emit_user_registers(p);
 	emit_words_address(a, R1, skip);
 	for (size_t i = 0; i < USER_REGISTERS_COUNT; i++) {
@@ -222,16 +224,16 @@ static void emit_registers(struct appender *a, label skip)
 		emit_store(p, R1, (s32)(i * sizeof(u64)), sizeof(u64), R2);
 	}
 	emit_set(p, R0, USER_REGISTERS_COUNT * sizeof(u64));
-	emit_commit(a, TRAILER_USER_REGISTERS, skip);
+	emit_commit(a, TRAILER_USER_REGISTERS, R0, skip);
 }
 
-/* R0 = the lesser of itself and LIMIT. */
-static void emit_at_most(struct program *p, enum reg limit)
+/* VALUE = the lesser of itself and LIMIT. Clobbers nothing else. */
+static void emit_at_most(struct program *p, enum reg value, enum reg limit)
 {
 	label done = label_new(p);
 
-	emit_jump_if_reg(p, R0, BPF_JLE, limit, done);
-	emit_move(p, R0, limit);
+	emit_jump_if_reg(p, value, BPF_JLE, limit, done);
+	emit_move(p, value, limit);
 	label_place(p, done);
 }
 
@@ -243,15 +245,15 @@ static void emit_live_stack_size(struct appender *a, label skip)
 {
 	struct program *p = a->p;
 
-	emit_user_task(p, skip);
+	emit_user_task(p, R1, skip);
 	emit_load(p, R1, R1, program_offset(p, "mm_struct", "start_stack"), 8);
 	emit_load(p, R2, R0, program_offset(p, "task_struct", TASK_THREAD_POINTER), 8);
 	emit_restore(p, R3, SLOT_SCRATCH);
 	emit_alu_reg(p, R1, BPF_SUB, R3);
 	emit_alu_reg(p, R2, BPF_SUB, R3);
 	emit_set(p, R0, copy_limit(a->writer));
-	emit_at_most(p, R1);
-	emit_at_most(p, R2);
+	emit_at_most(p, R0, R1);
+	emit_at_most(p, R0, R2);
 	emit_alu(p, R0, BPF_AND, ~7);
 }
 
@@ -268,7 +270,7 @@ static void emit_copy_step(struct appender *a, label done)
 	emit_alu(p, R0, BPF_XOR, -1);
 	emit_alu(p, R0, BPF_AND, COPY_STEP - 1);
 	emit_alu(p, R0, BPF_ADD, 1);
-	emit_at_most(p, R2);
+	emit_at_most(p, R0, R2);
 	emit_jump_if(p, R0, BPF_JGT, COPY_STEP, done);
 	emit_alu_reg(p, R2, BPF_SUB, R0);
 	emit_store(p, R4, MEMBER(struct record, bytes_to_copy), R2);
@@ -290,7 +292,7 @@ static void emit_stack_copy(struct appender *a, label skip)
 	emit_user_stack_pointer(p);
 	emit_save(p, SLOT_SCRATCH, R0);
 	emit_live_stack_size(a, skip);
-	emit_header(a, TRAILER_USER_STACK, skip);
+	emit_header(a, TRAILER_USER_STACK, R0, skip);
 	emit_restore(p, R1, SLOT_RECORD);
 	emit_store(p, R1, MEMBER(struct record, bytes_to_copy), R0);
 	emit_set(p, R1, sizeof(struct trailer));
@@ -299,10 +301,10 @@ static void emit_stack_copy(struct appender *a, label skip)
 		emit_copy_step(&grown, skip);
 }
 
-/* R0 = the current task's innermost pending uretprobe, unless it has none. */
-static void emit_innermost_return(struct program *p, label none)
+/* R0 = TASK's innermost pending uretprobe, unless it has none. Clobbers nothing else. */
+static void emit_innermost_return(struct program *p, enum reg task, label none)
 {
-	emit_load(p, R0, R0, program_offset(p, "task_struct", "utask"), 8);
+	emit_load(p, R0, task, program_offset(p, "task_struct", "utask"), 8);
 	emit_jump_if(p, R0, BPF_JEQ, 0, none);
 	emit_load(p, R0, R0, program_offset(p, "uprobe_task", "return_instances"), 8);
 	emit_jump_if(p, R0, BPF_JEQ, 0, none);
@@ -313,12 +315,12 @@ static void emit_returns(struct appender *a, label skip)
 	struct program *p = a->p;
 	label next = label_new(p), done = label_new(p);
 
-	emit_user_task(p, skip);
-	emit_innermost_return(p, skip);
+	emit_user_task(p, R1, skip);
+	emit_innermost_return(p, R0, skip);
 	emit_user_stack_pointer(p);
 	emit_save(p, SLOT_SCRATCH, R0);
-	emit_user_task(p, skip);
-	emit_innermost_return(p, skip);
+	emit_user_task(p, R1, skip);
+	emit_innermost_return(p, R0, skip);
 
 	emit_words_address(a, R2, skip);
 	emit_load(p, R1, R1, program_offset(p, "mm_struct", "uprobes_state.xol_area"), 8);
@@ -343,8 +345,7 @@ static void emit_returns(struct appender *a, label skip)
 		     (s32)(room_for(a->writer, TRAILER_RETURNS) - sizeof(struct trailer)), next);
 
 	label_place(p, done);
-	emit_move(p, R0, R3);
-	emit_commit(a, TRAILER_RETURNS, skip);
+	emit_commit(a, TRAILER_RETURNS, R3, skip);
 }
 
 static void emit_python(struct appender *a, label skip)
@@ -357,9 +358,9 @@ static void emit_python(struct appender *a, label skip)
 	emit_load(p, R3, R3, MEMBER(struct record, size));
 	emit_alu_reg(p, R2, BPF_SUB, R3);
 	emit_alu(p, R2, BPF_SUB, sizeof(struct trailer));
-	emit_callee(p);
+	emit_callee(p, R1, R2);
 	emit_extend(p, R0, sizeof(int), false);
-	emit_commit(a, TRAILER_PYTHON, skip);
+	emit_commit(a, TRAILER_PYTHON, R0, skip);
 }
 
 static void (*const emitters[])(struct appender *, label skip) = {

@@ -53,9 +53,14 @@ static void emit_publish(struct program *p, enum reg base, s32 offset, u32 size,
 #endif
 }
 
-/* R4 = the key's tag, R2 = the index of its bucket's first slot, and R1 = that slot's tag's
- * address. */
-static void emit_bucket(struct program *p, const struct window_set *set)
+/* Where a search of the key's bucket keeps its state. R0 and R3 are left for scratch. */
+struct bucket {
+	enum reg tag;	/* the key's */
+	enum reg index; /* of the bucket's first slot, to begin with */
+	enum reg tags;	/* the address of that slot's */
+};
+
+static struct bucket emit_bucket(struct program *p, const struct window_set *set)
 {
 	const struct window_table *table = set->table;
 
@@ -70,17 +75,18 @@ static void emit_bucket(struct program *p, const struct window_set *set)
 	emit_alu(p, R3, BPF_LSH, 3);
 	emit_area(p, R1, &table->area, WINDOW_TAGS_OFFSET);
 	emit_alu_reg(p, R1, BPF_ADD, R3);
+	return (struct bucket){.tag = R4, .index = R2, .tags = R1};
 }
 
 /*
- * Makes R2 the index in SLOT_ARGUMENT. Adding R0, which is 0 though the verifier cannot tell, makes
+ * Puts INDEX in SLOT_ARGUMENT, and clobbers only R0. Adding a 0 that the verifier cannot see makes
  * the bucket's sixteen ways to here look alike, so that it checks what follows once.
  */
-static void emit_take_index(struct program *p, const struct window_table *table)
+static void emit_take_index(struct program *p, const struct window_table *table, enum reg index)
 {
 	emit_area(p, R0, &table->area, 0);
 	emit_load(p, R0, R0, MEMBER(struct window_control, zero));
-	emit_alu_reg(p, R0, BPF_ADD, R2);
+	emit_alu_reg(p, R0, BPF_ADD, index);
 	emit_save(p, SLOT_ARGUMENT, R0);
 }
 
@@ -88,39 +94,40 @@ static void emit_take_index(struct program *p, const struct window_table *table)
 static void emit_find(struct program *p, const struct window_set *set, label absent)
 {
 	label found = label_new(p);
+	struct bucket bucket = emit_bucket(p, set);
 
-	emit_bucket(p, set);
 	for (s32 way = 0; way < WINDOW_BUCKET_SIZE; way++) {
-		emit_load(p, R3, R1, way * (s32)sizeof(u64), sizeof(u64));
-		emit_jump_if_reg(p, R3, BPF_JEQ, R4, found);
-		emit_alu(p, R2, BPF_ADD, 1);
+		emit_load(p, R3, bucket.tags, way * (s32)sizeof(u64), sizeof(u64));
+		emit_jump_if_reg(p, R3, BPF_JEQ, bucket.tag, found);
+		emit_alu(p, bucket.index, BPF_ADD, 1);
 	}
 	emit_jump(p, absent);
 	label_place(p, found);
-	emit_take_index(p, set->table);
+	emit_take_index(p, set->table, bucket.index);
 }
 
 /* Gives the key a slot. CONTESTED is for a key that another CPU has begun in this very moment. */
 static void emit_claim(struct program *p, const struct window_set *set, label full, label contested)
 {
 	label claimed = label_new(p);
+	struct bucket bucket = emit_bucket(p, set);
 
-	emit_bucket(p, set);
 	for (s32 way = 0; way < WINDOW_BUCKET_SIZE; way++) {
 		label taken = label_new(p);
 
-		emit_load(p, R0, R1, way * (s32)sizeof(u64), sizeof(u64));
+		emit_load(p, R0, bucket.tags, way * (s32)sizeof(u64), sizeof(u64));
 		emit_jump_if(p, R0, BPF_JNE, 0, taken);
-		emit_atomic(p, R1, way * (s32)sizeof(u64), sizeof(u64), BPF_CMPXCHG, R4);
+		emit_atomic(p, bucket.tags, way * (s32)sizeof(u64), sizeof(u64), BPF_CMPXCHG,
+			    bucket.tag);
 		emit_jump_if(p, R0, BPF_JEQ, 0, claimed);
 		label_place(p, taken);
-		emit_jump_if_reg(p, R0, BPF_JEQ, R4, contested);
-		emit_alu(p, R2, BPF_ADD, 1);
+		emit_jump_if_reg(p, R0, BPF_JEQ, bucket.tag, contested);
+		emit_alu(p, bucket.index, BPF_ADD, 1);
 	}
 	emit_jump(p, full);
 	label_place(p, claimed);
 	emit_restore(p, R4, SLOT_ARGUMENT);
-	emit_take_index(p, set->table);
+	emit_take_index(p, set->table, bucket.index);
 	emit_slot_of(p, set->table, R1);
 	emit_store(p, R1, FACT(key), R4);
 	emit_store_value(p, R1, FACT(set), (s32)set->index);
@@ -133,26 +140,17 @@ static void emit_free(struct program *p, const struct window_table *table)
 	emit_publish(p, R1, 0, sizeof(u64), R0);
 }
 
-void emit_mark_address(struct program *p, const struct thread_marks *marks)
-{
-	emit_alu(p, R0, BPF_AND, (s32)marks->count - 1);
-	emit_alu(p, R0, BPF_LSH, 2);
-	emit_area(p, R1, &marks->area, 0);
-	emit_alu_reg(p, R1, BPF_ADD, R0);
-}
-
-/*
- * Opens a record, in R0, of the thread that began the window whose slot is left in R1. R3 gets the
- * current thread's id.
+/* Opens a record, in R0, of the thread that began the window. CURRENT gets the current thread's id.
  */
 static void emit_open_for_thread(struct program *p, const struct window_table *table,
-				 const struct stream_writer *writer, u32 size, label lost)
+				 const struct stream_writer *writer, u32 size, enum reg current,
+				 label lost)
 {
 	emit_record_open(p, writer, size, lost);
 	emit_slot_of(p, table, R1);
-	emit_load(p, R3, R0, MEMBER(struct record, tid));
-	emit_load(p, R2, R1, SLOT(ids));
-	emit_store(p, R0, RECORD_IDS, R2);
+	emit_load(p, R1, R1, SLOT(ids));
+	emit_load(p, current, R0, MEMBER(struct record, tid));
+	emit_store(p, R0, RECORD_IDS, R1);
 	emit_store_value(p, R0, MEMBER(struct record, ip), 0);
 }
 
@@ -168,13 +166,16 @@ static void emit_hold(struct program *p, const struct window_table *table, s32 c
 		return;
 	emit_slot_of(p, table, R0);
 	emit_load(p, R0, R0, FACT(thread));
-	emit_mark_address(p, table->marks);
+	emit_alu(p, R0, BPF_AND, (s32)table->marks->count - 1);
+	emit_alu(p, R0, BPF_MUL, sizeof(u32));
+	emit_area(p, R1, &table->marks->area, 0);
+	emit_alu_reg(p, R1, BPF_ADD, R0);
 	emit_atomic(p, R1, 0, sizeof(u32), table->sharing ? BPF_ADD | BPF_FETCH : BPF_ADD, R2);
 	if (!table->sharing)
 		return;
 	emit_alu(p, R2, BPF_AND, MARK_WINDOWS);
 	emit_jump_if(p, R2, BPF_JNE, change > 0 ? 1 : 2, done);
-	emit_open_for_thread(p, table, table->sharing, 1, done);
+	emit_open_for_thread(p, table, table->sharing, 1, R3, done);
 	emit_store_value(p, R0, MEMBER(struct record, payload[0]), change > 0);
 	emit_record_close(p, table->sharing, 1);
 	label_place(p, done);
@@ -225,22 +226,22 @@ static void emit_seize(struct program *p, const struct window_table *table, labe
 	emit_jump_if(p, R0, BPF_JEQ, 0, contested);
 }
 
-/* R2 = the time in it less the start of the window in slot R1, and so is that window's duration. */
-static void emit_duration(struct program *p)
+/* Makes the window in SLOT end at the time END. Clobbers only END and R3. */
+static void emit_duration(struct program *p, enum reg slot, enum reg end)
 {
-	emit_load(p, R3, R1, FACT(start));
-	emit_alu_reg(p, R2, BPF_SUB, R3);
-	emit_store(p, R1, FACT(duration), R2);
+	emit_load(p, R3, slot, FACT(start));
+	emit_alu_reg(p, end, BPF_SUB, R3);
+	emit_store(p, slot, FACT(duration), end);
 }
 
-/* window_is_wanted() of the window in slot R1. */
-static void emit_wanted_guard(struct program *p, const struct window_set *set,
+/* window_is_wanted() of the window in SLOT, which is not R5. */
+static void emit_wanted_guard(struct program *p, const struct window_set *set, enum reg slot,
 			      enum window_ending ending, label unwanted)
 {
 	label wanted = label_new(p);
 
-	emit_load(p, R5, R1, FACT(start));
-	emit_load(p, R1, R1, FACT(duration));
+	emit_load(p, R5, slot, FACT(start));
+	emit_load(p, R1, slot, FACT(duration));
 	emit_set(p, R0, WINDOW_HASH);
 	emit_alu_reg(p, R5, BPF_MUL, R0);
 	emit_alu(p, R5, BPF_RSH, 32);
@@ -251,7 +252,7 @@ static void emit_wanted_guard(struct program *p, const struct window_set *set,
 	}
 	emit_load(p, R2, R0, MEMBER(struct window_control, threshold));
 	emit_jump_if_reg(p, R1, BPF_JLT, R2, unwanted);
-	emit_histogram_bucket(p);
+	emit_histogram_bucket(p, R2, R1);
 	emit_alu(p, R2, BPF_RSH, WINDOW_BAND_BITS);
 	emit_jump_if(p, R2, BPF_JGE, WINDOW_BANDS, wanted);
 	emit_alu(p, R2, BPF_MUL, sizeof(u32));
@@ -267,11 +268,12 @@ static void emit_report(struct program *p, const struct window_table *table,
 {
 	u32 size = window_facts_size(table);
 
-	emit_open_for_thread(p, table, table->ended, size, lost);
+	emit_open_for_thread(p, table, table->ended, size, R3, lost);
+	emit_slot_of(p, table, R1);
 	emit_store(p, R1, FACT(end_tid), R3);
 	emit_store_value(p, R1, FACT(ending), ending);
 	emit_load(p, R2, R0, MEMBER(struct record, time));
-	emit_duration(p);
+	emit_duration(p, R1, R2);
 	for (u32 at = 0; at < size; at += sizeof(u64)) {
 		emit_load(p, R2, R1, (s32)(sizeof(struct window_slot) + at), sizeof(u64));
 		emit_store(p, R0, RECORD_FIELD(FORMAT_PREFIX + at), sizeof(u64), R2);
@@ -303,9 +305,9 @@ static void emit_close(struct program *p, const struct window_set *set, enum win
 	emit_call(p, BPF_FUNC_ktime_get_ns);
 	emit_move(p, R2, R0);
 	emit_slot_of(p, table, R1);
-	emit_duration(p);
+	emit_duration(p, R1, R2);
 	if (table->ended) {
-		emit_wanted_guard(p, set, ending, reported);
+		emit_wanted_guard(p, set, R1, ending, reported);
 		emit_report(p, table, ending, reported);
 	}
 	label_place(p, reported);
@@ -319,7 +321,7 @@ static void emit_close(struct program *p, const struct window_set *set, enum win
 	emit_cpu_area(p, &set->durations, counted);
 	emit_slot_of(p, table, R1);
 	emit_load(p, R1, R1, FACT(duration));
-	emit_histogram_count(p);
+	emit_histogram_count(p, R0, R1);
 	label_place(p, counted);
 }
 

@@ -25,8 +25,5 @@ void emit_window_return(struct program *p, const struct window_set *set, enum sl
 /* Ends the key's window in that way. Having none is no fault here, and is not counted. */
 void emit_window_finish(struct program *p, const struct window_set *set, enum window_ending ending);
 
-/* R1 = the address of the mark of the thread whose id in the root namespace is in R0. */
-void emit_mark_address(struct program *p, const struct thread_marks *marks);
-
 /* Records a trigger called NAME. */
 void emit_trigger(struct program *p, const struct stream_writer *triggers, const char *name);

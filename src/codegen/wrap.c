@@ -310,16 +310,16 @@ static void emit_epilogue(struct wrapper *wrapper)
 	emit_move(p, R6, R0);
 	emit_extend(p, R6, sizeof(int), false);
 	if (wrapping->has_sample_buffer)
-		emit_sample_buffer_find(p, &expansion->wiring->sample_buffers, expansion->hits);
+		emit_sample_buffer_find(p, &expansion->wiring->sample_buffers, expansion->hits, R7);
 	emit_jump_if(p, R6, BPF_JEQ, 0, dropped);
 	emit_period_guard(p, expansion->hits, wrapping->terms->period, dropped);
 	if (wrapping->has_sample_buffer)
-		emit_buffered_hit(p, expansion->probe, expansion->hits);
+		emit_buffered_hit(p, expansion->probe, expansion->hits, R7);
 	else
 		emit_hit(p, expansion->probe, expansion->hits);
 	label_place(p, dropped);
 	if (wrapping->has_sample_buffer)
-		emit_sample_buffer_release(p);
+		emit_sample_buffer_release(p, R7);
 	label_place(p, wrapper->done);
 	emit_return(p);
 	ascribe(wrapper, wrapper->main_size - 1);

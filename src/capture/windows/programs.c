@@ -142,12 +142,12 @@ static void emit_key(const struct job *job)
 	emit_save(p, SLOT_ARGUMENT, R0);
 }
 
-/* A new slot with R0 in it. */
-static enum slot emit_keep(struct program *p)
+/* A new slot with VALUE in it. */
+static enum slot emit_keep(struct program *p, enum reg value)
 {
 	enum slot slot = program_add_slots(p, 1);
 
-	emit_save(p, slot, R0);
+	emit_save(p, slot, value);
 	return slot;
 }
 
@@ -169,15 +169,16 @@ static bool ends_by_trampoline(const struct planned_window *window)
 	return true;
 }
 
-/* Follows emit_frame(). An address that a uretprobe is about to replace is not worth the read. */
-static void emit_return_address(const struct job *job)
+/* R0 = the return address at FRAME. One that a uretprobe is about to replace is not worth the read.
+ */
+static void emit_return_address(const struct job *job, enum slot frame)
 {
 	if (ends_by_trampoline(job->watched->planned)) {
 		emit_set(job->p, R0, 0);
 		return;
 	}
-	emit_move(job->p, R3, R0);
-	emit_read(job->p, MEMORY_USER, sizeof(u64), NO_FAULT);
+	emit_restore(job->p, R3, frame);
+	emit_read(job->p, MEMORY_USER, R3, sizeof(u64), NO_FAULT);
 }
 
 static void emit_begin(const struct job *job)
@@ -196,11 +197,11 @@ static void emit_begin(const struct job *job)
 		extras.label = emit_into_slots(p, edge->label, job->windows->table.label_size);
 	if (source == SOURCE_CALL) {
 		emit_frame(p, edge->probe);
-		extras.frame = emit_keep(p);
+		extras.frame = emit_keep(p, R0);
 	}
 	if (source == SOURCE_CALL && has_return_address_on_stack(edge->probe)) {
-		emit_return_address(job);
-		extras.return_address = emit_keep(p);
+		emit_return_address(job, extras.frame);
+		extras.return_address = emit_keep(p, R0);
 	}
 	emit_key(job);
 	emit_window_begin_with(p, &job->watched->set, &extras);
@@ -222,7 +223,7 @@ static void emit_call_return(const struct job *job)
 	emit_running_guard(job->p, job->done);
 	emit_frame(job->p, job->edge->probe);
 
-	enum slot frame = emit_keep(job->p);
+	enum slot frame = emit_keep(job->p, R0);
 
 	emit_key(job);
 	emit_window_return(job->p, &job->watched->set, frame);
