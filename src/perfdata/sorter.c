@@ -5,15 +5,16 @@
 
 struct held {
 	u64 time;
-	u64 arrival;
 	struct event *event;
 };
 
+typedef VECTOR(struct held) held_vector;
+
 struct sorter {
 	struct sink sink;
-	VECTOR(struct held) held;
+	held_vector held;
+	held_vector merged; /* scratch */
 	u64 held_bytes;
-	u64 arrivals;
 	u64 newest;
 	u64 newest_of_last_round;
 };
@@ -23,21 +24,46 @@ static struct sorter *sorter_of(struct sink *sink)
 	return container_of(sink, struct sorter, sink);
 }
 
-static int compare_held(const void *left, const void *right)
+static size_t end_of_run(const held_vector *held, size_t at)
 {
-	const struct held *a = left, *b = right;
+	while (at < held->count && ++at < held->count &&
+	       held->items[at - 1].time <= held->items[at].time)
+		;
+	return at;
+}
 
-	return COMPARE(a->time, b->time) ?: COMPARE(a->arrival, b->arrival);
+/* Each ring's events come in order, so merging these runs pair by pair takes few passes. */
+static void sort_by_time(struct sorter *sorter)
+{
+	while (end_of_run(&sorter->held, 0) < sorter->held.count) {
+		const held_vector from = sorter->held;
+		held_vector to = sorter->merged;
+
+		for (to.count = 0; to.count < from.count;) {
+			size_t left = to.count, middle = end_of_run(&from, left), right = middle;
+
+			for (size_t end = end_of_run(&from, middle); to.count < end;) {
+				bool is_left = right == end ||
+					       (left < middle &&
+						from.items[left].time <= from.items[right].time);
+
+				vector_push(&to, from.items[is_left ? left++ : right++]);
+			}
+		}
+		sorter->held = to;
+		sorter->merged = from;
+	}
 }
 
 /* Passes on the events up to TIME, but no more than MOST. */
 static struct error *release(struct sorter *sorter, u64 time, size_t most)
 {
+	sort_by_time(sorter);
+
 	struct held *held = sorter->held.items;
 	struct error *error = NULL;
 	size_t count = 0;
 
-	vector_sort(&sorter->held, compare_held);
 	for (; !error && count < most && held[count].time <= time; count++) {
 		AUTO_FREE struct event *event = held[count].event;
 
@@ -56,8 +82,7 @@ static struct error *on_event(struct sink *sink, const struct event *event)
 	struct sorter *sorter = sorter_of(sink);
 	size_t size = event_copy_size(event);
 
-	vector_push(&sorter->held,
-		    {event->time, sorter->arrivals++, event_copy(event, xmalloc(size))});
+	vector_push(&sorter->held, {event->time, event_copy(event, xmalloc(size))});
 	sorter->newest = MAX(sorter->newest, event->time);
 	sorter->held_bytes += size;
 	if (sorter->held_bytes < MAX_HELD_BYTES)
@@ -89,6 +114,7 @@ static void on_free(struct sink *sink)
 	vector_each(held, &sorter->held)
 		free(held->event);
 	vector_deinit(&sorter->held);
+	vector_deinit(&sorter->merged);
 	free(sorter);
 }
 

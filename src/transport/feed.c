@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#define PREFETCH_DISTANCE KIB
+
 struct record *batch_add(struct batch **batch, u16 stream, u64 time, size_t payload_size)
 {
 	size_t used = *batch ? (*batch)->size : 0;
@@ -42,6 +44,8 @@ static enum feed_state take_from_ring(struct feed *feed, struct batch **batch, u
 		const struct record *record =
 			(const struct record *)(ring->data + (at & self->mask));
 
+		/* Another CPU wrote these lines, and each record's place depends on the last. */
+		__builtin_prefetch(ring->data + (MIN(at + PREFETCH_DISTANCE, head) & self->mask));
 		if (__atomic_load_n(&record->seal, __ATOMIC_ACQUIRE) != (at ^ self->secret))
 			break;
 		if (record->stream != STREAM_CANCELLED)
