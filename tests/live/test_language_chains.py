@@ -12,7 +12,7 @@ NODE = ("node", "--expose-gc", "--single-threaded-gc", APPS / "chores.js")
 
 
 def cause_of(command, chore, objects=0):
-    with application("nice", "-n", -20, *command, objects) as server, server.connect() as client:
+    with application(*command, objects) as server, server.connect() as client:
         for _ in range(30):
             client.ask("/item")
         with watching("why", "-p", server.pid, "--slower-than", "60ms") as watch:

@@ -31,7 +31,7 @@ enum {
 #define NO_TYPE 0xffff
 #define LOCAL_NAMES_MAX 75 /* from so many, a scope has a hash table of them */
 #define STRING_PARTS_MAX 64
-#define CHUNK 32768 /* characters */
+#define CHUNK 4096 /* characters */
 
 struct script {
 	VECTOR(u32) line_ends;
@@ -150,7 +150,8 @@ static void take_lines(void *context, struct bytes characters, u32 character_siz
 {
 	struct script *script = context;
 
-	for (size_t at = 0; at < characters.size; at += character_size, script->length++)
+	for (size_t at = 0; at < characters.size && script->line_ends.count < V8_LINES_MAX;
+	     at += character_size, script->length++)
 		if (characters.data[at] == '\n' &&
 		    (character_size == 1 || !characters.data[at + 1]))
 			vector_push(&script->line_ends, script->length);

@@ -3,7 +3,9 @@
 
 #include "languages/javascript/layout.h"
 
-#define V8_SOURCE_MAX (32 * MIB) /* characters of a script that are searched for lines */
+/* A function that starts beyond so many characters or lines of its script has no line. */
+#define V8_SOURCE_MAX (32 * MIB)
+#define V8_LINES_MAX MIB
 
 struct v8_heap {
 	const struct vm *vm;

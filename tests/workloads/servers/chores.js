@@ -2,11 +2,12 @@
 const { Worker, isMainThread, parentPort, workerData } = require("worker_threads");
 
 const lock = workerData ?? new Int32Array(new SharedArrayBuffer(4));
+const cpu = () => process.cpuUsage().user;
 
 function reloadCache() {
   Atomics.store(lock, 0, 1);
   parentPort.postMessage("begun");
-  for (const end = Date.now() + 400; Date.now() < end; ) for (let i = 0; i < 1e5; i++);
+  for (const end = cpu() + 150000; cpu() < end; ) for (let i = 0; i < 1e6; i++);
   Atomics.store(lock, 0, 0);
   Atomics.notify(lock, 0);
 }
@@ -16,7 +17,7 @@ function readCache() {
 }
 
 function renderInvoice() {
-  for (const end = Date.now() + 400; Date.now() < end; ) for (let i = 0; i < 1e5; i++);
+  for (const end = cpu() + 150000; cpu() < end; ) for (let i = 0; i < 1e6; i++);
 }
 
 function serve() {
