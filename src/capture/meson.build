@@ -7,6 +7,7 @@ sources += files(
   'joiners.c',
   'links.c',
   'pipeline.c',
+  'python.c',
   'requests/events.c',
   'requests/programs.c',
   'requests/requests.c',

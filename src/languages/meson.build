@@ -1,5 +1,4 @@
 sources += files(
-  '../capture/python.c',
   'characters.c',
   'java/code_cache.c',
   'java/collector.c',
