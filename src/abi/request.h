@@ -11,9 +11,10 @@
 #include <linux/types.h>
 
 #define REQUEST_PREFIX_MAX 1024
-#define REPLY_PREFIX_MAX 16
+#define REPLY_PREFIX_MAX 512 /* of HTTP, for its headers */
+#define REPLY_START_SIZE 16  /* of the rest */
 #define REQUEST_PORTS_MAX 16
-#define REPLY_PAUSE_MAX 2000000000ULL /* a reply that is silent for longer is over */
+#define REPLY_PAUSE_MAX 2000000000ULL /* a longer silence ends a reply that seems whole */
 
 enum request_phase {
 	PHASE_COUNTED, /* anyone may take the slot */
@@ -44,13 +45,15 @@ struct request_facts {
 	__u64 ids; /* pid << 32 | tid of the thread that read it */
 	__u64 end_ids;
 	__u64 size;
+	__u64 reply_size;
+	__u64 reply_end; /* its last eight bytes, or 0 */
 	__u16 copied;
-	__u8 reply_copied;
+	__u16 reply_copied;
 	__u8 holdup;	 /* between `written` and `end` */
 	__u8 is_stalled; /* the reply waits for its reader, however long it is silent */
 	__u8 ending;
+	__u64 connection; /* this and the next two last as long as the slot stays with it */
 	__u16 port;
-	__u64 connection;
 	struct socket_peer peer;
 	__u8 reply[REPLY_PREFIX_MAX];
 	__u8 prefix[REQUEST_PREFIX_MAX];
@@ -179,6 +182,7 @@ struct request_table {
 
 struct request_config {
 	__u32 slot_count; /* a power of two */
+	__u32 serves;	  /* or else only the waits of callers are wanted */
 	__u32 set;	  /* the index of the windows' control */
 	__u32 port_count;
 	__u16 ports[REQUEST_PORTS_MAX];

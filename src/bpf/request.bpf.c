@@ -13,7 +13,7 @@ static bool is_wanted_port(const struct sock *sk)
 	for (u32 i = 0; i < REQUEST_PORTS_MAX && i < config.port_count; i++)
 		if (!is_unix(sk) && sk->__sk_common.skc_num == config.ports[i])
 			return true;
-	return !config.port_count;
+	return config.serves && !config.port_count;
 }
 
 static void assign_role(struct connection *connection, enum role role)
@@ -50,7 +50,8 @@ static u64 last_transfer(const struct connection *connection)
 /* No hook tells when a Unix socket is closed, but either end finds out when it next tries it. */
 static __noinline void notice_hang_up(struct sock *sk)
 {
-	if (!is_unix(sk) || sk->sk_shutdown != SHUTDOWN_BOTH || !run_state()->running)
+	if (!config.serves || !is_unix(sk) || sk->sk_shutdown != SHUTDOWN_BOTH ||
+	    !run_state()->running)
 		return;
 
 	struct connection *connection = connection_of(sk, false);
@@ -87,7 +88,7 @@ static __always_inline int on_read(struct sock *sk, int result, int flags)
 		if (!connection->written)
 			return 0;
 		note_wait(&transfer, WAITED_CALL, last_transfer(connection), connection->arrived);
-	} else if (result) {
+	} else if (result && config.serves) {
 		read_request(&transfer, result);
 	} else {
 		return 0;
@@ -136,7 +137,7 @@ static __always_inline int on_write(struct sock *sk, int result)
 	else if (!connection->is_full && transfer.user->after > connection->read)
 		connection->after = transfer.user->after;
 	note_send_wait(&transfer);
-	if (!is_caller)
+	if (!is_caller && config.serves)
 		write_reply(&transfer, result);
 	else if (!is_unix(sk))
 		expect_callee(sk);
@@ -186,12 +187,13 @@ PROGRAM int weir_arrival(u64 *arguments)
 	if (!run_state()->running || !is_stream(sk) || sk->__sk_common.skc_state == BPF_TCP_LISTEN)
 		return 0;
 
-	struct request_slot *sender = is_unix(sk) ? unix_slot((u64)unix_peer(sk)) : NULL;
+	struct request_slot *sender =
+		config.serves && is_unix(sk) ? unix_slot((u64)unix_peer(sk)) : NULL;
 	struct connection *connection = connection_of(sk, false);
 
 	if (sender)
 		sender->delivered = bpf_ktime_get_ns();
-	if (!connection && is_accepted(sk))
+	if (!connection && config.serves && is_accepted(sk))
 		connection = connection_of(sk, true);
 	if (!connection)
 		return 0;
@@ -281,7 +283,7 @@ static void hold_up(struct connection *connection, u8 holdup, u64 now)
 			connection->written > connection->read ? connection->written : now;
 	connection->held_until = now;
 	connection->holdup = holdup ?: connection->holdup;
-	if (reply && (reply->is_stalled || now < reply->end + REPLY_PAUSE_MAX)) {
+	if (reply) {
 		reply->end = now;
 		reply->holdup = connection->holdup;
 	}

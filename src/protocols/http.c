@@ -174,4 +174,51 @@ static bool http_label(const struct exchange *exchange, struct statements *state
 	return true;
 }
 
-const struct protocol_parser http_parser = {"http", http_label};
+static bool may_have_body(struct cursor request, struct cursor status_line)
+{
+	scan_word(&status_line);
+	return !scan_text(&request, "HEAD ") && !scan_text(&request, "CONNECT ") &&
+	       !word_is_in(scan_word(&status_line), "204 304");
+}
+
+/* A length of more than 18 digits is taken for none. */
+static u64 scan_length(struct cursor *value)
+{
+	struct bytes digits = scan_word(value);
+	u64 length = 0;
+
+	for (size_t i = 0; word_is_number(digits) && digits.size <= 18 && i < digits.size; i++)
+		length = 10 * length + digits.data[i] - '0';
+	return length;
+}
+
+/* Where the headers are too long to be seen whole, those that are seen still give a least size. */
+static bool http_is_unfinished(const struct exchange *exchange)
+{
+	struct cursor reply = cursor_over_bytes(exchange->reply), line;
+	bool is_chunked = false;
+	u64 length = 0;
+
+	if (!scan_text(&reply, "HTTP/1.") || !scan_line(&reply, &line) ||
+	    !may_have_body(cursor_over_bytes(exchange->request), line))
+		return false;
+	while (scan_line(&reply, &line) && line.left) {
+		struct bytes name = scan_until(&line, ":");
+
+		while (scan_text(&line, ":") || scan_text(&line, " "))
+			;
+		if (word_is_in(name, "Content-Length"))
+			length = scan_length(&line);
+		else if (word_is_in(name, "Transfer-Encoding"))
+			is_chunked = word_is_in(scan_word(&line), "chunked");
+	}
+
+	u64 headers = exchange->reply.size - reply.left;
+
+	if (!is_chunked)
+		return exchange->reply_size < headers + length;
+	return exchange->reply_size == headers || reply_lacks_end(exchange, "\r\n\r\n", 4);
+}
+
+const struct protocol_parser http_parser = {"http", http_label,
+					    .is_unfinished = http_is_unfinished};

@@ -93,3 +93,10 @@ void label_shorten(struct buffer *text)
 		text->size--;
 	buffer_add_text(text, "...");
 }
+
+bool reply_lacks_end(const struct exchange *exchange, const char *end, size_t size)
+{
+	struct bytes known = exchange->reply_end;
+
+	return known.size >= size && memcmp(known.data + known.size - size, end, size) != 0;
+}

@@ -20,6 +20,8 @@ struct protocol_parser {
 		      struct label_draft *draft);
 	/* Optional. Called only for an exchange that `label` has accepted. */
 	void (*learn)(const struct exchange *exchange, struct statements *statements);
+	/* Optional. Called for any exchange. */
+	bool (*is_unfinished)(const struct exchange *exchange);
 };
 
 extern const struct protocol_parser http_parser, memcached_parser, mysql_parser, postgresql_parser,
@@ -27,6 +29,9 @@ extern const struct protocol_parser http_parser, memcached_parser, mysql_parser,
 
 /* Whether memcached would take the request's first line, which Redis might too. */
 bool memcached_is_text(const struct exchange *exchange);
+
+/* Whether the reply's last bytes are known, and are not the SIZE bytes at END. */
+bool reply_lacks_end(const struct exchange *exchange, const char *end, size_t size);
 
 /* Cuts TEXT between two characters, to fit in a label. */
 void label_shorten(struct buffer *text);

@@ -198,4 +198,18 @@ static void postgresql_learn(const struct exchange *exchange, struct statements 
 			       UNSEEN_STATEMENT);
 }
 
-const struct protocol_parser postgresql_parser = {"postgresql", postgresql_label, postgresql_learn};
+/* An answer to a simple query that begins with rows or a notice ends with ReadyForQuery. */
+static bool postgresql_is_unfinished(const struct exchange *exchange)
+{
+	struct exchange without_status = *exchange;
+
+	if (!exchange->request.size || exchange->request.data[0] != 'Q' || !is_framed(exchange) ||
+	    !exchange->reply.size || !byte_is_in(exchange->reply.data[0], "TN") ||
+	    !exchange->reply_end.size)
+		return false;
+	without_status.reply_end.size--;
+	return reply_lacks_end(&without_status, "Z\0\0\0\5", 5);
+}
+
+const struct protocol_parser postgresql_parser = {"postgresql", postgresql_label, postgresql_learn,
+						  postgresql_is_unfinished};

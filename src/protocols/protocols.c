@@ -18,6 +18,14 @@ const char *protocol_name(enum protocol protocol)
 	return protocol < PROTOCOL_COUNT && parsers[protocol] ? parsers[protocol]->name : "unknown";
 }
 
+bool exchange_is_unfinished(const struct exchange *exchange)
+{
+	for (enum protocol each = PROTOCOL_HTTP; each < PROTOCOL_COUNT; each++)
+		if (parsers[each]->is_unfinished && parsers[each]->is_unfinished(exchange))
+			return true;
+	return false;
+}
+
 struct labeller *labeller_new(void)
 {
 	return xcalloc(1, sizeof(struct labeller));

@@ -28,10 +28,12 @@ enum protocol {
 const char *protocol_name(enum protocol protocol);
 
 struct exchange {
-	u64 connection;	      /* never reused for another connection */
-	struct bytes request; /* its first bytes; only REQUEST_PREFIX_MAX are read */
-	bool is_cut;	      /* the request had more bytes than these */
-	struct bytes reply;   /* its first bytes, or none; 9 are enough */
+	u64 connection;		/* never reused for another connection */
+	struct bytes request;	/* its first bytes; only REQUEST_PREFIX_MAX are read */
+	bool is_cut;		/* the request had more bytes than these */
+	struct bytes reply;	/* its first bytes, or none; 9 are enough for a label */
+	u64 reply_size;		/* so far */
+	struct bytes reply_end; /* its last bytes so far, or none */
 };
 
 /* From a W3C `traceparent` header. */
@@ -47,6 +49,9 @@ struct request_label {
 	bool has_trace;
 	struct trace_context trace;
 };
+
+/* Whether the reply shows for certain that more of it is to come. */
+bool exchange_is_unfinished(const struct exchange *exchange);
 
 struct labeller *labeller_new(void);
 void labeller_free(struct labeller *labeller);

@@ -21,7 +21,9 @@ static void check_exchange(const u8 *data, size_t size)
 		.reply = {data + 1, reply},
 	};
 	struct request_label label;
+	struct bytes all = {data + 1, size - 1};
 
+	exchange_is_unfinished(&(struct exchange){0, exchange.request, false, all, size, all});
 	labeller_learn(labeller, &exchange);
 	labeller_label(labeller, &exchange, &label);
 	text_escape(&escaped, label.text, strlen(label.text), 0);

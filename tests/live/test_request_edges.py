@@ -55,13 +55,13 @@ class Puppet:
 
 
 @contextlib.contextmanager
-def watched_puppet(*options, family=socket.AF_INET):
+def watched_puppet(*options, family=socket.AF_INET, command=EVERY_REQUEST):
     address = {socket.AF_INET: ("127.0.0.1", 0), socket.AF_INET6: ("::1", 0)}.get(family, "socket")
     with socket.create_server(address, family=family) as listener:
-        command = (sys.executable, servers.APPS / "puppet.py", listener.fileno())
-        with started(*command, pass_fds=[listener.fileno()]) as process:
+        program = (sys.executable, servers.APPS / "puppet.py", listener.fileno())
+        with started(*program, pass_fds=[listener.fileno()]) as process:
             puppet = Puppet(process, listener)
-            with puppet.sockets, watching(*EVERY_REQUEST, *options, "-p", process.pid) as watch:
+            with puppet.sockets, watching(*command, *options, "-p", process.pid) as watch:
                 yield puppet, watch
 
 
@@ -171,18 +171,20 @@ def test_requests_without_a_reply_are_incomplete(family):
     assert watch.windows[-1]["queued_ns"] == watch.windows[-1]["duration_ns"]
 
 
-def test_a_quiet_connection_is_counted_and_a_long_request_keeps_its_beginning():
+def test_a_quiet_connection_is_counted_and_a_reply_that_pauses_is_kept_whole():
     with watched_puppet("--slower-than", "1s") as (puppet, watch):
         quiet = puppet.connect()
         quiet.sendall(GET)
         puppet.do("quiet = c; c.recv(99); c.send(b'x')")
         puppet.connect().sendall(GET)
-        puppet.do("c.recv(99); t = time.thread_time()")
+        head = r"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+        puppet.do(f"c.recv(99); c.send(b'{head}'); t = time.thread_time()")
+        puppet.do(r"os.writev(c.fileno(), [b'4\r\n', b'part', b'\r\n'])")
         busy = puppet.do("while time.thread_time() < t + 0.1: pass")
         time.sleep(3.5)
-        puppet.do("c.send(b'x'); quiet.send(b'a notification')")
+        last = puppet.do(r"c.send(b'0\r\n\r\n'); quiet.send(b'a notification')")
     (usual,), (slow,) = watch.fields("weir:baseline_window"), watch.windows
-    assert end_of(usual) < slow["start_ns"] and slow["complete"]
+    assert end_of(usual) < slow["start_ns"] and slow["complete"] and end_of(slow) > last[0]
     samplers = ("cpu-clock", "cycles")
     assert any(within(e["time_ns"], busy) for e in watch.events if e["event"] in samplers)
     assert "1 connection got bytes after a pause" in watch.stderr
@@ -247,6 +249,19 @@ def test_a_call_names_its_peer_and_an_idle_connection_its_last_request():
     assert [window["after_ns"] for window in watch.windows] == [second["time_ns"], 0]
     (idle,) = watch.waits("idle")
     assert idle["label"] == "GET /a" and within(idle["ready_ns"], again)
+
+
+def test_another_kind_of_window_names_its_peer_too():
+    window = ("record", "--window", "recvfrom", "--slower-than", "20ms")
+    with watched_puppet(command=window) as (puppet, watch):
+        backend = puppet.backend()
+        puppet.begin("b.send(b'?'); b.recv(1)")
+        backend.recv(1)
+        time.sleep(0.3)
+        backend.send(b"!")
+        puppet.finish()
+        port = backend.getsockname()[1]
+    assert f"127.0.0.1:{port}" in watch.report["finding"]
 
 
 def leave_quick_acks(connection):

@@ -257,6 +257,33 @@ TEST(mysql_is_labelled_by_statement)
 	assert_exchange(labeller, execute, "mysql", "SELECT ?, ?");
 }
 
+static bool is_unfinished(struct bytes request, struct bytes reply)
+{
+	struct bytes end = {reply.data + reply.size - 8, 8};
+
+	return exchange_is_unfinished(
+		&(struct exchange){0, request, false, reply, reply.size, end});
+}
+
+TEST(a_reply_may_show_that_more_is_to_come)
+{
+#define SIZED "HTTP/1.1 200 OK\r\ncontent-length: 4\r\n\r\n"
+#define CHUNKED "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+	struct bytes get = BYTES("GET / HTTP/1.1\r\n\r\n"), query = BYTES("Q\0\0\0\6a\0");
+
+	assert_true(is_unfinished(get, BYTES(SIZED "abc")));
+	assert_false(is_unfinished(get, BYTES(SIZED "abcd")));
+	assert_false(is_unfinished(BYTES("HEAD / HTTP/1.1\r\n\r\n"), BYTES(SIZED)));
+	assert_false(is_unfinished(get, BYTES("HTTP/1.1 304 Same\r\nContent-Length: 4\r\n\r\n")));
+	assert_false(is_unfinished(get, BYTES("HTTP/1.1 200 OK\r\n\r\nuntil it closes")));
+	assert_true(is_unfinished(get, BYTES(CHUNKED)));
+	assert_true(is_unfinished(get, BYTES(CHUNKED "1\r\na\r\n")));
+	assert_false(is_unfinished(get, BYTES(CHUNKED "1\r\na\r\n0\r\n\r\n")));
+	assert_true(is_unfinished(query, BYTES("N\0\0\0\10Sa\0\0")));
+	assert_false(is_unfinished(query, BYTES("N\0\0\0\10Sa\0\0Z\0\0\0\5I")));
+	assert_false(is_unfinished(query, BYTES("G\0\0\0\11\0\0\1\0\0")));
+}
+
 TEST(statements_in_use_outlive_the_rest)
 {
 	SCOPED(statements_deinit) struct statements known = {};
@@ -280,4 +307,5 @@ RUN_TESTS(cmocka_unit_test(http_is_labelled_by_method_and_path),
 	  cmocka_unit_test(postgresql_is_labelled_by_statement),
 	  cmocka_unit_test(postgresql_statements_are_remembered_by_connection_and_name),
 	  cmocka_unit_test(mysql_is_labelled_by_statement),
+	  cmocka_unit_test(a_reply_may_show_that_more_is_to_come),
 	  cmocka_unit_test(statements_in_use_outlive_the_rest))

@@ -84,7 +84,8 @@ static __noinline bool finish_request(struct sock *sk, struct connection *connec
 
 static inline void close_connection(struct sock *sk, struct connection *connection)
 {
-	if (connection->role != ROLE_SERVED || !finish_request(sk, connection, bpf_ktime_get_ns()))
+	if (!config.serves || connection->role != ROLE_SERVED ||
+	    !finish_request(sk, connection, bpf_ktime_get_ns()))
 		return;
 	slot_at(connection->slot)->next_arrival = 0;
 	change_phase(connection, PHASE_SEIZED, PHASE_COUNTED);
@@ -124,7 +125,7 @@ static __noinline bool open_request(const struct transfer *transfer, u64 start)
 	if (slot->socket)
 		*unix_slot_index(slot->socket) = index;
 	slot->closed = 0;
-	__builtin_memset(facts, 0, offsetof(struct request_facts, port));
+	__builtin_memset(facts, 0, offsetof(struct request_facts, connection));
 	facts->start = start;
 	facts->read = transfer->now;
 	facts->ids = transfer->user->ids;
@@ -208,13 +209,20 @@ static inline void read_request(const struct transfer *transfer, u32 size)
 	obey(connection, judge_request(facts, &connection->framing));
 }
 
+/* As do the requests of the protocols in which a reply shows whether it is whole. */
+static inline bool starts_with_letter(const struct request_facts *facts)
+{
+	return facts->prefix[0] >= 'A' && facts->prefix[0] <= 'Z';
+}
+
 /* Whether these bytes begin the reply. */
 static inline bool begin_reply(const struct transfer *transfer, struct request_facts *facts,
 			       u32 size)
 {
 	struct connection *connection = transfer->connection;
+	u32 room = starts_with_letter(facts) ? REPLY_PREFIX_MAX : REPLY_START_SIZE;
 
-	facts->reply_copied = copy_payload(facts->reply, REPLY_PREFIX_MAX, OUTWARD, size);
+	facts->reply_copied = copy_payload(facts->reply, room, OUTWARD, size);
 
 	u32 verdict = judge_reply(facts, &connection->framing);
 
@@ -229,12 +237,10 @@ static inline bool continues_reply(const struct transfer *transfer, enum request
 				   u32 size)
 {
 	struct connection *connection = transfer->connection;
-	const struct request_facts *facts = &slot_at(connection->slot)->facts;
 
 	if (connection->framing.is_tls && tls_holds(size - TLS_HEADER, TLS_ALERT_SIZE))
 		return false;
-	if (phase == PHASE_ANSWERED &&
-	    (facts->is_stalled || transfer->now < facts->end + REPLY_PAUSE_MAX))
+	if (phase == PHASE_ANSWERED)
 		return true;
 	if (connection->request && !connection->was_unasked &&
 	    transfer->now >= MAX(connection->read, connection->written) + REPLY_PAUSE_MAX) {
@@ -280,6 +286,9 @@ static inline void write_reply(const struct transfer *transfer, u32 size)
 				  : continues_reply(transfer, phase, size)))
 		return;
 	facts->written = facts->end = MAX(departure(sk, connection, transfer->now), facts->end);
+	facts->reply_size += size;
+	if (starts_with_letter(facts))
+		facts->reply_end = written_end(facts->reply_end, size);
 	facts->end_ids = user->ids;
 	facts->after = connection->after;
 	facts->overtaken = user->answered > facts->read ? user->answered : 0;

@@ -97,7 +97,17 @@ static struct exchange exchange_of(const struct request_facts *facts)
 		.request = {facts->prefix, MIN(facts->copied, REQUEST_PREFIX_MAX)},
 		.is_cut = facts->size > facts->copied,
 		.reply = {facts->reply, MIN(facts->reply_copied, REPLY_PREFIX_MAX)},
+		.reply_size = facts->reply_size,
+		.reply_end = {(const u8 *)&facts->reply_end,
+			      facts->reply_end ? sizeof(facts->reply_end) : 0},
 	};
+}
+
+bool reply_is_unfinished(const struct request_facts *facts)
+{
+	struct exchange exchange = exchange_of(facts);
+
+	return exchange_is_unfinished(&exchange);
 }
 
 /* Of EVENT, the time, the CPU and the thread are used. */

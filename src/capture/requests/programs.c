@@ -11,7 +11,7 @@ struct request_hook {
 };
 
 static const struct request_hook socket_tracepoints[] = {
-	{"weir_read", "sock_recv_length"},
+	{"weir_read", SOCKET_READ_TRACEPOINT},
 	{"weir_write", "sock_send_length"},
 	{"weir_arrival", "sk_data_ready"},
 	{},
@@ -78,36 +78,45 @@ static struct error *load_at_functions(struct tracer *tracer, const struct built
 	return NULL;
 }
 
+static void bind_windows(const struct requests *requests, struct request_config *config,
+			 struct bindings *bindings)
+{
+	const struct window_request *wishes = requests->source.tracer->plan->request->windows;
+	const struct window_set *set = &requests->watched->set;
+
+	config->serves = true;
+	config->set = set->index;
+	config->port_count = wishes->port_count;
+	memcpy(config->ports, wishes->ports, sizeof(config->ports));
+	bindings->areas[REQUEST_AREA_CONTROLS] = &set->table->area;
+	bindings->areas[REQUEST_AREA_DURATIONS] = &set->durations;
+	bindings->records[REQUEST_RECORD_ENDED] =
+		(struct record_binding){requests->ended, sizeof(struct request_facts)};
+	bindings->terms = &requests->watched->planned->selector->terms;
+}
+
 struct error *request_programs_load(struct requests *requests)
 {
 	struct tracer *tracer = requests->source.tracer;
-	const struct window_request *wishes = tracer->plan->request->windows;
-	const struct window_set *set = &requests->watched->set;
 	struct request_config config = {
 		.slot_count = requests->slot_count,
-		.set = set->index,
-		.port_count = wishes->port_count,
 		.plain_calls = {SYS_read, SYS_write},
 		.addressed_calls = {SYS_recvfrom, SYS_sendto},
 		.vector_calls = {SYS_readv, SYS_writev},
 		.message_calls = {SYS_recvmsg, SYS_sendmsg},
 	};
 	struct bindings bindings = {
-		.areas = {[REQUEST_AREA_TABLE] = &requests->area,
-			  [REQUEST_AREA_CONTROLS] = &set->table->area,
-			  [REQUEST_AREA_DURATIONS] = &set->durations},
-		.records = {[REQUEST_RECORD_ENDED] = {requests->ended,
-						      sizeof(struct request_facts)},
-			    [REQUEST_RECORD_WAIT] = {requests->waits,
-						     sizeof(struct wait_facts) +
-							     sizeof(struct request_facts)}},
-		.terms = &requests->watched->planned->selector->terms,
+		.areas[REQUEST_AREA_TABLE] = &requests->area,
+		.records[REQUEST_RECORD_WAIT] = {requests->waits,
+						 sizeof(struct wait_facts) +
+							 sizeof(struct request_facts)},
 	};
 	const struct builtin *builtin;
 
-	memcpy(config.ports, wishes->ports, sizeof(config.ports));
+	if (requests->watched)
+		bind_windows(requests, &config, &bindings);
 	TRY(tracer_add_builtin(tracer, "request", &config, sizeof(config), &builtin));
-	if (tracer_has_tracepoint(tracer, socket_tracepoints[0].target))
+	if (tracer_has_tracepoint(tracer, SOCKET_READ_TRACEPOINT))
 		TRY(load_at_tracepoints(tracer, builtin, socket_tracepoints, &bindings));
 	else
 		TRY(load_at_functions(tracer, builtin, socket_functions, &bindings));

@@ -1,4 +1,4 @@
-/* The source behind --window %request. Its windows are a set of the windows' source. */
+/* The source of socket waits, and of %request, whose windows are a set of the windows' source. */
 #include "capture/requests/run.h"
 
 #define REQUEST_RING_SIZE (4 * MIB)
@@ -6,9 +6,20 @@
 
 static const struct terms no_stacks = {.call_graph.mode = CALL_GRAPH_NONE};
 
+/* Other windows do without their peers where that would take fentry, which is slow to attach. */
+static bool is_needed(const struct plan *plan)
+{
+	const struct window_plan *windows = plan->windows;
+
+	return windows && (windows->has_requests ||
+			   (windows->follows_all &&
+			    kernel_has_tracepoint(plan->kernel, SOCKET_READ_TRACEPOINT) &&
+			    kernel_has(plan->kernel, FEATURE_USER_READS)));
+}
+
 static struct error *requests_plan(struct tracer *tracer)
 {
-	if (!tracer->plan->windows || !tracer->plan->windows->has_requests)
+	if (!is_needed(tracer->plan))
 		return NULL;
 
 	struct requests *requests = tracer_add_source(tracer, &requests_source, sizeof(*requests));
@@ -22,7 +33,7 @@ static struct error *requests_plan(struct tracer *tracer)
 /* With at most two slots in three taken, a request all but always finds one. */
 static struct error *create_table(struct requests *requests)
 {
-	u64 wanted = requests->windows->plan->capacity * 3ULL / 2;
+	u64 wanted = requests->watched ? requests->windows->plan->capacity * 3ULL / 2 : 0;
 
 	for (requests->slot_count = 1; requests->slot_count < MIN(wanted, SLOTS_MAX);)
 		requests->slot_count *= 2;
@@ -45,7 +56,7 @@ static struct error *add_writer(struct requests *requests, const char *name, u32
 	return NULL;
 }
 
-static struct error *declare_streams(struct requests *requests)
+static struct error *declare_requests(struct requests *requests)
 {
 	struct recording *recording = requests->source.tracer->recording;
 	struct window_streams streams;
@@ -54,9 +65,13 @@ static struct error *declare_streams(struct requests *requests)
 	for (enum window_group group = 0; group < GROUP_COUNT; group++)
 		if (streams.of[STREAM_WINDOW][group])
 			window_format_add_request(streams.of[STREAM_WINDOW][group]->format);
-	TRY(add_writer(requests, "weir:request", sizeof(struct request_facts), &requests->ended));
-	if (!requests->windows->plan->off_cpu)
-		return NULL;
+	return add_writer(requests, "weir:request", sizeof(struct request_facts), &requests->ended);
+}
+
+static struct error *declare_waits(struct requests *requests)
+{
+	struct recording *recording = requests->source.tracer->recording;
+
 	requests->socket_waits =
 		window_stream_declare(recording, STREAM_SOCKET, GROUP_SLOW, LABEL_STRING);
 	return add_writer(requests, "weir:waited",
@@ -72,11 +87,14 @@ static struct error *requests_load(struct source *source)
 		if ((*watched)->planned && (*watched)->planned->source == SOURCE_REQUEST)
 			requests->watched = *watched;
 	/* A request is heard of only when it is read, and what delayed that is wanted too. */
-	source->tracer->runtime->state->sampling =
-		source->tracer->plan->request->sampling != TRISTATE_OFF;
+	if (requests->watched)
+		source->tracer->runtime->state->sampling =
+			source->tracer->plan->request->sampling != TRISTATE_OFF;
 	TRY(create_table(requests));
-	if (requests->rings)
-		TRY(declare_streams(requests));
+	if (requests->rings && requests->watched)
+		TRY(declare_requests(requests));
+	if (requests->rings && requests->windows->plan->off_cpu)
+		TRY(declare_waits(requests));
 	return request_programs_load(requests);
 }
 

@@ -14,10 +14,12 @@
 #include "capture/windows/run.h"
 #include "protocols/protocols.h"
 
+#define SOCKET_READ_TRACEPOINT "sock_recv_length"
+
 struct requests {
 	struct source source;
 	struct windows *windows;
-	struct watched_set *watched;
+	struct watched_set *watched; /* NULL if other windows only want to know their peers */
 	const struct ring_set *rings;
 	struct area area;
 	struct request_table *table; /* in `area` */
@@ -36,6 +38,7 @@ struct error *request_programs_load(struct requests *requests);
 
 struct sink *request_stage_new(struct requests *requests);
 
+bool reply_is_unfinished(const struct request_facts *facts);
 /* These send the events that a record stands for to NEXT, and a window to the judge. */
 struct error *request_hand_on(struct requests *requests, const struct request_facts *facts, u32 cpu,
 			      struct sink *next);

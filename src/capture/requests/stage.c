@@ -73,11 +73,14 @@ static struct error *look_at_request(struct sweep *sweep, struct request_slot *s
 	bool is_open = SLOT_PHASE(state) == PHASE_OPEN || PEEK(slot->facts.is_stalled);
 	u64 start = state >> 2, end = is_open ? sweep->now : PEEK(slot->facts.end);
 	bool is_closed = PEEK(slot->closed);
+	bool is_due = sweep->is_last || age_of(sweep, end) >= REPLY_PAUSE_MAX;
 
 	if (is_open && is_closed && !PEEK(slot->delivered))
 		return take(sweep, slot, state, ENDED_BY_CLOSE);
-	if (!is_open && (sweep->is_last || is_closed || age_of(sweep, end) >= REPLY_PAUSE_MAX))
+	if (!is_open && (is_closed || (is_due && !reply_is_unfinished(&slot->facts))))
 		return take(sweep, slot, state, ENDED_COMPLETE);
+	if (is_due)
+		end = sweep->now;
 	if (sweep->is_last)
 		return take(sweep, slot, state, ENDED_WITH_RUN);
 	if (end >= start + PROMISE_AGE)
@@ -137,7 +140,6 @@ static struct error *sweep_slots(struct request_stage *stage, u64 now, bool is_l
 	if (sweep.oldest < now)
 		windows_promise(requests->windows, requests->watched, sweep.oldest,
 				now - sweep.oldest, NO_TASK);
-	memset(table->waits, 0, sizeof(table->waits));
 	requests_set_totals(requests);
 	return NULL;
 }
@@ -164,7 +166,9 @@ static struct error *stage_advance(struct sink *sink, u64 time)
 
 	if (time >= stage->next_sweep) {
 		stage->next_sweep = time + SWEEP_INTERVAL;
-		TRY(sweep_slots(stage, time, false));
+		memset(stage->requests->table->waits, 0, sizeof(stage->requests->table->waits));
+		if (stage->requests->watched)
+			TRY(sweep_slots(stage, time, false));
 	}
 	return sink_advance(sink->next, time);
 }
@@ -172,6 +176,10 @@ static struct error *stage_advance(struct sink *sink, u64 time)
 static struct error *stage_end(struct sink *sink)
 {
 	struct request_stage *stage = stage_of(sink);
+
+	if (!stage->requests->watched)
+		return sink_end(sink->next);
+
 	struct error *error =
 		sweep_slots(stage, stage->requests->source.tracer->outcome.stopped, true);
 
