@@ -95,12 +95,15 @@ struct sink *rewriter_new(struct stored_part *old, const struct recording *resul
 	return &NEW(struct rewriter, {&ops}, old, results)->sink;
 }
 
-struct error *rewriter_commit(struct sink *sink, struct stored_part **fresh)
+struct error *rewriter_commit(struct sink *sink, bool may_be_removed, struct stored_part **fresh)
 {
 	struct rewriter *rewriter = rewriter_of(sink);
 	struct stored_part *old = rewriter->old;
+	AUTO(error_free) struct error *error = destination_replace(&old->place);
+	struct stat status;
 
-	TRY(destination_replace(&old->place));
+	if (error && (!may_be_removed || fstat(old->fd, &status) || status.st_nlink))
+		return TAKE(error);
 	return stored_part_new(&old->place, part_descriptor(rewriter->draft),
 			       old->compression_level, fresh);
 }

@@ -301,7 +301,9 @@ static struct error *thin(struct pass *pass, const struct unthinned *first,
 	keep_windows(pass);
 	pass->filter.next = rewriter;
 	TRY(replay(pass, &pass->filter));
-	TRY(rewriter_commit(rewriter, thinned));
+	/* --switch-max-files does not wait for a part to be thinned. */
+	TRY(rewriter_commit(rewriter, recording_total(pass->epoch->results, EPOCH_NUMBER),
+			    thinned));
 	add_to_tally(pass);
 	return NULL;
 }

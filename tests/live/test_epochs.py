@@ -85,6 +85,18 @@ def test_a_window_that_spans_parts_is_whole_in_one(threshold):
     assert [each["samples"] for each in together if "nanosleep" in each["name"]] == [len(stalls)]
 
 
+def test_a_reader_that_stalls_holds_up_neither_the_parts_nor_the_end():
+    options = ("--json", "--switch-output", "50ms", "--switch-max-files", 2)
+    command = (WEIR, "why", "--window", f"{PACED}:handle", *options, "--", PACED, 10**9, 0)
+    with started(*command, pipesize=4096) as watcher:
+        seen = set()
+        wait_until(lambda: seen.update(parts()) or len(seen) > 20)
+        watcher.send_signal(signal.SIGTERM)
+        said = watcher.stderr.read()
+    assert "nothing was reading standard output" in said and "cannot thin" not in said
+    assert len(parts()) == 2 and not list(Path().glob(".weir*"))
+
+
 def test_only_parts_that_belong_together_are_read_together():
     weir("record", "-o", "one", "-F", 99, "true")
     weir("record", "-o", "other", "-e", "syscalls:sys_enter_getppid", "true")

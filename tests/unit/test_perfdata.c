@@ -363,7 +363,7 @@ static struct error *rewrite(struct stored_part *old, struct sink *stage,
 
 	stage->next = rewriter;
 	TRY(reader_replay(reader, stage));
-	return rewriter_commit(rewriter, fresh);
+	return rewriter_commit(rewriter, false, fresh);
 }
 
 TEST(a_rewrite_replaces_the_file_or_leaves_it_alone)
