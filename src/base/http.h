@@ -16,7 +16,7 @@ struct http_reply {
 
 void http_reply_deinit(struct http_reply *reply);
 
-struct error *http_new(const char *url, struct http **http);
+struct error *http_new(const char *url, struct http **result);
 void http_free(struct http *http);
 DEFINE_AUTO(struct http *, http_free)
 

@@ -11,6 +11,6 @@
 struct sink *epochs_new(struct tracer *tracer);
 
 /* Ends the epoch if that is due, and returns when the next call is. */
-u64 epochs_poll(struct sink *epochs);
+u64 epochs_poll(struct sink *sink);
 /* The user sent SIGUSR2 at TIME. */
-void epochs_signal(struct sink *epochs, u64 time);
+void epochs_signal(struct sink *sink, u64 time);

@@ -22,7 +22,7 @@ struct part_listener {
 struct sink *finisher_new(struct sink *next, struct sink *writer, struct part_listener *listener);
 
 /* These two are for when it has ended. How many bytes thinning has added; it mostly takes away. */
-s64 finisher_growth(struct sink *finisher);
+s64 finisher_growth(struct sink *sink);
 /* Tells the listener of an undivided run's file, which is left for last so that it ends the output.
  */
-struct error *finisher_conclude(struct sink *finisher);
+struct error *finisher_conclude(struct sink *sink);

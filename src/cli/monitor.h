@@ -22,7 +22,7 @@ static inline bool monitor_is_wanted(const struct monitor_settings *settings)
 /* Checks all that it can, and writes and sends nothing. CGROUP, that of -G or NULL, names the
  * service. */
 struct error *monitor_new(const struct monitor_settings *settings, const char *cgroup,
-			  struct monitor **monitor);
+			  struct monitor **result);
 void monitor_free(struct monitor *monitor);
 DEFINE_AUTO(struct monitor *, monitor_free)
 

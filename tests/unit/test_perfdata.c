@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "output/value.h"
 #include "perfdata/encode.h"
+#include "perfdata/notes.h"
 #include "perfdata/reader.h"
 #include "perfdata/writer.h"
 
@@ -217,7 +218,7 @@ TEST(the_recording_is_read_with_its_events)
 
 	const struct recording *recording = reader_recording(reader);
 
-	assert_int_equal(recording->version, 1);
+	assert_int_equal(recording->version, FILE_FORMAT_VERSION);
 	assert_int_equal(recording->streams.count, 3);
 	assert_int_equal(recording->wall_clock_offset, 12345);
 	assert_string_equal(recording->host.name, "somewhere");
@@ -264,9 +265,9 @@ TEST(a_newer_version_is_refused_by_name)
 
 	sink_free(record((struct writer_options){}, 1, 10, &events));
 	assert_ok(file_read("perf.data", GIB, &bytes));
-	bytes.data[sizeof(struct file_header) + 16] = 2;
+	bytes.data[sizeof(struct file_header) + 16] = 99;
 	save("perf.data", &bytes);
-	assert_fails(read_into("perf.data", &events), "format version 2");
+	assert_fails(read_into("perf.data", &events), "format version 99");
 }
 
 TEST(final_data_ends_the_raw_data)
