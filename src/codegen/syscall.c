@@ -17,9 +17,9 @@ static void emit_verdict(struct program *p, label yes, label no)
 	label_place(p, done);
 }
 
-void emit_syscall_filter(struct program *p, const void *data)
+void emit_syscall_filter(struct program *p, const void *vector)
 {
-	const syscall_filter_vector *filters = data;
+	const syscall_filter_vector *filters = vector;
 	bool at_exit = text_is(p->site->target, "sys_exit");
 	label passed = label_new(p), rejected = label_new(p);
 
@@ -62,9 +62,9 @@ static void emit_piece_test(struct program *p, u32 offset, struct bytes bytes, l
 	label_place(p, differs);
 }
 
-void emit_path_test(struct program *p, const void *data)
+void emit_path_test(struct program *p, const void *strings)
 {
-	const string_vector *paths = data;
+	const string_vector *paths = strings;
 	label matched = label_new(p);
 
 	vector_each(path, paths)
@@ -86,9 +86,9 @@ static size_t reverse_names(const char *path, u8 *names)
 	return size;
 }
 
-void emit_file_test(struct program *p, const void *data)
+void emit_file_test(struct program *p, const void *strings)
 {
-	const string_vector *paths = data;
+	const string_vector *paths = strings;
 	label matched = label_new(p);
 
 	vector_each(path, paths) {

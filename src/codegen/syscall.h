@@ -11,9 +11,9 @@ struct syscall_filter {
 
 typedef VECTOR(struct syscall_filter) syscall_filter_vector;
 
-/* Whether a call passes the filter of that number, or this is not the place to test it. */
-void emit_syscall_filter(struct program *p, const void *filters);
+/* Whether a call passes that filter of a syscall_filter_vector, or it is not tested here. */
+void emit_syscall_filter(struct program *p, const void *vector);
 
 /* Whether a piece is one of a string_vector's paths: as a call's string; as a descriptor's file. */
-void emit_path_test(struct program *p, const void *paths);
-void emit_file_test(struct program *p, const void *paths);
+void emit_path_test(struct program *p, const void *strings);
+void emit_file_test(struct program *p, const void *strings);

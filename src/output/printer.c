@@ -213,7 +213,8 @@ static void add_recent_line(struct buffer *out, struct sample_printer *printer,
 	u64 hash = address_hash(frame->address + frame->line, (uintptr_t)frame->symbol);
 	struct frame_line *line = &printer->recent[hash >> (64 - RECENT_BITS)];
 
-	if (unlikely(!line->text.size || memcmp((u8 *)&line->frame, frame, sizeof(*frame)) != 0)) {
+	if (unlikely(!line->text.size ||
+		     memcmp((const u8 *)&line->frame, (const u8 *)frame, sizeof(*frame)) != 0)) {
 		memcpy(&line->frame, frame, sizeof(*frame));
 		line->text.size = 0;
 		stack_add_text(&line->text, (struct stack){&frame, 1});

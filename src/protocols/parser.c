@@ -75,7 +75,7 @@ bool word_is_number(struct bytes word)
 struct bytes word_find(struct bytes word, const char *list)
 {
 	while (*list) {
-		size_t length = strcspn(list, " ");
+		size_t length = strchrnul(list, ' ') - list;
 
 		if (length == word.size && !strncasecmp(list, (const char *)word.data, length))
 			return (struct bytes){(const u8 *)list, length};
