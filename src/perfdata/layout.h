@@ -140,6 +140,6 @@ static inline void record_end(struct buffer *out, size_t start)
 /* Appends a name and its NUL, cut so that its record cannot overflow. */
 static inline void record_add_name(struct buffer *out, const char *name)
 {
-	buffer_add(out, name, strnlen(name, 4095));
+	buffer_add(out, name, MIN(strlen(name), 4095));
 	buffer_add_char(out, '\0');
 }

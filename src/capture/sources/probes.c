@@ -73,8 +73,6 @@ static void emit_admission(struct program *p, const struct probe_job *job, label
 {
 	const struct selector *selector = job->event->selector;
 
-	if (job->probe->sampler)
-		emit_throttle_count(p);
 	if (job->event->own_gate)
 		emit_own_gate_guard(p, job->event->own_gate - 1, rejected);
 	else if (!selector->terms.ungated)
@@ -82,7 +80,9 @@ static void emit_admission(struct program *p, const struct probe_job *job, label
 	emit_scope_guard(p, &selector->terms, rejected);
 	if (selector->filter)
 		program_fail(p, emit_predicate(p, job->probe, selector->filter, rejected));
-	if (!job->probe->sampler)
+	if (job->probe->sampler)
+		emit_throttle_count(p);
+	else
 		emit_period_guard(p, job->writer, job->writer->stream->period, rejected);
 }
 
