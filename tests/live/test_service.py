@@ -12,7 +12,7 @@ import pytest
 from harness import ROOT, WEIR, Program, events, recording, run, started, wait_until, weir
 from napping import ask, napping, parts, watching
 
-pytestmark = pytest.mark.live
+pytestmark = [pytest.mark.live, pytest.mark.host]
 
 UNIT = ROOT / "packaging/weir@.service"
 BURNER = Program("burner.c")
@@ -50,7 +50,6 @@ def test_a_process_that_joins_a_cgroup_later_has_its_names(cgroup):
     assert "inner" in {event["stack"][0]["symbol"] for event in events()}
 
 
-@pytest.mark.host
 def test_systemd_accepts_the_unit():
     Path("weir@.service").write_text(UNIT.read_text().replace("/usr/bin/weir", str(WEIR)))
     result = run("systemd-analyze", "verify", "--man=no", "./weir@nginx.service")
@@ -69,7 +68,6 @@ def command_of_unit(name, options):
     return ("setpriv", "--no-new-privs", "--bounding-set", bounds, WEIR, *shlex.split(line)[1:])
 
 
-@pytest.mark.host
 def test_the_units_command_follows_a_restart(cgroup):
     asked, descriptors = 0, []
     with watching(*command_of_unit(cgroup.stem, "-v --json --switch-output=signal")) as watcher:
