@@ -9,6 +9,7 @@
 #define COPY_MAX MIB
 #define INLININGS_MAX 1024
 #define KIND_MASK 15
+#define HINTS 3
 
 #define ARRAY_LENGTH 8
 #define ARRAY_ITEMS 16
@@ -217,20 +218,46 @@ static bool is_unchanged(struct v8_isolate *isolate, const struct v8_code *code,
 	return is_same_buffer(&now.positions, &code->positions);
 }
 
-/* Dead code stays readable for a while. Code that has run in this era lives until its end. */
-static void settle(struct v8_isolate *isolate, struct v8_code *code, u64 address, u64 time)
+static void follow_hints(const struct v8_heap *heap, const struct v8_hints *hints,
+			 u64 shared[HINTS])
 {
+	shared[0] = v8_field(heap, hints->closure, heap->layout->at.function_shared);
+	shared[1] = v8_field(heap, hints->feedback[0], FEEDBACK_SHARED);
+	shared[2] = v8_field(heap, hints->feedback[1], FEEDBACK_SHARED);
+}
+
+/* A dead function still points to where its bytecode was, so the frame must lead to it as well. */
+static bool is_still_run(struct v8_isolate *isolate, const struct v8_code *bytecode,
+			 const struct v8_hints *hints)
+{
+	u64 shared[HINTS];
+
+	follow_hints(&isolate->heap, hints, shared);
+	for (size_t i = 0; i < HINTS; i++)
+		if (shared[i] == bytecode->shared)
+			return is_unchanged(isolate, bytecode, bytecode->span.start);
+	return false;
+}
+
+/* Code that has run in an era lives until its end. HINTS are given for bytecode. */
+static bool was_there(struct v8_isolate *isolate, struct v8_code *code, u64 address,
+		      const struct v8_hints *hints, u64 time)
+{
+	struct lifetime *lifetime = &code->lifetime;
 	struct era *era = &isolate->era;
 
-	if (code->confirmed_in == era->since && !code->lifetime.is_over)
-		code->lifetime.until = code->lifetime.read_at =
-			MAX(code->lifetime.until, era->polled);
-	if (!lifetime_needs_reading(&code->lifetime, era, time))
-		return;
-	lifetime_renew(&code->lifetime, era, isolate->heap.vm,
-		       is_unchanged(isolate, code, address));
+	if (code->confirmed_in == era->since && !lifetime->is_over)
+		lifetime->until = lifetime->read_at = MAX(lifetime->until, era->polled);
+	if (!lifetime_needs_reading(lifetime, era, time))
+		return lifetime_covers(lifetime, time);
+	if (hints && !is_still_run(isolate, code, hints))
+		return false;
 	if (time >= era->since)
 		code->confirmed_in = era->since;
+	if (hints)
+		return true;
+	lifetime_renew(lifetime, era, isolate->heap.vm, is_unchanged(isolate, code, address));
+	return lifetime_covers(lifetime, time);
 }
 
 /* A word that was taken for a return address may point into a page of bytecode. */
@@ -239,19 +266,15 @@ static u64 page_key(u64 address, bool is_bytecode)
 	return address / PAGE * 2 + is_bytecode;
 }
 
-static const struct v8_code *recall(struct v8_isolate *isolate, u64 address, bool is_bytecode,
-				    u64 time)
+static const struct v8_code *recall(struct v8_isolate *isolate, u64 address,
+				    const struct v8_hints *hints, u64 time)
 {
-	struct v8_code *latest = table_get(&isolate->pages, page_key(address, is_bytecode));
+	struct v8_code *code = table_get(&isolate->pages, page_key(address, hints));
 
-	for (struct v8_code *code = latest; code; code = code->earlier) {
-		if (!v8_span_has(code->span, address) || time < code->lifetime.from)
-			continue;
-		settle(isolate, code, address, time);
-		if (lifetime_covers(&code->lifetime, time))
-			return code;
-	}
-	return NULL;
+	while (code && !(v8_span_has(code->span, address) && time >= code->lifetime.from &&
+			 was_there(isolate, code, address, hints, time)))
+		code = code->earlier;
+	return code;
 }
 
 static bool can_learn(const struct v8_isolate *isolate, u64 time)
@@ -289,7 +312,7 @@ const struct v8_code *v8_machine_code(struct v8_isolate *isolate, u64 pc, u64 ti
 	if (v8_span_has(isolate->heap.layout->text, pc))
 		return &native;
 
-	const struct v8_code *known = recall(isolate, pc, false, time);
+	const struct v8_code *known = recall(isolate, pc, NULL, time);
 	SCOPED(code_deinit) struct v8_code read = {};
 
 	if (known || !can_learn(isolate, time) || !read_machine_code(isolate, pc, &read))
@@ -301,20 +324,17 @@ const struct v8_code *v8_bytecode(struct v8_isolate *isolate, u64 bytecode,
 				  const struct v8_hints *hints, u64 time)
 {
 	struct v8_heap *heap = &isolate->heap;
-	const struct v8_code *known = recall(isolate, bytecode, true, time);
+	const struct v8_code *known = recall(isolate, bytecode, hints, time);
 
 	if (known || !can_learn(isolate, time))
 		return known;
 
-	u64 candidates[] = {
-		v8_field(heap, hints->closure, heap->layout->at.function_shared),
-		v8_field(heap, hints->feedback[0], FEEDBACK_SHARED),
-		v8_field(heap, hints->feedback[1], FEEDBACK_SHARED),
-	};
+	u64 shared[HINTS];
 	struct v8_code read;
 
-	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++)
-		if (read_bytecode(heap, bytecode, candidates[i], &read))
+	follow_hints(heap, hints, shared);
+	for (size_t i = 0; i < HINTS; i++)
+		if (read_bytecode(heap, bytecode, shared[i], &read))
 			return learn(isolate, &read, bytecode, time);
 	return NULL;
 }
