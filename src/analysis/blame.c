@@ -276,7 +276,9 @@ u32 function_to_name(const struct analysis *analysis, const span_vector *spans, 
 	const struct lexicon *lexicon = &analysis->lexicon;
 	struct chain chain = lexicon_stack(lexicon, stack);
 	const char *label = main_label(spans);
-	u32 best = NO_FUNCTION;
+	/* What called a function without a name says less than what that calls. */
+	u32 best = function != NO_FUNCTION && lexicon_is_blamable(lexicon, function) ? NO_FUNCTION
+										     : function;
 
 	for (size_t place = chain_find(chain, function); place < chain.count; place++) {
 		const struct function *caller = lexicon_function(lexicon, chain.functions[place]);

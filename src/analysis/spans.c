@@ -109,6 +109,20 @@ static enum mechanism mechanism_of_sleep(const struct analysis *analysis, const 
 									      : mechanism;
 }
 
+/* Under a limit on memory, what is read back in is what was just thrown out. */
+static void find_memory_limit(struct span *span, const struct track *track, bool is_reading_in)
+{
+	if (!is_reading_in && span->mechanism != MECHANISM_MEMORY_PRESSURE)
+		return;
+
+	const struct kept_note *limit = note_near(track, NOTE_MEMORY, span->range, PRESSURE_REACH);
+
+	if (limit || !is_reading_in) {
+		span->mechanism = MECHANISM_MEMORY_PRESSURE;
+		span->note = limit;
+	}
+}
+
 static struct span span_of_wait(const struct cutter *cutter, const struct wait *wait,
 				struct index_range range)
 {
@@ -125,17 +139,7 @@ static struct span span_of_wait(const struct cutter *cutter, const struct wait *
 	if (!span.sign || span.sign->traits & SIGN_SOCKET)
 		span.socket = socket_behind(track, range);
 	span.mechanism = mechanism_of_sleep(cutter->analysis, track, &span);
-
-	/* Under a limit on memory, what is faulted in is what was just thrown out. */
-	if (span.mechanism == MECHANISM_MEMORY_PRESSURE || span.mechanism == MECHANISM_PAGE_FAULT) {
-		const struct kept_note *limit =
-			note_near(track, NOTE_MEMORY, range, PRESSURE_REACH);
-
-		if (limit || span.mechanism == MECHANISM_MEMORY_PRESSURE) {
-			span.mechanism = MECHANISM_MEMORY_PRESSURE;
-			span.note = limit;
-		}
-	}
+	find_memory_limit(&span, track, span.mechanism == MECHANISM_PAGE_FAULT);
 	return span;
 }
 
@@ -151,8 +155,9 @@ static struct span span_of_tick(const struct cutter *cutter, const struct tick *
 	/* A fault that waits for nothing is the work of the function that touches the memory. */
 	if (span.sign && span.sign->mechanism != MECHANISM_PAGE_FAULT)
 		span.mechanism = span.sign->mechanism;
-	if (span.mechanism == MECHANISM_MEMORY_PRESSURE)
-		span.note = note_near(cutter->leg->track, NOTE_MEMORY, span.range, PRESSURE_REACH);
+	find_memory_limit(&span, cutter->leg->track,
+			  span.sign && span.sign->mechanism == MECHANISM_PAGE_FAULT &&
+				  span.sign->what);
 	return span;
 }
 

@@ -237,6 +237,29 @@ static void keep_outliers(struct study *study, double excess, double median_exce
 	study->leads.count = kept;
 }
 
+/* Its time for each slow window, and again for each in which it occurs, so that the worst count. */
+static double gravity_of(const struct suspect *suspect)
+{
+	return (double)suspect->excess * (double)suspect->excess / (double)MAX(suspect->windows, 1);
+}
+
+/* On a busy machine many requests wait a little for a CPU, which must not bury what stalls a few.
+ */
+static void put_contention_second(struct study *study)
+{
+	struct suspect *first = study->suspects.items;
+
+	if (!study->is_of_requests || study->suspects.count < 2 ||
+	    first->mechanism != MECHANISM_CPU_CONTENTION ||
+	    gravity_of(first) >= gravity_of(first + 1))
+		return;
+
+	struct suspect contention = first[0];
+
+	first[0] = first[1];
+	first[1] = contention;
+}
+
 static bool is_only_jitter(const suspect_vector *suspects)
 {
 	const struct suspect *first = suspects->items;
@@ -309,6 +332,7 @@ static enum verdict judge(struct study *study)
 
 	test_leads(study, least);
 	keep_outliers(study, excess, median_excess, least);
+	put_contention_second(study);
 	if (is_only_jitter(&study->suspects)) {
 		vector_push(&study->leads, study->suspects.items[--study->suspects.count]);
 		return VERDICT_JITTER;

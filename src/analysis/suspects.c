@@ -143,7 +143,7 @@ static u32 choose_function(const struct search *search, u32 start)
 		u32 function = chain.functions[place];
 
 		if (chain_find(chain, function) == place &&
-		    lexicon_can_replace(search->lexicon, function, start))
+		    lexicon_function(search->lexicon, function)->layer == LAYER_PROGRAM)
 			reaches[count++].function = function;
 	}
 	measure_reaches(search, reaches, count, &all);

@@ -73,7 +73,7 @@ def test_a_name_without_a_size_does_not_cover_its_nameless_neighbour():
     assert addresses[addresses.index("sizeless") + 1] == "nameless"
     run("strip", "-g", "-N", "nameless", "namesakes")
     stacks = sampled_stacks().stdout
-    assert "main;[namesakes] " in stacks and "sizeless" not in stacks
+    assert re.search(r"main;\[namesakes\+0x\w+\] ", stacks) and "sizeless" not in stacks
 
 
 @host

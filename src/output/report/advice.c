@@ -33,7 +33,8 @@ static const char *const remedies[MECHANISM_COUNT] = {
 		"Keep that memory resident: reuse it, load it ahead of time or lock "
 		"it.",
 	[MECHANISM_MEMORY_PRESSURE] = "Give the server more memory, or shrink what it keeps.",
-	[MECHANISM_FORK] = "Fork less often or from a smaller process, or use posix_spawn.",
+	[MECHANISM_FORK] =
+		"Fork less often or from a smaller process; to run a program, use posix_spawn.",
 	[MECHANISM_MMAP_LOCK] = "Map and unmap memory less often, or in smaller pieces.",
 	[MECHANISM_RETRANSMIT] =
 		"Find where packets are dropped: a full listen queue, a firewall or "
@@ -103,8 +104,13 @@ static u32 outsider_behind(const struct analysis *analysis, const struct chain_s
 						     socket->peer_tid ?: socket->peer_pid)
 			       ? 0
 			       : socket->peer_pid;
-	return root->holder.cgroup ? lexicon_thread(&analysis->lexicon, root->holder.thread)->pid
-				   : 0;
+	if (!root->holder.cgroup)
+		return 0;
+
+	const struct named_thread *holder = lexicon_thread(&analysis->lexicon, root->holder.thread);
+
+	/* There is nothing to see in weir, or in a thread of the kernel's such as "kworker/0:1". */
+	return text_is(holder->comm, "weir") || strchr(holder->comm, '/') ? 0 : holder->pid;
 }
 
 static const struct chain_step *root_of(const struct step_chain *chain)
