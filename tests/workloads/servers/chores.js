@@ -26,7 +26,7 @@ function serve() {
 
   globalThis.heap = Array.from({ length: +process.argv[2] }, (_, i) => ({ i }));
   require("http")
-    .createServer(function handle(request, response) {
+    .createServer({ keepAliveTimeout: 0 }, function handle(request, response) {
       ({ "/gc": gc, "/code": renderInvoice })[awaited]?.();
       readCache();
       awaited = request.url;
