@@ -59,6 +59,7 @@ enum trailer_kind {
 	TRAILER_USER_REGISTERS, /* in perf's order */
 	TRAILER_USER_STACK,
 	TRAILER_RETURNS, /* struct hijacked_returns */
+	TRAILER_GO,	 /* struct go_trailer */
 	TRAILER_PYTHON,	 /* struct python_stack, in whatever room the others have left */
 };
 

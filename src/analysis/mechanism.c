@@ -60,7 +60,7 @@ static const struct sign signs[] = {
 	{MECHANISM_GIL, SIGN_BLOCKED, NULL, "[waiting for the GIL]|take_gil"},
 	{MECHANISM_GC, EITHER, NULL,
 	 "[gc]|gc_collect_main|runtime.gcAssistAlloc*|runtime.gcBgMarkWorker*|runtime.gcStart*|"
-	 "runtime.gcMarkTermination*|SafepointSynchronize::block*|VM_GC_Operation::*|"
+	 "runtime.gcWaitOnMark|runtime.stopTheWorld*|runtime.gcMarkTermination*|SafepointSynchronize::block*|VM_GC_Operation::*|"
 	 "v8::internal::Heap::CollectGarbage*"},
 	{MECHANISM_DNS, SIGN_BLOCKED, NULL,
 	 "getaddrinfo|getnameinfo|gethostbyname*|gethostbyaddr*|net.(*Resolver).lookup*|"

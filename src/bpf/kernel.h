@@ -10,7 +10,7 @@
 
 struct pt_regs {
 #if defined(__x86_64__)
-	unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, ip, orig_ax;
+	unsigned long bx, cx, dx, si, di, bp, r8, r9, r10, r14, ip, orig_ax;
 #else
 	u64 regs[31], pc, orig_x0;
 	s32 syscallno;

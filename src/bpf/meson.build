@@ -1,6 +1,7 @@
 # Each object is known to builtin_new() by its name here.
 bpf_objects = []
 foreach name : [
+  'goroutines',
   'lineage',
   'rows',
   'python',

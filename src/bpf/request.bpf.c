@@ -205,7 +205,7 @@ PROGRAM int weir_arrival(u64 *arguments)
 		return 0;
 	connection->read_before = tcp ? tcp->copied_seq : 0;
 	connection->arrived = bpf_ktime_get_ns();
-	connection->writer = current_ids();
+	connection->writer = socket_user_ids(area(REQUEST_AREA_GOROUTINES));
 	if (connection->role != ROLE_CALLER || !in_scope())
 		connection->writer = connection->writer >> 32 << 32;
 	if (sk->__sk_common.skc_state == BPF_TCP_ESTABLISHED &&

@@ -319,6 +319,8 @@ struct error *capture_run(struct capture *capture, struct sink *sink)
 	if (scope->kind == SCOPE_MACHINE && scope->cgroup &&
 	    capture->tracer.plan->request->mode != MODE_STAT)
 		capture->pipeline.first = capture->joiners = joiners_new(capture->pipeline.first);
+	vector_each(event, &capture->inventory)
+		pipeline_foresee(&capture->pipeline, *event);
 	capture->tracer.outcome.started = clock_now();
 	set_running(capture, true);
 	if (!capture->child.pid)

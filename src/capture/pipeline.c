@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/goroutines/goroutines.h"
 #include "languages/tracker.h"
 #include "symbols/tasks.h"
 #include "symbols/unwind/unwinder.h"
@@ -171,8 +172,9 @@ void pipeline_connect(struct pipeline *pipeline, const struct sideband *sideband
 	pipeline->sideband = sideband;
 	/* One stack stands for a whole row of `weir stat`, so it must have only what was hashed. */
 	if (takes_stacks(tracer) && tracer->plan->request->mode != MODE_STAT) {
-		*link = pipeline->languages = language_tracker_new(tracer->recording->typed_frames,
-								   tracer->python_walker);
+		*link = pipeline->languages =
+			language_tracker_new(tracer->recording->typed_frames, tracer->python_walker,
+					     goroutines_registry(tracer));
 		link = &pipeline->languages->next;
 		pipeline->unwinder = unwinder_new(sink);
 		unwinder_set_guide(pipeline->unwinder, language_tracker_guide(pipeline->languages));

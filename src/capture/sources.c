@@ -4,7 +4,7 @@
 static const struct source_ops *const all_sources[] = {
 	&lineage_source,  &rows_source,	   &probes_source, /* other tools take a file's first
 						stream, the sampler, for its main one */
-	&syscalls_source, &windows_source, &requests_source, &scriptlets_source,
+	&syscalls_source, &windows_source, &goroutines_source, &requests_source, &scriptlets_source,
 };
 
 static void add_stages(struct tracer *tracer, bool last_ones)

@@ -39,6 +39,7 @@ struct source_ops {
 
 extern const struct source_ops lineage_source;
 extern const struct source_ops rows_source;
+extern const struct source_ops goroutines_source;
 extern const struct source_ops probes_source;
 extern const struct source_ops syscalls_source;
 extern const struct source_ops windows_source;

@@ -1,5 +1,6 @@
 #include "codegen/trailer.h"
 
+#include "abi/goroutine.h"
 #include "abi/python.h"
 #include "abi/registers.h"
 #include "abi/ring.h"
@@ -11,6 +12,7 @@
 #define FRAMES_SIZE (PERF_MAX_STACK_DEPTH * sizeof(u64))
 #define COPY_STEP 4096 /* no page is smaller */
 #define SPARE_SHARE 16
+#define GO_COPY_MAX (48 * KIB) /* a larger copy may need all the room that a record has */
 #define PF_KTHREAD 0x00200000
 
 /* An open record, with the verifier's view of how large it has grown. */
@@ -46,6 +48,7 @@ static u32 room_for(const struct stream_writer *writer, enum trailer_kind kind)
 		[TRAILER_USER_REGISTERS] = USER_REGISTERS_COUNT * sizeof(u64),
 		[TRAILER_RETURNS] = sizeof(struct hijacked_returns) +
 				    HIJACKED_RETURNS_MAX * sizeof(struct hijacked_return),
+		[TRAILER_GO] = sizeof(struct go_trailer),
 		[TRAILER_PYTHON] = 0,
 	};
 
@@ -144,8 +147,26 @@ static void emit_kernel_frames(struct appender *a, label skip)
 	emit_frames(a, TRAILER_KERNEL_FRAMES, skip);
 }
 
+/* R4 = the slot of the record's process, if that runs Go. Clobbers R1 and R2. */
+static void emit_go_process(struct program *p, label is_other)
+{
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_load(p, R1, R1, MEMBER(struct record, pid));
+	emit_jump_if(p, R1, BPF_JEQ, 0, is_other);
+	emit_move(p, R2, R1);
+	emit_alu(p, R2, BPF_AND, GO_PROCESS_SLOTS - 1);
+	emit_alu(p, R2, BPF_MUL, sizeof(struct go_process_slot));
+	emit_area(p, R4, p->runtime->goroutines, offsetof(struct goroutine_table, processes));
+	emit_alu_reg(p, R4, BPF_ADD, R2);
+	emit_load(p, R2, R4, MEMBER(struct go_process_slot, pid));
+	emit_jump_if_reg(p, R1, BPF_JNE, R2, is_other);
+}
+
+/* Go's runtime does much on a stack of its own, and only frame pointers lead back from there. */
 static void emit_user_frames(struct appender *a, label skip)
 {
+	if (copies_stack(a->writer))
+		emit_go_process(a->p, skip);
 	emit_frames(a, TRAILER_USER_FRAMES, skip);
 }
 
@@ -172,6 +193,16 @@ static void emit_user_task(struct program *p, enum reg memory, label none)
 	emit_jump_if(p, memory, BPF_JEQ, 0, none);
 }
 
+/* R0 = the word of user memory at R0 + OFFSET, or 0. */
+static void emit_user_word(struct program *p, s32 offset)
+{
+	emit_address(p, R3, R0, offset);
+	emit_slot_address(p, R1, SLOT_SCRATCH);
+	emit_set(p, R2, sizeof(u64));
+	emit_call(p, BPF_FUNC_probe_read_user);
+	emit_restore(p, R0, SLOT_SCRATCH);
+}
+
 #if defined(__x86_64__)
 static void emit_register(struct program *p, enum reg to, enum reg registers, size_t index)
 {
@@ -187,11 +218,7 @@ static void emit_register(struct program *p, enum reg to, enum reg registers, si
 static void emit_return_address(struct program *p)
 {
 	emit_user_stack_pointer(p);
-	emit_move(p, R3, R0);
-	emit_slot_address(p, R1, SLOT_SCRATCH);
-	emit_set(p, R2, sizeof(u64));
-	emit_call(p, BPF_FUNC_probe_read_user);
-	emit_restore(p, R0, SLOT_SCRATCH);
+	emit_user_word(p, 0);
 }
 #else
 static void emit_register(struct program *p, enum reg to, enum reg registers, size_t index)
@@ -348,6 +375,45 @@ static void emit_returns(struct appender *a, label skip)
 	emit_commit(a, TRAILER_RETURNS, R3, skip);
 }
 
+/* R0 = the g that the thread runs as, which is one of its own while it is on a system stack. */
+static void emit_running_g(struct program *p, label skip)
+{
+	label in_register = label_new(p), done = label_new(p);
+
+	emit_call(p, BPF_FUNC_get_current_task_btf);
+	emit_load(p, R0, R0, program_offset(p, "task_struct", TASK_THREAD_POINTER), 8);
+	emit_go_process(p, skip);
+	emit_load(p, R1, R4, MEMBER(struct go_process_slot, g_in_tls));
+	emit_jump_if(p, R1, BPF_JEQ, 0, in_register);
+	emit_extend(p, R1, sizeof(s32), true);
+	emit_alu_reg(p, R0, BPF_ADD, R1);
+	emit_user_word(p, 0);
+	emit_jump(p, done);
+	label_place(p, in_register);
+	emit_user_registers(p);
+	emit_register(p, R0, R0, G_REGISTER);
+	label_place(p, done);
+}
+
+static void emit_go(struct appender *a, label skip)
+{
+	struct program *p = a->p;
+
+	emit_running_g(p, skip);
+	emit_user_word(p, G_THREAD);
+	emit_go_process(p, skip);
+	emit_load(p, R1, R4, MEMBER(struct go_process_slot, current_g));
+	emit_alu_reg(p, R0, BPF_ADD, R1);
+	emit_user_word(p, 0);
+	emit_words_address(a, R1, skip);
+	emit_store(p, R1, MEMBER(struct go_trailer, g), R0);
+	emit_return_address(p);
+	emit_words_address(a, R1, skip);
+	emit_store(p, R1, MEMBER(struct go_trailer, caller), R0);
+	emit_set(p, R0, sizeof(struct go_trailer));
+	emit_commit(a, TRAILER_GO, skip);
+}
+
 static void emit_python(struct appender *a, label skip)
 {
 	struct program *p = a->p;
@@ -371,8 +437,15 @@ static void (*const emitters[])(struct appender *, label skip) = {
 	[TRAILER_USER_REGISTERS] = emit_registers,
 	[TRAILER_USER_STACK] = emit_stack_copy,
 	[TRAILER_RETURNS] = emit_returns,
+	[TRAILER_GO] = emit_go,
 	[TRAILER_PYTHON] = emit_python,
 };
+
+static bool knows_go(const struct program *p, const struct stream_writer *writer)
+{
+	return p->runtime->goroutines &&
+	       (!copies_stack(writer) || copy_limit(writer) <= GO_COPY_MAX);
+}
 
 static bool is_wanted(const struct program *p, const struct stream_writer *writer,
 		      enum trailer_kind kind)
@@ -387,7 +460,9 @@ static bool is_wanted(const struct program *p, const struct stream_writer *write
 	case TRAILER_KERNEL_FRAMES:
 		return site->hook != HOOK_UPROBE && !site->is_syscall;
 	case TRAILER_USER_FRAMES:
-		return !copies_stack(writer);
+		return !copies_stack(writer) || knows_go(p, writer);
+	case TRAILER_GO:
+		return knows_go(p, writer);
 	case TRAILER_CALLER:
 		return !copies_stack(writer) && site->hook == HOOK_UPROBE && site->caller_on_stack;
 	case TRAILER_USER_REGISTERS:

@@ -37,8 +37,9 @@ struct user_state {
 	u64 mask; /* 0 if there is no copy */
 	const u64 *registers;
 	bool is_32_bit;
-	struct bytes stack;  /* from the stack pointer up */
-	struct bytes python; /* a struct python_stack, with or without a copy */
+	struct bytes stack;	  /* from the stack pointer up */
+	struct bytes python;	  /* a struct python_stack, with or without a copy */
+	u64 goroutine, go_caller; /* likewise, a struct go_trailer */
 };
 
 struct sample {

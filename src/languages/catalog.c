@@ -1,5 +1,6 @@
 #include "languages/catalog.h"
 
+#include "languages/go/go.h"
 #include "languages/java/java.h"
 #include "languages/javascript/javascript.h"
 #include "languages/python/python.h"
@@ -7,10 +8,7 @@
 #include <sys/stat.h>
 
 static const struct language *const languages[] = {
-	&python_language,
-	&java_language,
-	&javascript_language,
-	NULL,
+	&python_language, &java_language, &go_language, &javascript_language, NULL,
 };
 
 const struct language *language_in_file(const struct elf_file *file)

@@ -22,6 +22,7 @@ struct vm {
 	u32 pid;
 	struct typed_frames *frames;	     /* for the names of its functions */
 	struct python_walker *python_walker; /* NULL where the kernel walks no frames */
+	struct go_registry *go_registry;     /* NULL outside a run */
 };
 
 struct language {

@@ -1,5 +1,8 @@
 sources += files(
   'characters.c',
+  'go/go.c',
+  'go/layout.c',
+  'go/scanner.c',
   'java/code_cache.c',
   'java/collector.c',
   'java/decode.c',

@@ -45,6 +45,7 @@ struct tracker {
 	struct unwind_guide guide;
 	struct typed_frames *frames;
 	struct python_walker *python_walker;
+	struct go_registry *go_registry;
 	struct table processes; /* the latest, by pid */
 	struct table threads;	/* by tid */
 	struct interner notes;
@@ -121,7 +122,8 @@ static struct vm *vm_of(struct tracker *tracker, const struct event *event)
 	process->was_tried = true;
 
 	AUTO(elf_file_free) struct elf_file *file = mapping_open(event->pid, &process->mapping);
-	struct vm base = {process->language, event->pid, tracker->frames, tracker->python_walker};
+	struct vm base = {process->language, event->pid, tracker->frames, tracker->python_walker,
+			  tracker->go_registry};
 	struct vm_image image;
 
 	if (!file || !vm_image_init(&image, event->pid, &process->mapping, file))
@@ -323,7 +325,8 @@ static void guide_finish(struct unwind_guide *guide, struct stack_walk *walk)
 		language->splice(tracker->vm, tracker->event, walk);
 }
 
-struct sink *language_tracker_new(struct typed_frames *frames, struct python_walker *walker)
+struct sink *language_tracker_new(struct typed_frames *frames, struct python_walker *walker,
+				  struct go_registry *go_registry)
 {
 	static const struct sink_ops ops = {
 		.event = tracker_event,
@@ -335,6 +338,7 @@ struct sink *language_tracker_new(struct typed_frames *frames, struct python_wal
 	tracker->sink.ops = &ops;
 	tracker->frames = frames;
 	tracker->python_walker = walker;
+	tracker->go_registry = go_registry;
 	tracker->guide = (struct unwind_guide){guide_begin, guide_step, guide_finish};
 	return &tracker->sink;
 }

@@ -10,7 +10,8 @@
 #include "languages/language.h"
 
 /* WALKER may be NULL. */
-struct sink *language_tracker_new(struct typed_frames *frames, struct python_walker *walker);
+struct sink *language_tracker_new(struct typed_frames *frames, struct python_walker *walker,
+				  struct go_registry *go_registry);
 /* Shows it an event of the inventory before the programs run, so that no stack comes too soon. */
 void language_tracker_foresee(struct sink *tracker, const struct event *event);
 struct unwind_guide *language_tracker_guide(struct sink *tracker);

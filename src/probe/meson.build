@@ -16,6 +16,7 @@ sources += files(
   'user/binary.c',
   'user/debug_info.c',
   'user/function.c',
+  'user/go_wakers.c',
   'user/loader.c',
   'user/machine_code.c',
   'user/marker.c',

@@ -37,7 +37,8 @@ struct runtime {
 	u64 secret;		 /* seals records */
 	VECTOR(struct ring_set *) ring_sets;
 
-	const struct builtin *callee; /* see codegen/callee.h; or NULL */
+	const struct area *goroutines; /* a struct goroutine_table; or NULL */
+	const struct builtin *callee;  /* see codegen/callee.h; or NULL */
 
 	/* The recorder as the kernel knows it. */
 	u32 own_pid;

@@ -1,5 +1,6 @@
 #include "transport/decode.h"
 
+#include "abi/goroutine.h"
 #include "abi/registers.h"
 
 /* The trailers that only mend the others. */
@@ -46,6 +47,10 @@ static void decode_trailer(const struct trailer *trailer, struct sample *sample,
 		repairs->hijacked = (const struct hijacked_returns *)trailer->words;
 		repairs->hijacked_count = (trailer->size - sizeof(struct hijacked_returns)) /
 					  sizeof(struct hijacked_return);
+		break;
+	case TRAILER_GO:
+		sample->user.goroutine = ((const struct go_trailer *)trailer->words)->g;
+		sample->user.go_caller = ((const struct go_trailer *)trailer->words)->caller;
 		break;
 	case TRAILER_PYTHON:
 		sample->user.python = (struct bytes){(const u8 *)trailer->words, trailer->size};

@@ -39,13 +39,12 @@ def samples_under(leaf, samples):
             yield frames[names.index(leaf) + 1 :]
 
 
-@pytest.mark.parametrize("call_graph", ["dwarf"])
+@pytest.mark.parametrize("call_graph", ["dwarf", "fp"])
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_stacks_are_those_that_the_runtime_sees(program, call_graph):
     options = ("-e", "cpu-clock", "-F", 499, "--call-graph", call_graph)
     leaves = json.loads(weir("record", *options, "--", program()).stdout)
     samples = events("cpu-clock")
-    del leaves["main.readClock"]
     for name, leaf in leaves.items():
         stacks = list(samples_under(name, samples))
         whole = [
@@ -54,6 +53,9 @@ def test_stacks_are_those_that_the_runtime_sees(program, call_graph):
             if stack[0]["symbol"] == "main.measure" and places(stack[1:]) == places(leaf["callers"])
         ]
         assert len(whole) >= 0.95 * len(stacks) > 0
+    times = [leaf["time"] for leaf in leaves.values()]
+    counts = [len(list(samples_under(name, samples))) for name in leaves]
+    assert counts[0] / sum(counts) == pytest.approx(times[0] / sum(times), abs=0.1)
     inner = [frames[:2] for frames in map(user_frames, samples) if len(frames) > 1]
     mixing = [frames for frames in inner if frames[0]["symbol"] == "main.mix"]
     assert mixing and all(a["inlined"] and b["symbol"] == "main.compute" for a, b in mixing)
@@ -71,6 +73,15 @@ def test_probes_find_functions_and_their_inlined_copies(program):
     assert "main.price exists only inlined" in result.stderr
     hits = [event["event"].split(":")[1] for event in events()]
     assert hits == ["main_price"] + ["main_measure", "main_measure__return"] * 2
+
+
+@host
+def test_a_later_release_has_names_and_one_note():
+    path = private_copy(STRIPPED.built)
+    path.write_bytes(re.sub(rb"go1\.\d\d", b"go1.99", path.read_bytes()))
+    result = weir("record", "-e", "cpu-clock", "-F", 199, "-g", "--", path)
+    assert result.stderr.count("weir knows 64-bit programs of Go 1.19 to") == 1
+    assert ";main.compute " in weir("export", "--format", "folded").stdout
 
 
 @host

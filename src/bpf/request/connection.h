@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/window.h"
+#include "bpf/goroutine.h"
 #include "bpf/request/socket.h"
 
 #define MILLISECOND 1000000ULL
@@ -88,7 +89,7 @@ static inline struct connection *connection_of(struct sock *sk, bool creates)
 
 static inline struct socket_user *current_user(void)
 {
-	u64 ids = current_ids();
+	u64 ids = socket_user_ids(area(REQUEST_AREA_GOROUTINES));
 	struct socket_user *user = &table()->users[ids % SOCKET_USERS];
 
 	if (user->ids != ids) {

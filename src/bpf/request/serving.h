@@ -129,6 +129,7 @@ static __noinline bool open_request(const struct transfer *transfer, u64 start)
 	facts->start = start;
 	facts->read = transfer->now;
 	facts->ids = transfer->user->ids;
+	goroutine_note_transfer(area(REQUEST_AREA_GOROUTINES), facts->ids, facts->read, start);
 	connection->slot = index;
 	connection->request = start;
 	connection->after = 0;
@@ -175,6 +176,17 @@ static inline bool obey(struct connection *connection, u32 verdict)
 	return verdict == IS_ORDINARY;
 }
 
+/* Go's server reads a byte ahead in a goroutine of its own, which has no part in the request. */
+static inline void pass_to_reader(const struct transfer *transfer, struct request_facts *facts)
+{
+	if (facts->size != 1 || !(transfer->user->ids & GOROUTINE_BIT))
+		return;
+	facts->ids = transfer->user->ids;
+	facts->read = transfer->now;
+	goroutine_note_transfer(area(REQUEST_AREA_GOROUTINES), facts->ids, facts->read,
+				facts->start);
+}
+
 static inline void read_request(const struct transfer *transfer, u32 size)
 {
 	struct connection *connection = transfer->connection;
@@ -200,6 +212,7 @@ static inline void read_request(const struct transfer *transfer, u32 size)
 	bool has_room = copied == facts->size;
 
 	slot->next_arrival = 0;
+	pass_to_reader(transfer, facts);
 	facts->size += size;
 	barrier_var(copied);
 	if (!has_room || copied >= REQUEST_PREFIX_MAX)
@@ -290,6 +303,7 @@ static inline void write_reply(const struct transfer *transfer, u32 size)
 	if (starts_with_letter(facts))
 		facts->reply_end = written_end(facts->reply_end, size);
 	facts->end_ids = user->ids;
+	goroutine_note_transfer(area(REQUEST_AREA_GOROUTINES), user->ids, facts->end, 0);
 	facts->after = connection->after;
 	facts->overtaken = user->answered > facts->read ? user->answered : 0;
 	facts->holdup = HELD_BY_NOTHING;

@@ -76,6 +76,7 @@ __noinline int send_wait(const struct wait_facts *wait, u32 last, u64 *time)
 	struct wait_facts *sent = (struct wait_facts *)record->payload;
 	u64 size = 0;
 
+	record->tid = current_user()->ids;
 	bpf_probe_read_kernel(sent, sizeof(*sent), wait);
 	if (wait->has_last)
 		size = copy_facts(sent->last, &slot_at(last)->facts);

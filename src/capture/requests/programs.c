@@ -1,4 +1,5 @@
 /* Where the programs of bpf/request.bpf.c go on the running kernel. */
+#include "capture/goroutines/goroutines.h"
 #include "capture/requests/run.h"
 
 #include <bpf/btf.h>
@@ -107,6 +108,7 @@ struct error *request_programs_load(struct requests *requests)
 	};
 	struct bindings bindings = {
 		.areas[REQUEST_AREA_TABLE] = &requests->area,
+		.areas[REQUEST_AREA_GOROUTINES] = goroutines_area(tracer),
 		.records[REQUEST_RECORD_WAIT] = {requests->waits,
 						 sizeof(struct wait_facts) +
 							 sizeof(struct request_facts)},

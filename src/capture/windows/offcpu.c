@@ -97,6 +97,7 @@ static struct error *send_note(struct offcpu *stage, const struct event *event,
 		event->pid,   event->tid,
 		event->time,  .sample = {.period = 1, .raw = note_encode(note, &stage->raw)}};
 
+	sent.sample.user.goroutine = event->sample.user.goroutine;
 	return send(stage, STREAM_NOTE, &sent);
 }
 
@@ -129,7 +130,8 @@ static struct error *send_interval(struct offcpu *stage, struct event event, u64
 
 static struct event without_stack(const struct event *event)
 {
-	return (struct event){EVENT_SAMPLE, event->cpu, event->pid, event->tid};
+	return (struct event){EVENT_SAMPLE, event->cpu, event->pid, event->tid,
+			      .sample.user.goroutine = event->sample.user.goroutine};
 }
 
 /* Sends the turns that others have had on CPU since *SINCE, which are past, and moves that on. */

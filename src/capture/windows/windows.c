@@ -1,6 +1,7 @@
 #include "capture/windows/windows.h"
 
 #include "base/text.h"
+#include "capture/goroutines/goroutines.h"
 #include "capture/rows/rows.h"
 #include "capture/sources.h"
 #include "capture/windows/offcpu.h"
@@ -221,6 +222,7 @@ static void windows_add_stages(struct source *source)
 	tracer_add_stage(tracer, window_watcher_new(windows));
 	if (inputs.scheduling || inputs.sharing)
 		tracer_add_stage(tracer, offcpu_new(&inputs));
+	goroutines_add_stage(tracer);
 	if (plan->retains) {
 		windows->retainer = retainer_new(
 			plan,

@@ -1,5 +1,6 @@
 #include "output/report/story.h"
 
+#include "abi/goroutine.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -87,7 +88,7 @@ void story_add_holder(struct buffer *out, const struct lexicon *lexicon,
 	if (!holder->is_known) {
 		buffer_add_text(out, "something that was not recorded");
 	} else if (holder->kind == CAUSE_TASK) {
-		buffer_add_text(out, "thread ");
+		buffer_add_text(out, thread->tid & GOROUTINE_BIT ? "a goroutine of " : "thread ");
 		prose_add_name(out, thread->comm);
 	} else if (holder->kind == CAUSE_OUTSIDE && thread) {
 		add_process(out, thread->comm, thread->pid, holder->cgroup);

@@ -24,6 +24,9 @@ static struct instruction classify(csh handle, const cs_insn *decoded, bool may_
 
 	if (decoded->id == X86_INS_RET) {
 		instruction.flow = FLOW_RETURN;
+	} else if (decoded->id == X86_INS_CALL && operands[0].type == X86_OP_IMM) {
+		instruction.flow = FLOW_CALL;
+		instruction.target = operands[0].imm;
 	} else if (decoded->id == X86_INS_LEA && operands[1].mem.base == X86_REG_RIP) {
 		instruction.flow = FLOW_ADDRESS;
 		instruction.target = decoded->address + decoded->size + operands[1].mem.disp;
@@ -121,8 +124,8 @@ static struct instruction classify(u32 word, u64 address, u64 *pages)
 
 	if ((word & 0xfffffc1f) == 0xd65f0000 || (word & 0xfffffbff) == 0xd65f0bff)
 		return (struct instruction){address, FLOW_RETURN};
-	if ((word & 0xfc000000) == 0x14000000)
-		return (struct instruction){address, FLOW_JUMP,
+	if ((word & 0x7c000000) == 0x14000000)
+		return (struct instruction){address, word >> 31 ? FLOW_CALL : FLOW_JUMP,
 					    address + 4 * signed_bits(word, 0, 26)};
 	if ((word & 0xff000010) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
 		return (struct instruction){address, FLOW_BRANCH,

@@ -7,6 +7,7 @@ enum control_flow {
 	FLOW_ON,
 	FLOW_RETURN,
 	FLOW_JUMP,	    /* to `target` */
+	FLOW_CALL,	    /* of `target` */
 	FLOW_BRANCH,	    /* to `target`, or on */
 	FLOW_COMPUTED_EXIT, /* a jump through a pointer that looks like a tail call, not a switch */
 	FLOW_ADDRESS,	    /* takes the address `target` */
