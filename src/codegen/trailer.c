@@ -411,7 +411,7 @@ static void emit_go(struct appender *a, label skip)
 	emit_words_address(a, R1, skip);
 	emit_store(p, R1, MEMBER(struct go_trailer, caller), R0);
 	emit_set(p, R0, sizeof(struct go_trailer));
-	emit_commit(a, TRAILER_GO, skip);
+	emit_commit(a, TRAILER_GO, R0, skip);
 }
 
 static void emit_python(struct appender *a, label skip)

@@ -10,6 +10,7 @@ void typed_frames_free(struct typed_frames *frames)
 	interner_deinit(&frames->texts);
 	interner_deinit(&frames->frames);
 	table_deinit(&frames->by_word);
+	vector_deinit(&frames->standing);
 	free(frames);
 }
 
@@ -77,6 +78,8 @@ void typed_frame_define(struct typed_frames *frames, u64 word, const struct type
 		return;
 	table_put(&frames->by_word, word, (void *)keep_frame(frames, frame));
 	frames->memory += 2 * sizeof(struct table_entry);
+	if (word == typed_frame_standing_word(word << 8))
+		vector_push(&frames->standing, word);
 }
 
 const struct typed_frame *typed_frame_find(const struct typed_frames *frames, u64 word)

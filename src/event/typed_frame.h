@@ -33,6 +33,7 @@ struct typed_frames {
 	struct interner texts;
 	struct interner frames;
 	struct table by_word;
+	VECTOR(u64) standing; /* the words that are in no chain, in the order of their coming */
 	size_t memory;
 };
 
@@ -44,6 +45,12 @@ struct typed_frames {
 static inline bool word_is_typed(u64 word)
 {
 	return word >> 56 == TYPED_FRAME_TAG;
+}
+
+/* A word for a frame that stands beside the chains, and so is in every part of a recording. */
+static inline u64 typed_frame_standing_word(u64 hash)
+{
+	return TYPED_FRAME_UNKNOWN | (hash >> 8 & ~3ULL) | 2;
 }
 
 void typed_frames_free(struct typed_frames *frames);

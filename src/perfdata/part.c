@@ -25,6 +25,7 @@ struct part {
 	u64 round_time;
 	bool round_has_events;
 	struct table typed_frames; /* those that it has notes for, by word */
+	size_t standing_frames;	   /* how many of those it has */
 	ZSTD_CCtx *compressor;
 	struct buffer compressed;
 };
@@ -131,6 +132,11 @@ static void add_typed_frames(struct part *part, struct frames frames)
 {
 	const struct typed_frames *known = part->description.recording->typed_frames;
 
+	while (known && part->standing_frames < known->standing.count) {
+		u64 word = known->standing.items[part->standing_frames++];
+
+		notes_add_frame(&part->pending, word, typed_frame_find(known, word));
+	}
 	for (size_t i = 0; i < frames.count; i++) {
 		u64 word = frames.addresses[i];
 

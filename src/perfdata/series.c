@@ -22,6 +22,7 @@ struct series_member {
 	struct buffer next;	/* a copy of the event that it has next */
 	bool has_next;
 	struct buffer raw;
+	size_t standing_frames; /* how many have been shared */
 };
 
 static void copies_deinit(event_copies *copies)
@@ -68,6 +69,17 @@ static void share_typed_frames(const struct series_member *member, struct frames
 	}
 }
 
+static void share_standing_frames(struct series_member *member)
+{
+	const struct typed_frames *own = reader_recording(member->reader)->typed_frames;
+	size_t shared = member->standing_frames;
+
+	member->standing_frames = own->standing.count;
+	if (shared < own->standing.count)
+		share_typed_frames(member, (struct frames){own->standing.items + shared,
+							   own->standing.count - shared});
+}
+
 static bool is_window(const struct series_member *member, const struct event *event)
 {
 	enum window_group group;
@@ -84,8 +96,10 @@ static struct error *catch_event(struct sink *sink, const struct event *caught)
 
 	if (event.stream)
 		event.stream = series_recording(member->series)->streams.items[event.stream->index];
-	if (event.kind == EVENT_SAMPLE)
+	if (event.kind == EVENT_SAMPLE) {
+		share_standing_frames(member);
 		share_typed_frames(member, event.sample.user_frames);
+	}
 	if (is_window(member, &event)) {
 		struct window window = window_decode(&event);
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "symbols/file_cache.h"
+#include "symbols/go_names.h"
 #include "symbols/jit_map.h"
 #include "symbols/tasks.h"
 
@@ -20,6 +21,7 @@ struct file_saver {
 	struct sink sink;
 	const struct tasks *tasks;
 	VECTOR(struct held_map) maps;
+	struct go_name_saver go_names;
 	u64 searches[JIT_MAPS_MAX];
 	u64 recent[1 << RECENT_BITS]; /* hashes of pages that were dealt with, in their spaces */
 };
@@ -73,6 +75,7 @@ static void note_frames(struct file_saver *file_saver, u32 pid, struct frames fr
 {
 	const struct address_space *space = tasks_space(file_saver->tasks, pid);
 
+	go_names_save(&file_saver->go_names, file_saver->tasks, pid, frames);
 	for (size_t i = 0; space && i < frames.count; i++) {
 		u64 hash = address_hash(frames.addresses[i] / (4 * KIB), space->version);
 		u64 *recent = &file_saver->recent[hash >> (64 - RECENT_BITS)];
@@ -122,6 +125,7 @@ static void save_what_may_go(struct file_saver *file_saver)
 		close(map->fd);
 	}
 	file_saver->maps.count = 0;
+	go_name_saver_clear(&file_saver->go_names);
 	memset(file_saver->recent, 0, sizeof(file_saver->recent));
 	memset(file_saver->searches, 0, sizeof(file_saver->searches));
 }
@@ -141,6 +145,7 @@ static void file_saver_free(struct sink *sink)
 	vector_each(map, &file_saver->maps)
 		close(map->fd);
 	vector_deinit(&file_saver->maps);
+	go_name_saver_clear(&file_saver->go_names);
 	free(file_saver);
 }
 

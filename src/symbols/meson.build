@@ -14,6 +14,7 @@ sources += files(
   'elf/vdso.c',
   'file_cache.c',
   'file_saver.c',
+  'go_names.c',
   'go_owner.c',
   'jit_map.c',
   'kallsyms.c',

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/frame_index.h"
-#include "symbols/elf/go_table.h"
+#include "symbols/go_names.h"
 #include "symbols/go_owner.h"
 #include "symbols/jit_map.h"
 #include "symbols/object_names.h"
@@ -143,32 +143,23 @@ static const char *keep_text(struct namer *namer, const char *text)
 	return text ? intern_text(&namer->texts, text) : NULL;
 }
 
-/* Returns 0 outside Go code. */
-static size_t name_in_go(struct namer *namer, const struct go_table *table, u64 address,
-			 bool is_return, struct frame *frames)
+static size_t name_in_go(struct namer *namer, const struct go_names *names, bool is_return,
+			 struct frame *frames)
 {
-	struct go_place places[INLINE_DEPTH_MAX];
-	struct go_function function;
-
-	if (!table || !go_function_at(table, address, &function))
-		return 0;
-
+	size_t count = namer->options.no_inlined_go_frames ? 1 : names->count;
+	const struct go_place *place = names->places + names->count - count;
 	const struct frame real = frames[0];
-	size_t count = go_places(table, &function, address, places,
-				 namer->options.no_inlined_go_frames ? 1 : INLINE_DEPTH_MAX);
 
-	for (size_t i = 0; i < count; i++) {
-		struct frame *frame = &frames[i];
-
+	for (struct frame *frame = frames; frame < frames + count; frame++, place++) {
 		*frame = real;
-		frame->symbol = keep_text(namer, places[i].function);
-		frame->offset = address + is_return - function.entry;
+		frame->symbol = keep_text(namer, place->function);
+		frame->offset = names->offset + is_return;
 		frame->language = keep_text(namer, "go");
-		frame->file = keep_text(namer, places[i].file);
+		frame->file = keep_text(namer, place->file);
 		frame->source = namer->options.source_lines ? frame->file : NULL;
-		frame->line = places[i].line;
-		frame->owner = go_owner(places[i].function, places[i].file);
-		frame->is_inlined = i + 1 < count;
+		frame->line = place->line;
+		frame->owner = go_owner(place->function, place->file);
+		frame->is_inlined = frame + 1 < frames + count;
 	}
 	return count;
 }
@@ -177,14 +168,12 @@ static size_t name_in_file(struct namer *namer, struct object_names *names,
 			   const struct location *location, struct frame *frames)
 {
 	u64 offset = location->address + location->to_offset, address;
+	struct go_names go;
 
 	if (!elf_file_address_of(names->file, offset - location->is_return, &address))
 		return 1;
-
-	size_t count = name_in_go(namer, names->go, address, location->is_return, frames);
-
-	if (count)
-		return count;
+	if (go_names_in_table(names->go, address, &go))
+		return name_in_go(namer, &go, location->is_return, frames);
 	if (name_function(namer, names, &names->stubs, address + location->is_return,
 			  location->is_return, frames)) {
 		AUTO_FREE char *name = xasprintf("%s@plt", frames->symbol);
@@ -242,6 +231,14 @@ size_t namer_frames(struct namer *namer, const struct location *location,
 		frames[0] = name_typed_frame(namer, location->address);
 	if (!location->object)
 		return 1;
+
+	u64 offset = location->address + location->to_offset - location->is_return;
+	struct go_names go;
+
+	if (go_names_in_recording(namer->objects->recording, location->object, offset, &go)) {
+		frames->object = intern_text(&namer->texts, location->object->path);
+		return name_in_go(namer, &go, location->is_return, frames);
+	}
 
 	struct object_names *names = names_of(namer, location->object);
 

@@ -76,6 +76,18 @@ def test_probes_find_functions_and_their_inlined_copies(program):
 
 
 @host
+def test_a_recording_reads_the_same_without_the_program():
+    path = private_copy(STRIPPED.built)
+    weir("record", "-e", "cpu-clock", "-F", 199, "-g", "--switch-output", "300ms", "--", path)
+    views = [("script", "--json"), ("report",), ("export", "--format", "folded")]
+    parts = sorted(Path().glob("perf.data*"))
+    before = [weir(*view, "-i", part).stdout for view in views for part in parts]
+    path.unlink()
+    assert [weir(*view, "-i", part).stdout for view in views for part in parts] == before
+    assert len(parts) > 1 and all("main.measure" in text for text in before[:2])
+
+
+@host
 def test_a_later_release_has_names_and_one_note():
     path = private_copy(STRIPPED.built)
     path.write_bytes(re.sub(rb"go1\.\d\d", b"go1.99", path.read_bytes()))
@@ -87,7 +99,6 @@ def test_a_later_release_has_names_and_one_note():
 @host
 def test_damaged_tables_cost_only_names():
     path = private_copy(STRIPPED.built)
-    weir("record", "-e", "cpu-clock", "-F", 199, "-g", "--", path)
     sound = path.read_bytes()
     start = sound.index(b"\xff\xff\xff\0\0\x01\x08") - 1
     for seed in range(8):
@@ -95,5 +106,6 @@ def test_damaged_tables_cost_only_names():
         for _ in range(20000):
             damaged[chance.randrange(start + 72, start + 400000)] = chance.randrange(256)
         Path(path).write_bytes(damaged)
-        assert events("cpu-clock")
-        weir("list", f"{path}:", status=None)
+        assert weir("list", f"{path}:", status=None).returncode in (0, 1, 2)
+        probing = weir("stat", "-e", f"{path}:main.price", "--", "true", status=None)
+        assert probing.returncode == 0 or probing.returncode > 0 and "weir: " in probing.stderr

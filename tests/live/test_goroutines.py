@@ -1,4 +1,4 @@
-"""A request follows its goroutine: where it parked, who readied it, and who kept it from running."""
+"""A request follows its goroutine: where it parked, who readied it, and who held it up."""
 
 import contextlib
 import os
