@@ -13,6 +13,8 @@ void profile_init(struct profile *profile, const struct stream *stream)
 	vector_each(field, &stream->format->fields)
 		if (field_has_spread(field))
 			vector_push(&profile->spreads, {field});
+		else if (field->kind == FIELD_STRING && !stream_is_bookkeeping(stream))
+			vector_push(&profile->texts, {field});
 }
 
 void profile_deinit(struct profile *profile)
@@ -20,6 +22,9 @@ void profile_deinit(struct profile *profile)
 	vector_each(spread, &profile->spreads)
 		vector_deinit(&spread->values);
 	vector_deinit(&profile->spreads);
+	vector_each(text, &profile->texts)
+		text_spread_deinit(text);
+	vector_deinit(&profile->texts);
 	tallies_deinit(&profile->stacks);
 }
 
@@ -28,12 +33,16 @@ void profile_add(struct profile *profile, u32 thread, u32 stack, const struct sa
 	tallies_add(&profile->stacks, key_of(thread, stack), 1, sample->period ?: 1);
 	vector_each(spread, &profile->spreads)
 		spread_add(spread, sample->raw);
+	vector_each(text, &profile->texts)
+		text_spread_add(text, sample->raw);
 }
 
 void profile_finish(struct profile *profile)
 {
 	vector_each(spread, &profile->spreads)
 		numbers_sort(&spread->values);
+	vector_each(text, &profile->texts)
+		tallies_rank(&text->counts);
 	tallies_rank(&profile->stacks);
 }
 

@@ -11,6 +11,7 @@ struct profile {
 	u64 lost;
 	struct tallies stacks; /* by key_of(thread, stack) */
 	VECTOR(struct spread) spreads;
+	VECTOR(struct text_spread) texts;
 };
 
 struct function_use {

@@ -1,9 +1,13 @@
 #include "analysis/spread.h"
 
+#include "event/field_meaning.h"
+
 #include <math.h>
 
 bool field_has_spread(const struct field *field)
 {
+	if (field_means(field, MEANS_IPV4) || field_means(field, MEANS_BIG_ENDIAN))
+		return false;
 	return !field->element_size && field->place == FIELD_INLINE && field->size <= sizeof(u64) &&
 	       (field->kind == FIELD_INTEGER || field->kind == FIELD_FLOAT);
 }
@@ -40,4 +44,20 @@ void spread_add(struct spread *spread, struct bytes raw)
 
 	if (place < SPREAD_VALUES)
 		spread->values.items[place] = value;
+}
+
+void text_spread_add(struct text_spread *spread, struct bytes raw)
+{
+	struct bytes text = field_string(spread->field, raw);
+
+	if (interner_has_room(&spread->texts, text.data, text.size, SPREAD_VALUES))
+		tallies_add(&spread->counts, intern(&spread->texts, text.data, text.size), 1, 1);
+	else
+		spread->uncounted++;
+}
+
+void text_spread_deinit(struct text_spread *spread)
+{
+	interner_deinit(&spread->texts);
+	tallies_deinit(&spread->counts);
 }

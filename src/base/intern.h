@@ -18,3 +18,11 @@ struct bytes interned(const struct interner *interner, u32 number);
 const char *intern_text(struct interner *interner, const char *text);
 
 u64 hash_bytes(const void *data, size_t size);
+
+/* Whether DATA can be interned without going beyond LIMIT strings, a clash of hashes aside. */
+static inline bool interner_has_room(const struct interner *interner, const void *data, size_t size,
+				     size_t limit)
+{
+	return interner->by_number.count < limit ||
+	       table_get(&interner->by_hash, hash_bytes(data, size));
+}

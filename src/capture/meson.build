@@ -21,6 +21,7 @@ sources += files(
   'rows/rows.c',
   'sources.c',
   'sources/lineage.c',
+  'sources/map_dump.c',
   'sources/probes.c',
   'sources/scriptlet_programs.c',
   'sources/scriptlets.c',

@@ -1,7 +1,9 @@
 /* What a run has come to so far. */
 #pragma once
 
-#include "base/types.h"
+#include "base/vector.h"
+
+#define MAP_STREAM_PREFIX "map:"
 
 struct stream_count {
 	u64 delivered;
@@ -14,5 +16,6 @@ struct outcome {
 	u64 lost;		      /* in all */
 	u64 lost_sideband;	      /* of those, the mappings, names and forks */
 	u64 late;
-	int status; /* the command's, as a shell reports it */
+	VECTOR(struct event *) map_entries; /* samples of what programs have left in their maps */
+	int status;			    /* the command's, as a shell reports it */
 };

@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "kernel/limits.h"
 #include "output/histogram.h"
+#include "output/meaning.h"
+#include "output/printer.h"
+#include "output/value.h"
 
 struct error *live_init(struct live *live, struct request *request, enum mode mode, char **command)
 {
@@ -32,6 +35,7 @@ struct error *live_run(struct live *live, struct sink *sink, int *status)
 }
 
 #define IDLE_STREAMS_SHOWN 8
+#define MAP_ENTRIES_SHOWN 20
 
 /* A glob can make hundreds of streams that never fire, and weir's own are mostly empty. */
 static void add_stream_counts(struct buffer *out, const struct recording *recording,
@@ -45,6 +49,7 @@ static void add_stream_counts(struct buffer *out, const struct recording *record
 		bool is_idle = !count.delivered && !count.lost;
 
 		if ((stream->is_internal && !count.lost) || text_is(stream->name, LOST_STREAM) ||
+		    (is_idle && text_after(stream->name, MAP_STREAM_PREFIX)) ||
 		    (is_idle && (text_after(stream->name, "weir:") || ++idle > IDLE_STREAMS_SHOWN)))
 			continue;
 		buffer_printf(out, "\n%12llu  %s", count.delivered, stream->name);
@@ -53,6 +58,42 @@ static void add_stream_counts(struct buffer *out, const struct recording *record
 	}
 	if (idle > IDLE_STREAMS_SHOWN)
 		buffer_printf(out, "\n%12d  of %zu more events", 0, idle - IDLE_STREAMS_SHOWN);
+}
+
+static void add_map_entry(struct buffer *out, struct symbolizer *symbolizer,
+			  const struct event *entry)
+{
+	buffer_add_text(out, "  ");
+	if (entry->cpu != NO_TASK)
+		buffer_printf(out, "on CPU %u: ", entry->cpu);
+	fields_add_text(out, entry->stream->format, entry->sample.raw);
+	buffer_add_char(out, '\n');
+	fields_add_bars(out, entry->stream->format, entry->sample.raw);
+	if (entry->stream->has_stacks)
+		stack_add_text(out, symbolizer_stack(symbolizer, entry));
+}
+
+static void print_maps(const struct recording *recording, const struct outcome *outcome)
+{
+	AUTO(symbolizer_free)
+	struct symbolizer *symbolizer = symbolizer_new(recording, &(struct symbolizer_options){});
+	struct event *const *entries = outcome->map_entries.items;
+
+	for (size_t first = 0, count; first < outcome->map_entries.count; first += count) {
+		SCOPED(buffer_deinit) struct buffer text = {};
+
+		for (count = 1; first + count < outcome->map_entries.count &&
+				entries[first + count]->stream == entries[first]->stream;)
+			count++;
+		for (size_t i = 0; i < MIN(count, MAP_ENTRIES_SHOWN); i++)
+			add_map_entry(&text, symbolizer, entries[first + i]);
+		if (count > MAP_ENTRIES_SHOWN)
+			buffer_printf(
+				&text,
+				"  and %zu more, which 'weir trace' and 'weir script' print\n",
+				count - MAP_ENTRIES_SHOWN);
+		log_note("%s:\n%.*s", entries[first]->stream->name, (int)text.size - 1, text.data);
+	}
 }
 
 static void warn_of_losses(const struct outcome *outcome)
@@ -86,6 +127,8 @@ void live_print_summary(const struct live *live, const char *headline)
 		histogram_add_text(&text, *histogram);
 		log_note("%.*s", (int)text.size - 1, text.data);
 	}
+	if (outcome->map_entries.count && live->plan->request->mode != MODE_TRACE)
+		print_maps(recording, outcome);
 	vector_each(line, capture_summary(live->capture))
 		log_note("%s", *line);
 	warn_of_losses(outcome);

@@ -142,6 +142,18 @@ static struct error *apply(struct parser *parser, const struct binding *binding,
 	return error_prefix(option->set(binding->target, value), "%s", typed);
 }
 
+/* What people type because perf has it. */
+static const struct {
+	const char *commands, *option, *hint;
+} habits[] = {
+	{"record stat trace why", "-D",
+	 "there is no delay; to skip a start-up, attach later with -p"},
+	{"record why", "-k", "times are always those of CLOCK_MONOTONIC"},
+	{"report script", "-D",
+	 "'weir script --json' prints each event, and 'perf report -D' the raw file"},
+	{"report script", "-k", "kernel functions are named without a vmlinux"},
+};
+
 static struct error *unknown_option(const struct parser *parser, const char *typed,
 				    const char *name)
 {
@@ -149,6 +161,10 @@ static struct error *unknown_option(const struct parser *parser, const char *typ
 	struct suggestion suggestion = {name};
 	const char *longer = NULL;
 
+	for (size_t i = 0; i < ARRAY_SIZE(habits); i++)
+		if (strstr(habits[i].commands, parser->command->name) &&
+		    text_is(typed, habits[i].option))
+			return error_hint(error, "%s", habits[i].hint);
 	vector_each(binding, &parser->bindings) {
 		suggestion_offer(&suggestion, binding->option->name);
 		if (!longer && text_after(binding->option->name, name))
@@ -178,11 +194,28 @@ static const struct binding *find_letter(const struct parser *parser, char lette
 	return NULL;
 }
 
+/* The option that is spelled by repeating the letter at *AT, as -tt is; *AT moves to its last. */
+static const struct binding *find_repeated(const struct parser *parser, const char **at)
+{
+	size_t length = strspn(*at, (char[]){**at, '\0'});
+	AUTO_FREE char *name = xasprintf("-%.*s", (int)length, *at);
+
+	vector_each(binding, &parser->bindings) {
+		if (text_is(binding->option->name, name)) {
+			*at += length - 1;
+			return binding;
+		}
+	}
+	return NULL;
+}
+
 static struct error *parse_letters(struct parser *parser, const char *word)
 {
 	for (const char *at = word + 1; *at; at++) {
-		const struct binding *binding = find_letter(parser, *at);
-		const char typed[] = {'-', *at, '\0'};
+		const char *first = at;
+		const struct binding *binding =
+			find_repeated(parser, &at) ?: find_letter(parser, *at);
+		AUTO_FREE char *typed = xasprintf("-%.*s", (int)(at - first + 1), first);
 
 		if (!binding)
 			return unknown_option(parser, typed, word + 1);
@@ -192,6 +225,17 @@ static struct error *parse_letters(struct parser *parser, const char *word)
 		TRY(apply(parser, binding, typed, NULL));
 	}
 	return NULL;
+}
+
+static struct error *refuse_operand(const struct parser *parser, const char *word)
+{
+	const char *name = parser->command->name;
+	struct error *error = error_usage("%s takes no operand, but got '%s'", name, word);
+
+	if (find_letter(parser, 'i'))
+		return error_hint(error, "a recording is named with -i, as in 'weir %s -i %s'",
+				  name, word);
+	return error_hint(error, "see 'weir %s --help'", name);
 }
 
 struct error *options_parse(const struct command *command, char **arguments, void *settings,
@@ -210,9 +254,7 @@ struct error *options_parse(const struct command *command, char **arguments, voi
 
 		if (only_operands || word[0] != '-' || !word[1]) {
 			if (!command->operands)
-				return error_hint(error_usage("%s takes no operand, but got '%s'",
-							      command->name, word),
-						  "see 'weir %s --help'", command->name);
+				return refuse_operand(&parser, word);
 			*operand++ = word;
 			only_operands |= command->starts_command;
 		} else if (text_is(word, "--")) {

@@ -6,7 +6,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "expr/expression.h"
+#include "output/report/groups.h"
 #include "output/report/report.h"
+#include "symbols/unwind/unwinder.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -17,6 +20,11 @@ static struct error *set_window_id(void *target, const char *value)
 
 	id->is_set = true;
 	return parse_number(value, &id->value);
+}
+
+static struct error *add_sort_keys(void *target, const char *value)
+{
+	return expressions_split(value, target);
 }
 
 static struct terminal describe_terminal(void)
@@ -99,6 +107,27 @@ struct error *report_run(const struct report_settings *settings, struct job *job
 	return NULL;
 }
 
+static struct error *run_sorted(const struct report_settings *settings, struct job *job)
+{
+	struct groups_options options = {&settings->sort, settings->symbols, settings->json,
+					 settings->top};
+	SCOPED(buffer_deinit) struct buffer text = {};
+
+	if (settings->html || settings->window.is_set || settings->choice.slower_than ||
+	    settings->choice.label)
+		return error_usage(
+			"--sort groups all of a recording, as text or JSON, so it takes no "
+			"--html, --window-id, --slower-than or --label");
+	TRY(job_open_output(job));
+
+	AUTO(sink_free) struct sink *groups = groups_new(&options, &text);
+	AUTO(sink_free) struct sink *unwinder = unwinder_new(groups);
+
+	TRY(series_replay(&job->inputs, unwinder));
+	fwrite(text.data, 1, text.size, job->out);
+	return job_finish(job);
+}
+
 static struct error *run(void *given, char **operands, int *status)
 {
 	const struct report_settings *settings = given;
@@ -106,7 +135,7 @@ static struct error *run(void *given, char **operands, int *status)
 
 	TRY(report_check(settings));
 	TRY(job_read_paths(&job, &settings->inputs, operands));
-	return report_run(settings, &job);
+	return settings->sort.count ? run_sorted(settings, &job) : report_run(settings, &job);
 }
 
 #define AT(member) offsetof(struct report_settings, member)
@@ -122,6 +151,9 @@ static const struct option options[] = {
 	 AT(choice.slower_than)},
 	{0, "label", "GLOB", "of the kept windows, ask only about those so labelled", set_text,
 	 AT(choice.label)},
+	{'s', "sort", "KEY,...",
+	 "group the samples by comm, pid, tid, cpu, object, function, line or a field",
+	 add_sort_keys, AT(sort)},
 	{0, "top", "N", "the length of each list", set_positive, AT(top)},
 	{0, "inline", NULL, "count inlined functions as functions of their own", set_flag,
 	 AT(symbols.inlined_frames)},

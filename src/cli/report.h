@@ -17,6 +17,7 @@ struct report_settings {
 	bool is_one_of_many; /* as a run goes on */
 	struct window_id window;
 	struct window_choice choice;
+	string_vector sort;
 	u64 top;
 	struct symbolizer_options symbols;
 };

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "event/window.h"
 #include "expr/expression.h"
 #include "plan/window_request.h"
 
@@ -150,7 +151,8 @@ void row_options_take_labels(struct request *request)
 		selector_vector *begins =
 			option->starts.count ? &option->starts : &option->functions;
 
-		if (option->label && begins->count)
+		if (option->label && begins->count &&
+		    !text_is(begins->items[0].spelling, REQUEST_WINDOW))
 			put_label(rows_of(begins, 0), TAKE(option->label));
 	}
 }

@@ -60,13 +60,30 @@ static struct error *add_type(void *target, const char *value)
 	return NULL;
 }
 
+static struct error *add_programs(void *target, const char *value)
+{
+	AUTO_FREE char *list = xstrdup(value);
+
+	for (char *rest = list, *name; (name = strsep(&rest, ","));)
+		TRY(add_text(&request_at(target)->programs, name));
+	return NULL;
+}
+
+static struct error *add_target(void *target, const char *value)
+{
+	return add_pair(&request_at(target)->targets, value, "NAME=PROBE");
+}
+
 #define SCRIPTLETS offsetof(struct request, scriptlets)
 
 const struct option scriptlet_options[] = {
 	COMPILER_OPTIONS(SCRIPTLETS),
-	{0, "set", "NAME=VALUE", "set a scriptlet's const volatile global", add_setting,
-	 SCRIPTLETS},
+	{0, "set", "NAME=VALUE", "set a scriptlet's global", add_setting, SCRIPTLETS},
 	{0, "type", "MAP=TYPE", "decode what is written to MAP as TYPE, such as 'struct event'",
 	 add_type, SCRIPTLETS},
+	{0, "program", "NAME,...", "of a scriptlet's programs, attach only these; globs work",
+	 add_programs, SCRIPTLETS},
+	{0, "attach", "NAME=PROBE", "attach that program here, whatever its section names",
+	 add_target, SCRIPTLETS},
 	{},
 };

@@ -60,6 +60,7 @@ struct display {
 static bool is_counted(const struct stream *stream, u64 hits)
 {
 	return !stream->is_internal && (hits || !(text_after(stream->name, "weir:") ||
+						  text_after(stream->name, MAP_STREAM_PREFIX) ||
 						  text_is(stream->name, "bpf:__bpf_stdout__")));
 }
 

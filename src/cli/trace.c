@@ -20,9 +20,44 @@ struct settings {
 	bool with_summary;
 	bool is_redundant; /* an option of strace's that asks for what is done anyway */
 	u64 max_stack;
+	enum trace_clock clock;
 };
 
 #define AT(member) offsetof(struct settings, member)
+
+static struct error *set_clock(void *target, const char *value)
+{
+	size_t index;
+
+	TRY(parse_choice(value, (const char *[]){"start", "day", "epoch", NULL}, &index));
+	*(enum trace_clock *)target = index;
+	return NULL;
+}
+
+static struct error *set_clock_of_day(void *target, const char *value)
+{
+	return set_clock(target, "day");
+}
+
+static struct error *set_clock_since_epoch(void *target, const char *value)
+{
+	return set_clock(target, "epoch");
+}
+
+static struct error *set_stack_traces(void *target, const char *value)
+{
+	struct request *request = target;
+
+	request->call_graph_is_explicit = true;
+	return call_graph_parse("dwarf", &request->call_graph);
+}
+
+static struct error *refuse_socket_details(void *target, const char *value)
+{
+	return error_hint(
+		error_usage("weir does not look up the addresses of a descriptor's socket"),
+		"-y shows paths, and connect, accept and bind show their addresses");
+}
 
 static const struct option view_options[] = {
 	{'o', "output", "FILE", "print to FILE; - is standard output", set_text, AT(output)},
@@ -38,6 +73,13 @@ static const struct option view_options[] = {
 	 AT(max_stack)},
 	{'f', "follow-forks", NULL, "as in strace; children are followed anyway", set_flag,
 	 AT(is_redundant)},
+	{0, "clock", "start|day|epoch", "what times count from; -tt is day and -ttt is epoch",
+	 set_clock, AT(clock)},
+	{0, "-tt", NULL, NULL, set_clock_of_day, AT(clock)},
+	{0, "-ttt", NULL, NULL, set_clock_since_epoch, AT(clock)},
+	{0, "-yy", NULL, NULL, refuse_socket_details},
+	{'k', "stack-traces", NULL, "as in strace: --call-graph dwarf", set_stack_traces,
+	 AT(request)},
 	{'T', "syscall-times", NULL, NULL, set_flag, AT(is_redundant)},
 	{'r', "relative-timestamps", NULL, NULL, set_flag, AT(is_redundant)},
 	{},
@@ -50,6 +92,7 @@ static struct trace_options view_options_from(const struct settings *settings)
 		.has_calls = !settings->only_summary,
 		.has_summary = settings->only_summary || settings->with_summary,
 		.max_frames = settings->max_stack ?: SIZE_MAX,
+		.clock = settings->clock,
 	};
 }
 

@@ -155,6 +155,17 @@ static void store(struct machine *machine, struct bpf_insn instruction, struct k
 			stored.kind == KNOWN_NUMBER ? (u8)(stored.value >> 8 * i) : UNKNOWN_BYTE;
 }
 
+static void execute_call(struct known *registers, struct bpf_insn call)
+{
+	bool looks_up = !call.src_reg && call.imm == BPF_FUNC_map_lookup_elem &&
+			registers[R1].kind == KNOWN_MAP;
+
+	registers[R0] =
+		looks_up ? (struct known){KNOWN_VALUE, .value = registers[R1].value} : nothing;
+	for (enum reg reg = R1; reg <= R5; reg++)
+		registers[reg] = (struct known){KNOWN_UNSET};
+}
+
 static void execute(struct machine *machine, const struct bpf_insn *instruction)
 {
 	struct known *registers = machine->registers, *to = &registers[instruction->dst_reg];
@@ -187,8 +198,7 @@ static void execute(struct machine *machine, const struct bpf_insn *instruction)
 		break;
 	default:
 		if (instruction->code == (BPF_JMP | BPF_CALL))
-			for (enum reg reg = R0; reg <= R5; reg++)
-				registers[reg] = reg == R0 ? nothing : (struct known){KNOWN_UNSET};
+			execute_call(registers, *instruction);
 	}
 }
 

@@ -42,6 +42,7 @@ struct known {
 		KNOWN_MAP, /* an index: BPF_PSEUDO_MAP_IDX stands for each of a scriptlet's maps */
 		KNOWN_STACK, /* an offset from the frame pointer */
 		KNOWN_DATA,  /* an offset in global data */
+		KNOWN_VALUE, /* what a lookup in the map of that index has found */
 	} kind;
 	int data_map;
 	s64 value;

@@ -270,7 +270,8 @@ void emit_channel_reserve(struct program *p, const struct channel_sender *sender
 	if (sender->writer->ring_set) {
 		emit_record_open(p, sender->writer, HEADER_SIZE + MAX(bound, layout->size),
 				 outcomes.lost);
-		if (layout->size && (known->kind != KNOWN_NUMBER || bound < layout->size))
+		/* What earlier records left there would pass for more strings behind a first. */
+		if (layout->size)
 			emit_clear(p, layout);
 		emit_restore(p, R0, SLOT_RECORD);
 	} else {

@@ -312,7 +312,8 @@ static void emit_epilogue(struct wrapper *wrapper)
 	if (wrapping->has_sample_buffer)
 		emit_sample_buffer_find(p, &expansion->wiring->sample_buffers, expansion->hits, R7);
 	emit_jump_if(p, R6, BPF_JEQ, 0, dropped);
-	emit_period_guard(p, expansion->hits, wrapping->terms->period, dropped);
+	if (!expansion->probe->sampler)
+		emit_period_guard(p, expansion->hits, wrapping->terms->period, dropped);
 	if (wrapping->has_sample_buffer)
 		emit_buffered_hit(p, expansion->probe, expansion->hits, R7);
 	else

@@ -205,7 +205,7 @@ static struct error *add_part(struct walk *walk, const struct part *part)
 		return error_new("the type nests more than %d deep", MAX_DEPTH);
 	if (walk->format->fields.count >= FORMAT_MAX_FIELDS || ++walk->steps > MAX_STEPS)
 		return error_new("the type has more than %d fields", FORMAT_MAX_FIELDS);
-	if (btf_is_composite(type))
+	if (btf_is_composite(type) && !text_is(name_at(walk->btf, type->name_off), "in6_addr"))
 		return add_members(walk, part, type);
 	if (btf_is_array(type))
 		return add_elements(walk, part, btf_array(type));

@@ -57,6 +57,30 @@ void row_table_add(struct row_table *table, const void *key, u32 bucket,
 		bucket_of(row, bucket)->count += totals->count;
 }
 
+static void subtract(struct histogram_counts *counts, const struct row *row)
+{
+	counts->sum -= row->totals.value_sum;
+	vector_each(each, &row->buckets)
+		counts->buckets[each->bucket] -= MIN(each->count, counts->buckets[each->bucket]);
+}
+
+void row_table_complete(struct row_table *table, const struct histogram_counts *all)
+{
+	struct histogram_counts missing = *all;
+
+	vector_each(row, &table->rows)
+		subtract(&missing, row);
+	subtract(&missing, &table->rest);
+	for (u32 bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++) {
+		if (!missing.buckets[bucket])
+			continue;
+		row_table_add(table, NULL, bucket,
+			      &(struct row_totals){missing.buckets[bucket], 0, missing.sum,
+						   MIN(all->max, histogram_bucket_high(bucket))});
+		missing.sum = 0;
+	}
+}
+
 void row_table_mark(struct row_table *table)
 {
 	vector_each(row, &table->rows)

@@ -48,6 +48,8 @@ void row_table_clear(struct row_table *table);
 /* Adds hits that lie in one bucket. KEY is laid out as the table says, or NULL for the rest. */
 void row_table_add(struct row_table *table, const void *key, u32 bucket,
 		   const struct row_totals *totals);
+/* Adds to the rest whatever ALL has beyond the rows. */
+void row_table_complete(struct row_table *table, const struct histogram_counts *all);
 /* Begins a new interval for rates. */
 void row_table_mark(struct row_table *table);
 

@@ -79,7 +79,7 @@ static void add_keys(struct text_table *text, const struct row *row)
 	size_t gap = 2;
 
 	if (row == &text->table->rest) {
-		buffer_add_text(text->out, "  (keys without room)");
+		buffer_add_text(text->out, "  (all others: there was no room)");
 		return;
 	}
 	for (size_t i = 0; i < key->fields.count; i++) {

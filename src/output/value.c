@@ -1,11 +1,15 @@
 #include "output/value.h"
 
 #include "base/text.h"
+#include "event/field_meaning.h"
 #include "event/field_text.h"
 #include "event/phrase.h"
+#include "output/meaning.h"
 
 #include <float.h>
 #include <math.h>
+
+#define UNTYPED_SHOWN 64
 
 static void add_hex_bytes(struct buffer *out, struct bytes bytes)
 {
@@ -122,10 +126,27 @@ static size_t element_count(const struct field *field, struct bytes raw)
 	return field_bytes(field, raw).size / field->element_size;
 }
 
+/* In the machine's byte order. */
+static u64 number_of(const struct field *field, struct bytes raw, size_t index)
+{
+	u64 number = field_number(field, raw, index);
+	u32 size = number_size(field);
+
+	if (!field_means(field, MEANS_BIG_ENDIAN) || field->bit_size || !size || size > sizeof(u64))
+		return number;
+	return __builtin_bswap64(number) >> 8 * (sizeof(u64) - size);
+}
+
 void value_add_text(struct buffer *out, const struct field *field, struct bytes raw)
 {
+	if (meaning_add_text(out, field, raw))
+		return;
 	if (field_is_text(field, raw)) {
 		add_string_text(out, field_string(field, raw));
+	} else if (field->kind == FIELD_TEXT_OR_BYTES &&
+		   field_bytes(field, raw).size > UNTYPED_SHOWN) {
+		add_hex_bytes(out, (struct bytes){field_bytes(field, raw).data, UNTYPED_SHOWN});
+		buffer_printf(out, "... (%zu bytes)", field_bytes(field, raw).size);
 	} else if (field->kind >= FIELD_BYTES) {
 		add_hex_bytes(out, field_bytes(field, raw));
 	} else if (field->element_size) {
@@ -133,21 +154,24 @@ void value_add_text(struct buffer *out, const struct field *field, struct bytes 
 		for (size_t i = 0, count = element_count(field, raw); i < count; i++) {
 			if (i)
 				buffer_add_char(out, ',');
-			add_number_text(out, field, field_number(field, raw, i));
+			add_number_text(out, field, number_of(field, raw, i));
 		}
 		buffer_add_char(out, ']');
 	} else {
-		add_number_text(out, field, field_number(field, raw, 0));
+		add_number_text(out, field, number_of(field, raw, 0));
 	}
 }
 
 void value_add_json(struct json *json, const struct field *field, struct bytes raw)
 {
+	if (meaning_add_json(json, field, raw))
+		return;
 	if (field_is_text(field, raw)) {
 		struct bytes string = field_string(field, raw);
 
 		/* Under one key, the text "ab" could not be told from the byte 0xab. */
-		json_text(json, field->kind == FIELD_TEXT_OR_BYTES ? "text" : field->name,
+		json_text(json,
+			  field->kind == FIELD_TEXT_OR_BYTES && field->name ? "text" : field->name,
 			  (const char *)string.data, string.size);
 	} else if (field->kind >= FIELD_BYTES) {
 		buffer_add_char(json_value(json, field->name), '"');
@@ -156,10 +180,10 @@ void value_add_json(struct json *json, const struct field *field, struct bytes r
 	} else if (field->element_size) {
 		json_begin_array(json, field->name);
 		for (size_t i = 0, count = element_count(field, raw); i < count; i++)
-			add_number_json(json, NULL, field, field_number(field, raw, i));
+			add_number_json(json, NULL, field, number_of(field, raw, i));
 		json_end_array(json);
 	} else {
-		add_number_json(json, field->name, field, field_number(field, raw, 0));
+		add_number_json(json, field->name, field, number_of(field, raw, 0));
 	}
 }
 

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "event/format_btf.h"
+#include "scriptlet/inference.h"
 
 #include <bpf/btf.h>
 
@@ -90,9 +91,10 @@ static struct error *claim_channel(struct scriptlet_plan *plan, const struct scr
 	return NULL;
 }
 
-static struct error *set_type(struct planned_channel *channel, const struct btf *btf, u32 type,
-			      u32 offset)
+static struct error *set_type(struct planned_channel *channel,
+			      const struct scriptlet_object *object, u32 type, u32 offset)
 {
+	const struct btf *btf = object->btf;
 	s64 size = btf__resolve_size(btf, type);
 
 	if (is_shared(channel))
@@ -104,8 +106,11 @@ static struct error *set_type(struct planned_channel *channel, const struct btf 
 		return error_new("the records of the channel %s have no size", channel->name);
 	channel->layout = (struct layout){offset, size};
 	channel->format = format_new();
-	return error_prefix(format_add_btf(channel->format, btf, type, NULL, offset),
-			    "the channel %s", channel->name);
+	TRY(error_prefix(format_add_btf(channel->format, btf, type, NULL, offset), "the channel %s",
+			 channel->name));
+	if (offset == HEADER_END)
+		object_interpret_fields(object, channel->format);
+	return NULL;
 }
 
 /* With no bpf-output event, index 0 is a channel that all scriptlets share. */
@@ -138,7 +143,7 @@ struct error *channels_add_scriptlet(struct scriptlet_plan *plan, struct scriptl
 		struct planned_channel **channel = vector_push(&scriptlet->channels, NULL);
 
 		TRY(claim_channel(plan, scriptlet, declared->name, channel));
-		TRY(set_type(*channel, object->btf, declared->type, FORMAT_PREFIX));
+		TRY(set_type(*channel, object, declared->type, FORMAT_PREFIX));
 	}
 	vector_each(map, &object->maps) {
 		struct planned_map *planned = &scriptlet->maps[map - object->maps.items];
@@ -203,7 +208,7 @@ static struct error *apply_type(struct scriptlet_plan *plan, const char *pair)
 
 		is_known |= !!channel;
 		if (channel && type && (!channel->owner || channel->owner == *scriptlet))
-			return set_type(channel, btf, type, HEADER_END);
+			return set_type(channel, (*scriptlet)->object, type, HEADER_END);
 	}
 	if (!is_known)
 		return error_usage("no scriptlet writes to a map or channel called %s", name);
@@ -211,6 +216,42 @@ static struct error *apply_type(struct scriptlet_plan *plan, const char *pair)
 			  "a compiler describes only the types of globals and maps: add "
 			  "'const %s *unused;' and compile with -g",
 			  spelling);
+}
+
+/* A type that cannot be shown leaves the bytes as they are. */
+static void infer_type(struct planned_channel *channel, const struct scriptlet *scriptlet,
+		       const struct object_map *map)
+{
+	SCOPED(buffer_deinit) struct buffer name = {};
+	const struct scriptlet_object *object = scriptlet->object;
+	u32 type = object_record_type(object, map);
+	AUTO(error_free)
+	struct error *error = type ? set_type(channel, object, type, HEADER_END) : NULL;
+
+	if (type && !error) {
+		btf_add_type_name(&name, object->btf, type);
+		log_note("reading the records of %s as %s; --type changes that", channel->name,
+			 buffer_text(&name));
+		return;
+	}
+	format_free(TAKE(channel->format));
+	log_note("the records of %s are of no known type; name it as in --type '%s=struct event'%s",
+		 channel->name, map->symbol->name,
+		 text_ends_with(scriptlet->selector->spelling, ".o") ? ", or give weir the source"
+								     : "");
+}
+
+static void infer_types(const struct scriptlet *scriptlet)
+{
+	const struct scriptlet_object *object = scriptlet->object;
+
+	vector_each(map, &object->maps) {
+		struct planned_channel *channel = scriptlet->maps[map - object->maps.items].channel;
+
+		if (channel && !channel->format && !map->is_legacy && !is_output_event(channel) &&
+		    !is_shared(channel))
+			infer_type(channel, scriptlet, map);
+	}
 }
 
 static void set_untyped(struct planned_channel *channel)
@@ -268,6 +309,8 @@ struct error *channels_complete(struct scriptlet_plan *plan, const string_vector
 {
 	for (size_t i = 0; types && i < types->count; i++)
 		TRY(error_prefix(apply_type(plan, types->items[i]), "--type"));
+	vector_each(scriptlet, &plan->scriptlets)
+		infer_types(*scriptlet);
 	vector_each(channel, &plan->channels) {
 		TRY(check_exists(plan, *channel));
 		if (!(*channel)->format)

@@ -2,6 +2,7 @@ sources += files(
   'channels.c',
   'map_terms.c',
   'plan.c',
+  'programs.c',
   'request.c',
   'scope.c',
   'scriptlets.c',

@@ -7,4 +7,6 @@ struct scriptlet_request {
 	struct compile_options compile;
 	string_vector settings; /* NAME=VALUE */
 	string_vector types;	/* MAP=TYPE */
+	string_vector programs; /* globs */
+	string_vector targets;	/* GLOB=PROBE */
 };

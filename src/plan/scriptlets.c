@@ -6,11 +6,9 @@
 #include "plan/channels.h"
 #include "plan/map_terms.h"
 #include "plan/parts.h"
-#include "plan/scriptlet_request.h"
+#include "plan/programs.h"
 #include "scriptlet/settings.h"
 #include "scriptlet/source.h"
-
-#define HIT_PREFIX "perf_bpf_probe:"
 
 static bool has_extension(const char *path, const char *extension)
 {
@@ -42,67 +40,6 @@ static struct error *open_object(const struct plan *plan, struct scriptlet *scri
 	return error_prefix(scriptlet_object_open(&file, &scriptlet->object), "%s", path);
 }
 
-static struct error *plan_classic(struct resolver *resolver, const char *text,
-				  struct planned_program *planned)
-{
-	SCOPED(classic_section_deinit) struct classic_section section = {};
-
-	TRY(classic_section_parse(text, &section));
-	planned->is_load_only = section.is_load_only;
-	planned->is_classic = section.function;
-	if (section.is_load_only || !resolver)
-		return NULL;
-	if (section.tracepoint) {
-		AUTO_FREE char *modern = xasprintf("tp/%s", section.tracepoint);
-
-		*strchr(modern, ':') = '/';
-		return probe_resolve_section(resolver, modern, &planned->probes);
-	}
-	planned->hit_name =
-		xasprintf("%s%s", strchr(section.name, ':') ? "" : HIT_PREFIX, section.name);
-	return probe_resolve_classic(resolver, section.file, section.module, section.function,
-				     &section.arguments, &planned->probes);
-}
-
-/* The target of a tail call runs at its caller's site, whatever its section says. */
-static struct error *plan_program(const struct plan *plan, const struct object_program *program,
-				  struct planned_program *planned)
-{
-	struct resolver *resolver =
-		program->is_optional || program->is_tail_target ? NULL : plan->resolver;
-
-	if (classic_section_is(program->section))
-		return plan_classic(resolver, program->section, planned);
-	if (!resolver)
-		return NULL;
-	TRY(probe_resolve_section(resolver, program->section, &planned->probes));
-	if (!text_after(program->section, "tp/") && !text_after(program->section, "tracepoint/"))
-		planned->hit_name = xasprintf(HIT_PREFIX "%s", program->name);
-	return NULL;
-}
-
-static struct error *plan_programs(struct plan *plan, struct scriptlet *scriptlet)
-{
-	const struct scriptlet_object *object = scriptlet->object;
-	size_t probe_count = 0, loaded_count = 0;
-
-	vector_each(program, &object->programs) {
-		struct planned_program *planned =
-			&scriptlet->programs[program - object->programs.items];
-
-		TRY(error_prefix(plan_program(plan, program, planned), "SEC(\"%s\")",
-				 program->section));
-		probe_count += planned->probes.count;
-		loaded_count += planned->is_load_only;
-	}
-	if (!probe_count && !loaded_count)
-		return error_hint(
-			error_new("it has no program to attach"),
-			"put a section such as SEC(\"tp/syscalls/sys_enter_write\") before "
-			"a function");
-	return NULL;
-}
-
 static struct error *add_scriptlet(struct plan *plan, const struct selector *selector)
 {
 	const char *file = basename(selector->spelling);
@@ -110,8 +47,6 @@ static struct error *add_scriptlet(struct plan *plan, const struct selector *sel
 		&plan->scriptlets->scriptlets,
 		NEW(struct scriptlet, selector, xstrndup(file, strcspn(file + 1, ".") + 1)));
 
-	if (selector->terms.frequency)
-		return error_usage("%s: only a sampler has a frequency", selector->spelling);
 	TRY(open_object(plan, scriptlet));
 
 	const struct scriptlet_object *object = scriptlet->object;
@@ -162,9 +97,11 @@ static struct error *check_options(const struct scriptlet_plan *plan,
 	bool compiles = false;
 
 	if (!plan || !plan->scriptlets.count)
-		return error_usage("--define, --include-dir, --set and --type need a scriptlet");
+		return error_usage("--define, --include-dir, --set and --type need a scriptlet, "
+				   "as do --program and --attach");
 	vector_each(scriptlet, &plan->scriptlets)
 		compiles |= !has_extension((*scriptlet)->selector->spelling, ".o");
+	TRY(programs_check_names(plan, request));
 	if (!compiles && request->compile.defines.count)
 		return error_hint(error_usage("--define cannot change an object that is compiled"),
 				  "give it to 'weir compile', or use --set");

@@ -275,7 +275,8 @@ struct error *syscall_plan_complete(struct plan *plan)
 	if (!plan->syscalls && request->syscalls)
 		return error_hint(
 			error_usage("an option is about system calls, but none is selected"),
-			"add -e %%syscalls, or name some, as in -e openat");
+			"add -e %%syscalls, or name some, as in -e openat%s",
+			request->syscalls->duration ? "; the length of a run is --for" : "");
 	if (!plan->syscalls)
 		return NULL;
 

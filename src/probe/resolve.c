@@ -246,7 +246,8 @@ struct error *probe_resolve_section(struct resolver *resolver, const char *secti
 	if (!kind && kind_at(with_slash, '/'))
 		return error_hint(
 			error_usage("it does not say what to probe, which its loader would"),
-			"write that behind a slash, as in uprobe/FILE:FUNCTION");
+			"write that behind a slash, as in uprobe/FILE:FUNCTION, or give "
+			"--attach PROGRAM=FILE:FUNCTION");
 	if (!kind || kind->resolve == resolve_syscall)
 		return error_hint(
 			error_usage("unknown kind of section '%s'", section),

@@ -227,10 +227,24 @@ static struct error *parse_selector(const char **text, struct selector *selector
 	return parse_terms(terms, &selector->terms);
 }
 
+/* The names of lambdas and closures have braces too, but no space beside them. */
+static bool is_bpftrace_program(const char *text)
+{
+	return (strstr(text, " {") || strstr(text, "{ ") || strstr(text, "{@") ||
+		text_after(text, "BEGIN{") || strstr(text, "{printf")) &&
+	       strchr(text, '}') && !file_name_length(text);
+}
+
 struct error *selectors_parse(const char *text, selector_vector *selectors)
 {
 	if (strlen(text) > SELECTORS_TEXT_MAX)
 		return error_usage("a list of events is limited to %llu bytes", SELECTORS_TEXT_MAX);
+
+	if (is_bpftrace_program(text))
+		return error_hint(
+			error_usage("this is a program for bpftrace, and -e takes probes"),
+			"--filter is its /.../, --field its printf, and 'weir stat --by' its "
+			"@[...]; what BEGIN and END do is left to the shell");
 
 	const char *at = text;
 

@@ -10,6 +10,9 @@
 
 #define CLANG_OLDEST 12 /* the first with all of CO-RE and atomics */
 #define CLANG_NEWEST 30
+#define NEWER_TYPES_REMEDY                                                                     \
+	"weir declares this kernel's types; if the source was written for another's, put the " \
+	"vmlinux.h that came with it beside it, or name its folder with --include-dir"
 
 static const char *const usual_options[] = {
 	"--target=bpf",
@@ -181,6 +184,9 @@ const char *clang_remedy(const char *messages)
 		 "cast the operands of / and % to an unsigned type, such as u64"},
 		{"built-in function 'mem",
 		 "BPF has no C library; copy large things with bpf_probe_read_kernel()"},
+		{"no member named", NEWER_TYPES_REMEDY},
+		{"incomplete definition of type", NEWER_TYPES_REMEDY},
+		{"has incomplete type", NEWER_TYPES_REMEDY},
 		{"' file not found", "--include-dir adds a folder of headers"},
 	};
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "scriptlet/build_dir.h"
 #include "scriptlet/clang.h"
+#include "scriptlet/inference.h"
 #include "scriptlet/kernel_types.h"
 #include "scriptlet/product.h"
 #include "scriptlet/source.h"
@@ -93,10 +94,18 @@ static struct error *write_headers(struct job *job, const struct names *names)
 }
 
 /* clang compiles a copy, so that what it reads is what was hashed. */
-static struct error *set_up(struct job *job)
+static struct error *write_source(struct job *job)
 {
 	SCOPED(buffer_deinit) struct buffer copy = {};
 
+	buffer_add_text(&copy, "#line 1 \"");
+	text_escape(&copy, job->path, strlen(job->path), '"');
+	buffer_printf(&copy, "\"\n%s\n", buffer_text(&job->source));
+	return build_dir_write(&job->build_dir, "source/scriptlet.c", buffer_text(&copy));
+}
+
+static struct error *set_up(struct job *job)
+{
 	TRY(build_dir_init(&job->build_dir));
 
 	const char *folder = job->build_dir.folder;
@@ -107,11 +116,7 @@ static struct error *set_up(struct job *job)
 	vector_push(&job->command, xstrdup("--include=weir/prelude.h"));
 	vector_push(&job->command, xasprintf("-o%s/output", folder));
 	vector_push(&job->command, xasprintf("%s/source/scriptlet.c", folder));
-
-	buffer_add_text(&copy, "#line 1 \"");
-	text_escape(&copy, job->path, strlen(job->path), '"');
-	buffer_printf(&copy, "\"\n%s\n", buffer_text(&job->source));
-	TRY(build_dir_write(&job->build_dir, "source/scriptlet.c", buffer_text(&copy)));
+	TRY(write_source(job));
 	TRY(build_dir_write(&job->build_dir, KERNEL_TYPES, ""));
 	return write_headers(job, &(struct names){});
 }
@@ -239,6 +244,55 @@ static void note_inputs(struct job *job, const char *preprocessed)
 	}
 }
 
+/* Whether a line marker such as `# 7 "a.h" 2 3` leads to the system's headers or the kernel's. */
+static bool leads_to_library(struct c_token marker)
+{
+	AUTO_FREE char *line = xstrndup(marker.text, strcspn(marker.text, "\n"));
+
+	return strstr(strrchr(line, '"') ?: "", " 3") || strstr(line, "vmlinux");
+}
+
+/* BTF has only the types of globals, so each struct that could be a record's gets one. */
+static void describe_own_structs(struct job *job, const char *preprocessed)
+{
+	struct c_token keyword = {""}, tag = {""};
+	bool is_library = false;
+	int depth = 0;
+
+	for (struct c_token token; (token = token_next(&preprocessed)).length;) {
+		if (*token.text == '#') {
+			is_library = token.text[1] == ' ' ? leads_to_library(token) : is_library;
+			continue;
+		}
+		if (token_is(token, "{") && !depth && !is_library && token_is(keyword, "struct") &&
+		    token_is_word(tag))
+			buffer_printf(&job->source, "\nstruct %.*s *" DESCRIBED_PREFIX "%.*s;",
+				      (int)tag.length, tag.text, (int)tag.length, tag.text);
+		depth += token_is(token, "{") - token_is(token, "}");
+		keyword = tag;
+		tag = token;
+	}
+}
+
+static bool uses_any(const struct names *names, const char *words)
+{
+	for (struct c_token word; (word = token_next(&words)).length;)
+		if (names_roles(names, word) & NAME_USED)
+			return true;
+	return false;
+}
+
+/* Only a whole vmlinux.h defines all of these, and weir's types could only clash with it. */
+static bool has_own_kernel_types(const struct names *names)
+{
+	const char *tags = "task_struct pt_regs file_operations trace_entry";
+
+	for (struct c_token tag; (tag = token_next(&tags)).length;)
+		if (!(names_roles(names, tag) & NAME_TAG_DEFINED))
+			return false;
+	return true;
+}
+
 static struct error *build(struct job *job)
 {
 	SCOPED(buffer_deinit) struct buffer preprocessed = {}, types = {};
@@ -249,7 +303,12 @@ static struct error *build(struct job *job)
 	TRY(preprocess(job, &preprocessed));
 	note_inputs(job, buffer_text(&preprocessed));
 	names_scan(&names, buffer_text(&preprocessed));
-	TRY(kernel_types_write(job->btf, &names, &types));
+	if (uses_any(&names, "bpf_perf_event_output bpf_ringbuf_output bpf_ringbuf_reserve")) {
+		describe_own_structs(job, buffer_text(&preprocessed));
+		TRY(write_source(job));
+	}
+	if (!has_own_kernel_types(&names))
+		TRY(kernel_types_write(job->btf, &names, &types));
 	TRY(build_dir_write(&job->build_dir, KERNEL_TYPES, buffer_text(&types)));
 	TRY(write_headers(job, &names));
 	if (strstr(buffer_text(&job->source), "trace_printk"))
@@ -274,7 +333,7 @@ struct error *scriptlet_compile(struct kernel *kernel, const char *path,
 
 	TRY(source_read(path, &job.source));
 	vector_each(type, &options->structs)
-		buffer_printf(&job.source, "\n\n%s *weir_described_%td;", *type,
+		buffer_printf(&job.source, "\n\n%s *" DESCRIBED_PREFIX "%td;", *type,
 			      type - options->structs.items);
 	TRY(clang_command(path, options, &job.command));
 	TRY(kernel_btf(kernel, &job.btf));

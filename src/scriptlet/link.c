@@ -9,6 +9,9 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
+
+#define ENTRIES_DEFAULT 16384 /* of a map that leaves that to its loader */
 
 /* These functions of libbpf's usdt.bpf.h read tables that only its own attach code fills. */
 static const struct {
@@ -21,13 +24,27 @@ static const struct {
 	{"bpf_usdt_cookie", OPERATION_USDT_COOKIE},
 };
 
+static bool has_entries(const struct object_map *map)
+{
+	return object_map_is_table(map) || map->type == BPF_MAP_TYPE_STACK_TRACE;
+}
+
 /* A ring buffer only lends its name to a channel, and a perf event array has a place for each CPU.
  */
 static u32 entries_of(const struct object_map *map, u32 cpu_count)
 {
 	if (map->type == BPF_MAP_TYPE_RINGBUF)
 		return getpagesize();
-	return map->type == BPF_MAP_TYPE_PERF_EVENT_ARRAY ? cpu_count : map->max_entries;
+	if (map->type == BPF_MAP_TYPE_PERF_EVENT_ARRAY)
+		return cpu_count;
+	return map->max_entries ?: has_entries(map) ? ENTRIES_DEFAULT : 0;
+}
+
+static u32 value_size_of(const struct object_map *map)
+{
+	bool is_open = !map->value_size && map->key_size && map->type == BPF_MAP_TYPE_STACK_TRACE;
+
+	return is_open ? PERF_MAX_STACK_DEPTH * sizeof(u64) : map->value_size;
 }
 
 static const struct btf_type *resolved(const struct btf *btf, u32 id)
@@ -93,21 +110,28 @@ static void make_static_if_given_context(const struct linked *linked)
 	}
 }
 
-static struct error *check_sizes(const struct scriptlet_object *object, u32 cpu_count)
+static struct error *check_sizes(const struct scriptlet_object *object)
 {
-	vector_each(map, &object->maps) {
-		bool has_entries = map->type == BPF_MAP_TYPE_HASH ||
-				   map->type == BPF_MAP_TYPE_ARRAY ||
-				   map->type == BPF_MAP_TYPE_LRU_HASH ||
-				   map->type == BPF_MAP_TYPE_STACK_TRACE ||
-				   map->type == BPF_MAP_TYPE_PERCPU_HASH ||
-				   map->type == BPF_MAP_TYPE_PERCPU_ARRAY;
-
-		if (has_entries && (!entries_of(map, cpu_count) || !map->value_size))
+	vector_each(map, &object->maps)
+		if (has_entries(map) && !value_size_of(map))
 			return error_hint(error_new("the map %s leaves its size to a loader",
 						    map->symbol->name),
-					  "give it max_entries and a value, or a value_size");
-	}
+					  "give it a key and a value, or their sizes");
+	return NULL;
+}
+
+static struct error *set_zeroed_globals(const struct linked *linked)
+{
+	const struct scriptlet_object *object = linked->object;
+
+	if (!object->bss)
+		return NULL;
+
+	struct bpf_map *map = bpf_object__find_map_by_name(linked->linker.libbpf, ".bss");
+	u64 size = image_section(&object->image, ".bss")->header.sh_size;
+
+	if (!map || bpf_map__set_initial_value(map, object->bss, size))
+		return error_new("libbpf cannot set its globals");
 	return NULL;
 }
 
@@ -115,7 +139,7 @@ static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 {
 	const struct scriptlet_object *object = linked->object;
 
-	TRY(check_sizes(object, cpu_count));
+	TRY(check_sizes(object));
 	vector_each(program, &object->programs)
 		linker_claim(&linked->linker, program->section);
 	TRY(linker_open(
@@ -123,7 +147,7 @@ static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 		(struct bytes){(const u8 *)object->image.file.data, object->image.file.size}));
 	make_static_if_given_context(linked);
 	vector_each(program, &object->programs)
-		if (program->is_tail_target)
+		if (program->is_tail_target || !program->is_optional)
 			bpf_program__set_autoload(bpf_object__find_program_by_name(
 							  linked->linker.libbpf, program->name),
 						  true);
@@ -135,8 +159,11 @@ static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 			bpf_object__find_map_by_name(linked->linker.libbpf, map->symbol->name);
 
 		bpf_map__set_max_entries(own, entries_of(map, cpu_count));
+		if (value_size_of(map) != map->value_size)
+			bpf_map__set_value_size(own, value_size_of(map));
 		bpf_map__set_pin_path(own, NULL); /* nothing may outlast the run */
 	}
+	TRY(set_zeroed_globals(linked));
 	return linker_link(&linked->linker);
 }
 
@@ -145,7 +172,7 @@ static struct error *open_map(struct linked *linked, const struct object_map *ma
 	const char *name = map->symbol->name;
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = map->flags);
 	int fd = map->is_legacy
-			 ? bpf_map_create(map->type, name, map->key_size, map->value_size,
+			 ? bpf_map_create(map->type, name, map->key_size, value_size_of(map),
 					  entries_of(map, cpu_count), &options)
 			 : fcntl(bpf_object__find_map_fd_by_name(linked->linker.libbpf, name),
 				 F_DUPFD_CLOEXEC, STDERR_FILENO + 1);

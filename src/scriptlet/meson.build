@@ -5,6 +5,7 @@ sources += files(
   'compile.c',
   'counter.c',
   'image.c',
+  'inference.c',
   'kernel_types.c',
   'link.c',
   'names.c',

@@ -29,8 +29,17 @@ void scriptlet_object_free(struct scriptlet_object *object)
 	vector_deinit(&object->histograms);
 	calls_deinit(&object->calls);
 	btf__free(object->btf);
+	free(object->bss);
 	image_deinit(&object->image);
 	free(object);
+}
+
+bool object_is_foreign(const struct scriptlet_object *object)
+{
+	vector_each(map, &object->maps)
+		if (map->is_legacy || map->counter)
+			return false;
+	return !(object->operations & (OPERATION_BIT(OPERATION_PERF_OUTPUT) - 1));
 }
 
 u32 object_variable_type(const struct scriptlet_object *object, const char *name)

@@ -28,10 +28,24 @@ struct object_map {
 	const struct object_symbol *symbol;
 	bool is_legacy;
 	u32 type, key_size, value_size, max_entries, flags;
-	u64 operations;	     /* a mask of those that may be given this map */
-	const char *counter; /* the event that WEIR_COUNTER names, or NULL */
+	u32 key_type, value_type; /* in the BTF, or 0 */
+	u64 operations;		  /* a mask of those that may be given this map */
+	const char *counter;	  /* the event that WEIR_COUNTER names, or NULL */
 	VECTOR(struct tail_target) targets;
 };
+
+static inline bool object_map_is_per_cpu(const struct object_map *map)
+{
+	return map->type == BPF_MAP_TYPE_PERCPU_HASH || map->type == BPF_MAP_TYPE_PERCPU_ARRAY ||
+	       map->type == BPF_MAP_TYPE_LRU_PERCPU_HASH;
+}
+
+/* Whether it is a hash table or an array of plain values. */
+static inline bool object_map_is_table(const struct object_map *map)
+{
+	return map->type == BPF_MAP_TYPE_HASH || map->type == BPF_MAP_TYPE_ARRAY ||
+	       map->type == BPF_MAP_TYPE_LRU_HASH || object_map_is_per_cpu(map);
+}
 
 /* A channel or a histogram. */
 struct declaration {
@@ -43,6 +57,7 @@ struct declaration {
 struct scriptlet_object {
 	struct image image;
 	struct btf *btf; /* NULL if it was compiled without -g */
+	u8 *bss;	 /* what that section is to start as, or NULL for zeroes */
 
 	VECTOR(struct object_program) programs;
 	VECTOR(struct object_map) maps;
@@ -55,6 +70,9 @@ struct scriptlet_object {
 struct error *scriptlet_object_open(struct buffer *file, struct scriptlet_object **opened);
 void scriptlet_object_free(struct scriptlet_object *object);
 DEFINE_AUTO(struct scriptlet_object *, scriptlet_object_free)
+
+/* Whether it was written for libbpf alone, and so counts on a loader of its own. */
+bool object_is_foreign(const struct scriptlet_object *object);
 
 /* The type of a global variable, or 0. */
 u32 object_variable_type(const struct scriptlet_object *object, const char *name);

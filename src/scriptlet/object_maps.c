@@ -207,6 +207,8 @@ struct error *object_describe_maps(struct scriptlet_object *object, const struct
 		map->key_size = bpf_map__key_size(found);
 		map->value_size = bpf_map__value_size(found);
 		map->max_entries = bpf_map__max_entries(found);
+		map->key_type = bpf_map__btf_key_type_id(found);
+		map->value_type = bpf_map__btf_value_type_id(found);
 	}
 	vector_each(section, &object->image.sections) {
 		const struct image_section *maps = relocated_by(&object->image, section);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "scriptlet/inference.h"
 
 #include <bpf/btf.h>
 
@@ -135,11 +136,22 @@ static struct error *set_value(const struct btf *btf, const struct object_symbol
 	return NULL;
 }
 
+/* Such a global has no bytes in the file. */
+static bool is_zeroed(const struct object_symbol *symbol)
+{
+	u64 size = symbol->section ? symbol->section->header.sh_size : 0;
+
+	return size && size <= GIB && text_is(symbol->section->name, ".bss") && symbol->size &&
+	       symbol->offset < size && symbol->size <= size - symbol->offset;
+}
+
 /* The compiler has built any other constant into the code. */
 static bool can_be_set(const struct scriptlet_object *object, const struct object_symbol *symbol)
 {
 	u32 type = object_variable_type(object, symbol->name);
 
+	if (type && is_zeroed(symbol))
+		return !text_after(symbol->name, DESCRIBED_PREFIX);
 	return type && symbol->bytes && symbol->size &&
 	       (text_after(symbol->section->name, ".data") ||
 		(text_after(symbol->section->name, ".rodata") && is_volatile(object->btf, type)));
@@ -156,7 +168,14 @@ struct error *object_set_global(struct scriptlet_object *object, const char *nam
 	if (!can_be_set(object, symbol))
 		return error_hint(error_usage("%s cannot be set", name),
 				  "declare it const volatile, and compile with -g");
-	return set_value(object->btf, symbol, object_variable_type(object, name), value);
+
+	struct object_symbol placed = *symbol;
+
+	if (is_zeroed(symbol)) {
+		object->bss = object->bss ?: xcalloc(symbol->section->header.sh_size, 1);
+		placed.bytes = object->bss + symbol->offset;
+	}
+	return set_value(object->btf, &placed, object_variable_type(object, name), value);
 }
 
 void object_list_globals(const struct scriptlet_object *object, struct buffer *names)

@@ -1,6 +1,8 @@
-"""`--field`."""
+"""`--field`, and `weir report` on fields."""
 
 import json
+import re
+from collections import Counter
 
 import pytest
 from harness import Program, events, perf, weir
@@ -50,6 +52,38 @@ def test_a_system_call_in_trace():
     said = weir("trace", "-e", "chdir", "--field", "to=str(filename)", "sh", "-c", "cd /usr").stderr
 
     assert " to=/usr\n" in said
+
+
+def sorted_by(keys):
+    (stream,) = json.loads(weir("report", "--json", "--sort", keys).stdout)["events"]
+    return [(tuple(row["key"]), row["count"]) for row in stream["rows"]]
+
+
+@pytest.mark.host
+def test_report_groups_by_fields_tasks_and_places():
+    orders = record_orders()
+    (((comm, pid, function, line, program), count),) = sorted_by("comm,pid,sym,line,object")
+    source = open(line.split(":")[0]).read().splitlines()
+
+    assert dict(sorted_by("name,level")) == Counter((o["name"], o["level"]) for o in orders)
+    assert sorted_by("path") == [(("/cart",), 20), (("/pay",), 10)]
+    assert (comm, pid, function, program) == ("keyed", events()[0]["pid"], "serve", str(KEYED))
+    assert "serve(" in "".join(source[int(line.split(":")[1]) - 3:][:3]) and count == 30
+    table = weir("report", "-s", "path").stdout
+    assert re.search(r"66\.67% +20  /cart\n +33\.33% +10  /pay", table)
+    assert "level, price" in weir("report", "--sort", "paht", status=2).stderr
+
+
+@pytest.mark.host
+def test_report_has_the_commonest_texts():
+    record_orders()
+    streams = json.loads(weir("report", "--json").stdout)["events"]
+
+    assert streams[0]["text_fields"][0]["commonest"] == [
+        {"value": "/cart", "count": 20},
+        {"value": "/pay", "count": 10},
+    ]
+    assert re.search(r"path \(2 distinct\)\n +20  /cart\n +10  /pay", weir("report").stdout)
 
 
 @pytest.mark.host

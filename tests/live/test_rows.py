@@ -5,7 +5,9 @@ import re
 from collections import Counter
 
 import pytest
+import servers
 from harness import IN_GUEST, WEIR, Program, run, started, weir
+from watching import watching
 
 pytestmark = pytest.mark.live
 
@@ -101,6 +103,24 @@ def test_windows_with_two_ends_and_with_one():
     assert [by_key(window) for window in table["windows"]] == [Counter(paths), Counter(paths[:-1])]
 
 
+@pytest.mark.host
+@pytest.mark.parametrize("limit", [(), ("--max-keys", 1)])
+def test_a_row_for_each_label_of_a_servers_requests(limit):
+    with servers.redis() as redis:
+        options = ("--window", "%request", "--by", "label,protocol", *limit, "-p", redis.pid)
+        with watching("stat", "--json", *options) as watch:
+            run("redis-cli", "-p", redis.address, "-r", 7, "INCR", "n")
+            run("redis-cli", "-p", redis.address, "-r", 3000, "GET", "n")
+    (window,) = json.loads(watch.stdout)["windows"]
+
+    assert sum(by_key(window).values()) == window["count"] == 3007
+    assert sum(by_key(window, "sum_ns").values()) == window["sum_ns"]
+    if limit:
+        assert len(window["rows"]) == 2 and window["rows"][-1]["key"] is None
+    else:
+        assert by_key(window) == {("GET", "redis"): 3000, ("INCR", "redis"): 7}
+
+
 def test_a_row_for_each_user_stack():
     (leaf,) = stat("-e", f"{KEYED}:leaf", "--by", "ustack", KEYED, "stacks")[0]["events"]
 
@@ -178,6 +198,7 @@ def test_alone_it_counts_what_perf_stat_does():
         ("-e read --by kstack", "no kernel stack"),
         ("--window read --by ustack", "cannot go by a stack"),
         ("--window read --by label", "give --label"),
+        ("--window %request --by comm", "label, protocol and port"),
         ("-e read --by " + ",".join(["fd"] * 21), "at most 160 bytes"),
     ],
 )

@@ -1,6 +1,7 @@
 /* From what the programs know of a request or a wait to the events of the file format. */
 #include "capture/requests/run.h"
 #include "event/socket_wait.h"
+#include "runtime/histogram.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -170,6 +171,26 @@ static struct error *add_last_wait(struct requests *requests, const struct reque
 	return send_wait(requests, &wait, event_of(facts->end_ids, facts->end, cpu), next);
 }
 
+static void add_to_row(const struct requests *requests, const struct request_facts *facts,
+		       const struct request_label *parsed)
+{
+	struct request_key key = {facts->port};
+
+	snprintf(key.protocol, sizeof(key.protocol), "%s", protocol_name(parsed->protocol));
+	snprintf(key.label, sizeof(key.label), "%s", parsed->text);
+	if (facts->ending == ENDED_COMPLETE)
+		row_recipe_add_request(requests->recipe, &key, facts->end - facts->start);
+}
+
+void requests_complete_rows(const struct requests *requests)
+{
+	struct row_table *table = requests->recipe->table;
+	struct histogram_counts all;
+
+	histogram_area_read(&requests->watched->set.durations, &all);
+	row_table_complete(table, &all);
+}
+
 struct error *request_hand_on(struct requests *requests, const struct request_facts *facts, u32 cpu,
 			      struct sink *next)
 {
@@ -181,6 +202,10 @@ struct error *request_hand_on(struct requests *requests, const struct request_fa
 	labeller_label(requests->labeller, &exchange, &parsed);
 	if (prepares_statement(facts))
 		labeller_learn(requests->labeller, &exchange);
+	if (requests->recipe) {
+		add_to_row(requests, facts, &parsed);
+		return NULL;
+	}
 	add_peer(&peer, &facts->peer);
 	if (parsed.has_trace)
 		add_traceparent(&traceparent, &parsed.trace);

@@ -25,7 +25,11 @@ static struct error *requests_plan(struct tracer *tracer)
 	struct requests *requests = tracer_add_source(tracer, &requests_source, sizeof(*requests));
 
 	requests->windows = tracer_source(tracer, &windows_source);
-	requests->rings = tracer_add_ring_set(tracer, REQUEST_RING_SIZE);
+	vector_each(window, &tracer->plan->windows->windows)
+		if (window->source == SOURCE_REQUEST)
+			requests->recipe = rows_recipe(tracer, window);
+	requests->rings = requests->recipe ? runtime_add_ring_set(tracer->runtime, RING_USUAL)
+					   : tracer_add_ring_set(tracer, REQUEST_RING_SIZE);
 	requests->labeller = labeller_new();
 	return NULL;
 }

@@ -11,6 +11,7 @@
 
 #include "abi/request.h"
 #include "base/table.h"
+#include "capture/rows/rows.h"
 #include "capture/windows/run.h"
 #include "protocols/protocols.h"
 
@@ -19,7 +20,8 @@
 struct requests {
 	struct source source;
 	struct windows *windows;
-	struct watched_set *watched; /* NULL if other windows only want to know their peers */
+	struct watched_set *watched;	 /* NULL if other windows only want to know their peers */
+	const struct row_recipe *recipe; /* with --by, for which every request is sent; or NULL */
 	const struct ring_set *rings;
 	struct area area;
 	struct request_table *table; /* in `area` */
@@ -44,6 +46,9 @@ struct error *request_hand_on(struct requests *requests, const struct request_fa
 			      struct sink *next);
 struct error *wait_hand_on(struct requests *requests, const struct event *record,
 			   struct sink *next);
+
+/* Counts the requests that were timed, but whose records were lost, in the last row. */
+void requests_complete_rows(const struct requests *requests);
 
 void requests_forget_comms(struct requests *requests);
 

@@ -183,6 +183,8 @@ static struct error *stage_end(struct sink *sink)
 	struct error *error =
 		sweep_slots(stage, stage->requests->source.tracer->outcome.stopped, true);
 
+	if (stage->requests->recipe)
+		requests_complete_rows(stage->requests);
 	error = error_first(error, sink_end(sink->next));
 	requests_summarize(stage->requests);
 	return error;

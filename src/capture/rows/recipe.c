@@ -128,6 +128,60 @@ struct error *row_recipe_init(struct row_recipe *recipe, const struct row_reques
 	return NULL;
 }
 
+#define REQUEST_KEY(member, type, kind)                                                \
+	{                                                                              \
+#member, type, kind, .offset = offsetof(struct request_key, member),   \
+				     .size = sizeof(((struct request_key *)0)->member) \
+	}
+
+static const struct field *request_key_named(const char *name)
+{
+	static const struct field keys[] = {
+		REQUEST_KEY(label, "char", FIELD_STRING),
+		REQUEST_KEY(protocol, "char", FIELD_STRING),
+		REQUEST_KEY(port, "u64", FIELD_INTEGER),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (text_is(keys[i].name, name))
+			return &keys[i];
+	return NULL;
+}
+
+struct error *row_recipe_init_for_requests(struct row_recipe *recipe,
+					   const struct row_request *request)
+{
+	recipe->is_of_requests = true;
+	recipe->table = NEW(struct row_table, .key = format_new(), .top = request->top);
+	recipe->table->key->size = sizeof(struct request_key);
+	if (request->sum || request->histogram)
+		return error_usage(
+			"a request has no values for --sum or --hist; each row has its durations");
+	vector_each(text, &request->keys) {
+		if (!request_key_named(*text))
+			return error_usage(
+				"--by: requests go by label, protocol and port, and not by '%s'",
+				*text);
+		if (!format_find(recipe->table->key, *text))
+			format_add(recipe->table->key, request_key_named(*text));
+	}
+	return NULL;
+}
+
+void row_recipe_add_request(const struct row_recipe *recipe, const struct request_key *request,
+			    u64 duration)
+{
+	struct row_table *table = recipe->table;
+	u8 key[sizeof(*request)] = {};
+
+	vector_each(field, &table->key->fields)
+		memcpy(key + field->offset, (const u8 *)request + field->offset, field->size);
+	row_table_add(table,
+		      interner_has_room(&table->keys, key, sizeof(key), recipe->keys_max) ? key
+											  : NULL,
+		      histogram_bucket(duration), &(struct row_totals){1, 0, duration, duration});
+}
+
 void row_recipe_deinit(struct row_recipe *recipe)
 {
 	if (recipe->table)

@@ -5,6 +5,7 @@
 #include "event/rows.h"
 #include "probe/probe.h"
 #include "probe/selector.h"
+#include "protocols/protocols.h"
 
 /* One expression, and its place in a struct row_hit. */
 struct row_term {
@@ -19,8 +20,10 @@ struct row_recipe {
 	const void *subject; /* the probe or the planned window */
 	struct row_table *table;
 	u32 number; /* of the table, from 1 */
+	bool is_of_requests;
 	u32 stacks;
 	u32 key_size;
+	u32 keys_max;
 	VECTOR(struct row_term) terms;
 };
 
@@ -28,6 +31,20 @@ struct row_recipe {
 struct error *row_recipe_init(struct row_recipe *recipe, const struct row_request *request,
 			      const struct probe *probe, const struct probe *end);
 void row_recipe_deinit(struct row_recipe *recipe);
+
+/* The keys of a request, which only user space can read. */
+struct request_key {
+	u64 port;
+	char protocol[16];
+	char label[REQUEST_LABEL_MAX + 1];
+};
+
+/* As row_recipe_init(), for keys that are members of that struct. */
+struct error *row_recipe_init_for_requests(struct row_recipe *recipe,
+					   const struct row_request *request);
+/* Counts a request in such a recipe's table. */
+void row_recipe_add_request(const struct row_recipe *recipe, const struct request_key *request,
+			    u64 duration);
 
 /* Fills the SIZE bytes of the hit that SLOT_ARGUMENT points to, but for a window's end. */
 void emit_row_hit(struct program *p, const struct row_recipe *recipe, const struct probe *probe,

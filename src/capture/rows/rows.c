@@ -36,6 +36,12 @@ static struct rows *rows_of(const struct tracer *tracer)
 	return tracer_source(tracer, &rows_source);
 }
 
+static u32 keys_max(const struct tracer *tracer)
+{
+	return tracer->plan->request->max_keys ?: KEYS_DEFAULT;
+}
+
+/* Requests have no PROBE. */
 static struct error *add_recipe(struct tracer *tracer, const void *subject,
 				const struct row_request *request, const struct probe *probe,
 				const struct probe *end)
@@ -43,9 +49,11 @@ static struct error *add_recipe(struct tracer *tracer, const void *subject,
 	struct rows *rows =
 		rows_of(tracer) ?: tracer_add_source(tracer, &rows_source, sizeof(*rows));
 	struct row_recipe *recipe =
-		vector_push(&rows->recipes, {subject, .number = rows->tables.count + 1});
+		vector_push(&rows->recipes, {subject, .number = rows->tables.count + 1,
+					     .keys_max = keys_max(tracer)});
 
-	TRY(row_recipe_init(recipe, request, probe, end));
+	TRY(probe ? row_recipe_init(recipe, request, probe, end)
+		  : row_recipe_init_for_requests(recipe, request));
 	vector_push(&rows->tables, recipe->table);
 	rows->config.key_words = MAX(rows->config.key_words, recipe->key_size / sizeof(u64));
 	if (recipe->stacks && !rows->stack_rings) {
@@ -57,11 +65,10 @@ static struct error *add_recipe(struct tracer *tracer, const void *subject,
 
 static struct error *plan_window(struct tracer *tracer, const struct planned_window *window)
 {
-	const struct window_edge *begin = window->begins.items;
-
-	if (!window->begins.count || !begin->selector->rows)
+	if (!window->selector->rows)
 		return NULL;
-	TRY(add_recipe(tracer, window, begin->selector->rows, begin->probe,
+	TRY(add_recipe(tracer, window, window->selector->rows,
+		       window->begins.count ? window->begins.items[0].probe : NULL,
 		       window->ends.count ? window->ends.items[0].probe : NULL));
 
 	const struct row_recipe *recipe = rows_recipe(tracer, window);
@@ -105,7 +112,7 @@ static struct error *rows_create(struct source *source)
 	struct rows_config *config = &rows->config;
 
 	config->seed = tracer->runtime->secret;
-	config->keyed_max = tracer->plan->request->max_keys ?: KEYS_DEFAULT;
+	config->keyed_max = keys_max(tracer);
 	for (config->cell_count = CELLS_MIN; config->cell_count < 2 * config->keyed_max;)
 		config->cell_count *= 2;
 	TRY(area_init(&rows->cells, "weir_rows",
@@ -250,8 +257,9 @@ const row_table_vector *rows_read(struct tracer *tracer)
 
 	if (!rows)
 		return &none;
-	vector_each(table, &rows->tables)
-		row_table_clear(*table);
+	vector_each(recipe, &rows->recipes)
+		if (!recipe->is_of_requests)
+			row_table_clear(recipe->table);
 	for (u64 index = 0; index < rows->config.cell_count; index++)
 		read_totals(rows, index, &cell_at(rows, index)->totals);
 	for (u32 cpu = 0; cpu < rows->cpus.copies; cpu++) {

@@ -7,6 +7,8 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
+#define SAMPLER_FREQUENCY 99
+
 /*
  * A program at one site, with all that it reaches by tail calls. Each has program arrays of its
  * own, so that a target records its caller's hit and is of its caller's type.
@@ -172,21 +174,34 @@ static struct error *only_load(struct tracer *tracer, struct running_scriptlet *
 	return NULL;
 }
 
+static void set_rate(struct stream *stream, const struct sampler *sampler,
+		     const struct terms *terms)
+{
+	stream->type = sampler->type;
+	stream->config = sampler->config;
+	stream->frequency = terms->period ? 0 : terms->frequency ?: SAMPLER_FREQUENCY;
+}
+
 static struct error *attach_to(struct tracer *tracer, struct running_scriptlet *scriptlet,
 			       u32 index, const struct probe *probe)
 {
 	const struct scriptlet *planned = scriptlet->planned;
 	struct attachment attachment = {
 		.terms = &planned->selector->terms,
+		.sampler = probe->sampler,
 		.file = planned->selector->spelling,
 		.function = scriptlet->linked.linker.routines.items[index].name};
 	AUTO(format_free)
-	struct format *with_data =
-		has_sample_buffer(scriptlet, index) ? sample_buffer_format(probe->format) : NULL;
+	struct format *with_data = probe->format && has_sample_buffer(scriptlet, index)
+					   ? sample_buffer_format(probe->format)
+					   : NULL;
 
 	TRY(tracer_add_stream(tracer, scriptlet->hit_rings,
 			      planned->programs[index].hit_name ?: probe->name,
 			      with_data ?: probe->format, attachment.terms, &attachment.writer));
+	if (probe->sampler)
+		set_rate(tracer->recording->streams.items[attachment.writer->stream->index],
+			 probe->sampler, attachment.terms);
 	vector_each(site, &probe->sites) {
 		attachment.site = site;
 		TRY(load_at(tracer, scriptlet, index, probe, &attachment));

@@ -11,6 +11,7 @@ struct running_scriptlet {
 	struct linked linked;
 	struct wiring wiring;
 	const struct ring_set *hit_rings;
+	struct map_dump *dump; /* or NULL */
 };
 
 struct error *scriptlet_load_programs(struct tracer *tracer, struct running_scriptlet *scriptlet);

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "capture/sources.h"
-#include "capture/sources/scriptlet_programs.h"
+#include "capture/sources/map_dump.h"
 #include "capture/windows/windows.h"
 #include "codegen/sample_buffer.h"
 #include "runtime/histogram.h"
@@ -24,6 +24,7 @@ struct scriptlets {
 	VECTOR(struct running_scriptlet *) running;
 	VECTOR(struct running_histogram *) histograms;
 	VECTOR(struct counter) counters;
+	struct sink map_stage;
 };
 
 static void read_histograms(struct scriptlets *all)
@@ -45,6 +46,9 @@ static void scriptlets_finish(struct source *source)
 	struct scriptlets *all = container_of(source, struct scriptlets, source);
 
 	read_histograms(all);
+	vector_each(scriptlet, &all->running)
+		if ((*scriptlet)->dump)
+			map_dump_read((*scriptlet)->dump);
 	vector_each(counter, &all->counters) {
 		u32 starved = counter_starved_cpus(counter);
 
@@ -53,6 +57,25 @@ static void scriptlets_finish(struct source *source)
 				"%s found no free counter on %u of %zu CPUs, so reading it failed there",
 				counter->event->name, starved, counter->descriptors.count);
 	}
+}
+
+static struct error *send_map_entries(struct sink *sink)
+{
+	const struct scriptlets *all = container_of(sink, struct scriptlets, map_stage);
+	struct error *error = NULL;
+
+	vector_each(entry, &all->source.tracer->outcome.map_entries)
+		error = error ?: sink_event(sink->next, *entry);
+	return error_first(error, sink_end(sink->next));
+}
+
+static void scriptlets_add_stages(struct source *source)
+{
+	static const struct sink_ops ops = {.end = send_map_entries};
+	struct scriptlets *all = container_of(source, struct scriptlets, source);
+
+	all->map_stage.ops = &ops;
+	tracer_add_stage(source->tracer, &all->map_stage);
 }
 
 static void running_scriptlet_free(struct running_scriptlet *scriptlet)
@@ -65,6 +88,7 @@ static void running_scriptlet_free(struct running_scriptlet *scriptlet)
 	table_deinit(&wiring->histograms);
 	area_deinit(&wiring->sample_buffers);
 	area_deinit(&wiring->discard_buffer);
+	map_dump_free(scriptlet->dump);
 	linked_deinit(&scriptlet->linked);
 	free(scriptlet);
 }
@@ -84,6 +108,9 @@ static void scriptlets_free(struct source *source)
 	vector_deinit(&all->running);
 	vector_deinit(&all->histograms);
 	vector_deinit(&all->counters);
+	vector_each(entry, &source->tracer->outcome.map_entries)
+		free(*entry);
+	vector_deinit(&source->tracer->outcome.map_entries);
 	free(all->senders);
 	vector_deinit(&all->channel_rings);
 }
@@ -240,6 +267,7 @@ static struct error *scriptlets_load(struct source *source)
 		TRY(error_prefix(wire(all, *scriptlet), "%s",
 				 (*scriptlet)->planned->selector->spelling));
 		TRY(scriptlet_load_programs(source->tracer, *scriptlet));
+		(*scriptlet)->dump = map_dump_new(source->tracer, *scriptlet);
 	}
 	return NULL;
 }
@@ -247,6 +275,7 @@ static struct error *scriptlets_load(struct source *source)
 const struct source_ops scriptlets_source = {
 	.plan = scriptlets_plan,
 	.load = scriptlets_load,
+	.add_stages = scriptlets_add_stages,
 	.poll = scriptlets_poll,
 	.finish = scriptlets_finish,
 	.free = scriptlets_free,

@@ -79,6 +79,31 @@ static void add_spreads(struct json *json, const struct profile *profile)
 	json_end_array(json);
 }
 
+static void add_texts(struct json *json, const struct report *report, const struct profile *profile)
+{
+	json_begin_array(json, "text_fields");
+	vector_each(spread, &profile->texts) {
+		const struct tallies *counts = &spread->counts;
+
+		json_begin_object(json, NULL);
+		json_string(json, "name", spread->field->name);
+		json_unsigned(json, "distinct", counts->all.count);
+		json_unsigned(json, "uncounted", spread->uncounted);
+		json_begin_array(json, "commonest");
+		for (size_t i = 0; i < report_rows(report, 10, counts->all.count); i++) {
+			struct bytes text = interned(&spread->texts, counts->all.items[i].key);
+
+			json_begin_object(json, NULL);
+			json_text(json, "value", (const char *)text.data, text.size);
+			json_unsigned(json, "count", counts->all.items[i].count);
+			json_end_object(json);
+		}
+		json_end_array(json);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 static void add_functions(struct json_report *writer, const struct tallies *stacks)
 {
 	struct json *json = &writer->json;
@@ -136,6 +161,7 @@ static void add_profile(struct json_report *writer, const struct profile *profil
 	json_unsigned(json, "weight", stacks.weight);
 	if (!stream_is_bookkeeping(profile->stream)) {
 		add_spreads(json, profile);
+		add_texts(json, writer->report, profile);
 		add_functions(writer, &stacks);
 		if (!writer->index) {
 			add_ranking(writer, "stacks", &stacks, false);

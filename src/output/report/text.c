@@ -162,6 +162,26 @@ static void add_spreads(struct sheet *sheet, const struct profile *profile)
 	}
 }
 
+static void add_texts(struct sheet *sheet, const struct profile *profile, size_t rows)
+{
+	vector_each(spread, &profile->texts) {
+		const struct tallies *counts = &spread->counts;
+
+		buffer_printf(sheet->out, "\n  %12s  ", "count");
+		add_name_within(sheet->out, spread->field->name, WIDEST);
+		buffer_printf(sheet->out, " (%s%s distinct)\n", spread->uncounted ? "over " : "",
+			      show_count(counts->all.count).text);
+		for (size_t i = 0; i < MIN(rows, counts->all.count); i++) {
+			struct bytes text = interned(&spread->texts, counts->all.items[i].key);
+
+			buffer_printf(sheet->out, "  %12s  ",
+				      show_count(counts->all.items[i].count).text);
+			text_escape(sheet->out, (const char *)text.data, text.size, '\0');
+			buffer_add_char(sheet->out, '\n');
+		}
+	}
+}
+
 static void add_profile(struct sheet *sheet, const struct profile *profile)
 {
 	const struct report *report = sheet->report;
@@ -177,6 +197,7 @@ static void add_profile(struct sheet *sheet, const struct profile *profile)
 	buffer_add_char(sheet->out, '\n');
 
 	add_spreads(sheet, profile);
+	add_texts(sheet, profile, report->top ?: MIN(rows, 5));
 	/* Every sleeper's innermost function is the scheduler. */
 	if (!stream_is_of_intervals(stream))
 		add_functions(sheet, &stacks, rows);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/call_json.h"
+#include "output/meaning.h"
 #include "output/value.h"
 #include "syscalls/decode.h"
 
@@ -29,7 +30,8 @@ struct trace_text {
 
 	struct call_pairs pairs;
 	struct open_call *held; /* the latest entry, while nothing of it is printed */
-	u64 origin;		/* the time of the first event */
+	u64 wall_clock_offset;
+	u64 origin; /* the time of the first event */
 
 	/* "comm/tid " of the latest line. */
 	struct buffer task;
@@ -41,7 +43,7 @@ struct trace_text *trace_text_new(const struct recording *recording, struct symb
 				  const struct trace_text_options *options, struct buffer *out)
 {
 	return NEW(struct trace_text, *options, syscall_streams_find(recording), symbolizer, out,
-		   {options->choice});
+		   {options->choice}, .wall_clock_offset = recording->wall_clock_offset);
 }
 
 void trace_text_free(struct trace_text *text)
@@ -73,13 +75,28 @@ static void add_milliseconds(struct buffer *out, u64 nanoseconds, bool is_negati
 	buffer_add_padded(out, microseconds % 1000, 3, '0');
 }
 
+static void add_wall_time(struct buffer *out, enum trace_clock clock, u64 time)
+{
+	struct tm day;
+
+	if (clock == CLOCK_OF_DAY && localtime_r(&(time_t){(time_t)(time / SECOND)}, &day))
+		buffer_printf(out, "%02d:%02d:%02d", day.tm_hour, day.tm_min, day.tm_sec);
+	else
+		buffer_add_unsigned(out, time / SECOND);
+	buffer_add_char(out, '.');
+	buffer_add_padded(out, time % SECOND / MICROSECOND, 6, '0');
+}
+
 static void add_times(struct trace_text *text, u64 time, u64 duration)
 {
 	struct buffer *out = text->out;
 
 	paint(text, FAINT);
-	add_milliseconds(out, MAX(time, text->origin) - MIN(time, text->origin),
-			 time < text->origin, TIME_WIDTH);
+	if (text->options.clock)
+		add_wall_time(out, text->options.clock, time + text->wall_clock_offset);
+	else
+		add_milliseconds(out, MAX(time, text->origin) - MIN(time, text->origin),
+				 time < text->origin, TIME_WIDTH);
 	if (duration == NO_DURATION) {
 		buffer_add_text(out, " (         ): ");
 	} else {
@@ -263,6 +280,8 @@ static void print_sample(struct trace_text *text, const struct event *event)
 		frame_add_text(text->out, stack.frames[0]);
 	}
 	buffer_add_char(text->out, '\n');
+	if (event->stream->format)
+		fields_add_bars(text->out, event->stream->format, sample->raw);
 	stack.count = has_frames ? MIN(stack.count, text->options.max_frames) : 0;
 	stack_add_text(text->out, stack);
 }

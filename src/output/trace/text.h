@@ -7,10 +7,17 @@
 #include "symbols/symbolizer.h"
 #include "syscalls/pairs.h"
 
+enum trace_clock {
+	CLOCK_SINCE_START,
+	CLOCK_OF_DAY,
+	CLOCK_SINCE_EPOCH,
+};
+
 struct trace_text_options {
 	bool has_colour;
 	size_t max_frames;
 	const struct call_choice *choice; /* NULL for every call */
+	enum trace_clock clock;
 };
 
 struct trace_text;

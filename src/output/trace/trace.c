@@ -43,7 +43,10 @@ static struct error *begin(struct sink *sink, const struct recording *recording)
 	const struct trace_options *options = &view->options;
 	const struct symbolizer_options naming = {.inlined_frames = true, .fleeting_frames = true};
 	const struct trace_text_options style = {wants_colour(view->stream), options->max_frames,
-						 options->choice};
+						 options->choice, options->clock};
+
+	if (options->clock && !recording->wall_clock_offset)
+		return error_new("the recording does not say at what time of day it was made");
 
 	view->recording = recording;
 	view->streams = syscall_streams_find(recording);

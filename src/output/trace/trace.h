@@ -3,6 +3,7 @@
 
 #include "event/sink.h"
 #include "output/trace/stream.h"
+#include "output/trace/text.h"
 #include "syscalls/pairs.h"
 
 struct trace_options {
@@ -11,6 +12,7 @@ struct trace_options {
 	bool has_summary;
 	size_t max_frames;
 	const struct call_choice *choice; /* NULL for every call */
+	enum trace_clock clock;
 };
 
 /* STREAM and the choice are borrowed. */
