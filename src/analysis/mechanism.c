@@ -58,6 +58,7 @@ static const struct sign signs[] = {
 	{MECHANISM_FORK, SIGN_KERNEL | EITHER, NULL, "copy_page_range|dup_mmap|dup_mm"},
 
 	{MECHANISM_GIL, SIGN_BLOCKED, NULL, "[waiting for the GIL]|take_gil"},
+	{MECHANISM_GC, EITHER, "asked for", "java.lang.System.gc|java.lang.Runtime.gc|runtime.GC"},
 	{MECHANISM_GC, EITHER, NULL,
 	 "[gc]|gc_collect_main|runtime.gcAssistAlloc*|runtime.gcBgMarkWorker*|runtime.gcStart*|"
 	 "runtime.gcWaitOnMark|runtime.stopTheWorld*|runtime.gcMarkTermination*|SafepointSynchronize::block*|VM_GC_Operation::*|"
@@ -74,6 +75,8 @@ static const struct sign signs[] = {
 	 "jbd2_log_wait_commit|wait_transaction_locked|wait_transaction_switching|start_this_handle|"
 	 "do_get_write_access|xlog_wait_on_iclog|xlog_grant_head_wait"},
 	{MECHANISM_PAGE_FAULT, KERNEL_WAIT, "swap", "do_swap_page|shmem_swapin_folio"},
+	{MECHANISM_PAGE_FAULT, SIGN_KERNEL | SIGN_RUNNING, "a file or swap",
+	 "filemap_fault|do_read_fault|do_swap_page"},
 	{MECHANISM_PAGE_FAULT, SIGN_KERNEL | EITHER, NULL, PAGE_FAULTS},
 	{MECHANISM_DISK, KERNEL_WAIT, "read", "io_schedule*|blk_io_schedule|folio_wait_bit*",
 	 "vfs_read|vfs_readv|*_read_iter|filemap_read|filemap_get_pages|*_splice_read|iterate_dir|"

@@ -135,7 +135,7 @@ static void find_resumption(struct window_plan *windows, const struct plan *plan
 
 	if (!windows->has_requests || kernel_has_tracepoint(plan->kernel, RETURN_TRACEPOINT))
 		return;
-	error_free(probe_resolve(plan->resolver, "finish_task_switch", &probes));
+	probe_resolve_quietly(plan->resolver, "finish_task_switch", &probes);
 	if (probes.count == 1) {
 		windows->resumption = *vector_push(&windows->probes, probes.items[0]);
 		probes.count = 0;

@@ -89,6 +89,8 @@ DEFINE_AUTO(struct resolver *, resolver_free)
 /* Appends at least one probe for a spelling of the command line, without its terms. */
 struct error *probe_resolve(struct resolver *resolver, const char *spelling, probe_vector *probes);
 
+/* The same for a probe of weir's own, about which the user needs no warning. It may append none. */
+void probe_resolve_quietly(struct resolver *resolver, const char *spelling, probe_vector *probes);
 /* The same for a libbpf section name, on exactly the kind of hook that it names. */
 struct error *probe_resolve_section(struct resolver *resolver, const char *section,
 				    probe_vector *probes);

@@ -261,3 +261,10 @@ struct error *probe_resolve_section(struct resolver *resolver, const char *secti
 	}
 	return resolve_kind(resolver, kind, name, (struct wish){.is_section = true}, probes);
 }
+
+void probe_resolve_quietly(struct resolver *resolver, const char *spelling, probe_vector *probes)
+{
+	resolver->is_quiet = true;
+	error_free(probe_resolve(resolver, spelling, probes));
+	resolver->is_quiet = false;
+}

@@ -125,6 +125,8 @@ void resolver_warn(struct resolver *resolver, const char *format, ...)
 {
 	va_list arguments;
 
+	if (resolver->is_quiet)
+		return;
 	va_start(arguments, format);
 	AUTO_FREE char *text = xvasprintf(format, arguments);
 	va_end(arguments);

@@ -13,6 +13,7 @@ struct resolver {
 	const struct probe_target *target;
 	struct pool pool; /* types, expressions and the names of values */
 	struct interner warnings;
+	bool is_quiet;
 	size_t ambiguities; /* how many of them say that a name is not one function */
 
 	/* Each is read on first use. */

@@ -7,6 +7,7 @@
 #define OCTAVE (1 << HISTOGRAM_STEP_BITS) /* buckets */
 #define VALLEY_DEPTH 3			  /* how many times fuller the octaves beside it are */
 #define SLOW_FACTOR 3			  /* a slow group's median over the median below it */
+#define SMEAR_FACTOR 8			  /* the same, where there are no groups */
 
 /* A busy machine delays any request by up to a few time slices. People notice what is longer. */
 #define NOISE_MAX (20 * MILLISECOND)
@@ -183,6 +184,18 @@ static bool joins(const struct totals *totals, struct group next, struct group s
 	return next.follows_valley ? is_rare : outweighs;
 }
 
+/*
+ * Durations can be smeared over decades, as under a CPU quota, with no valley and no narrow peak.
+ * That is not even latency. Returns where the tail then begins, or else the end of all.
+ */
+static size_t smeared_tail(const struct totals *totals)
+{
+	struct group all = {0, totals->end};
+	double foot = MAX(SMEAR_FACTOR * median_of(totals, all), NOISE_MAX);
+
+	return quantile_of(totals, all, 0.99) >= 2 * foot ? bucket_above(foot) : totals->end;
+}
+
 struct line line_draw(const struct histogram_counts *durations)
 {
 	struct totals totals;
@@ -191,12 +204,20 @@ struct line line_draw(const struct histogram_counts *durations)
 	totals_init(&totals, durations);
 	if (!totals.end)
 		return (struct line){histogram_bucket_low(bucket_above(NOISE_MAX)), true};
-	if (!find_group(&totals, totals.end, &slow)) {
+
+	size_t tail = smeared_tail(&totals);
+	bool has_group = find_group(&totals, totals.end, &slow);
+
+	if (!has_group && tail < totals.end)
+		return (struct line){histogram_bucket_low(tail)};
+	if (!has_group) {
 		size_t beyond = MIN(MAX(slow.low, totals.end), HISTOGRAM_BUCKETS - 1);
 
 		return (struct line){histogram_bucket_low(beyond), true};
 	}
 	while (find_group(&totals, slow.low, &next) && joins(&totals, next, slow))
 		slow.low = next.low;
+	if (share_of(&totals, slow) < 0.01)
+		slow.low = MIN(slow.low, tail);
 	return (struct line){histogram_bucket_low(slow.low)};
 }

@@ -148,6 +148,23 @@ TEST(a_ramp_is_slow_from_its_foot)
 	}
 }
 
+TEST(latency_that_is_smeared_over_decades_is_not_even)
+{
+	static const struct mix smeared = {"smeared", {{BELL, 2.5, 1.7, 1}}};
+
+	for (u64 seed = 0, count = 2000; count <= 2000000; count *= 10) {
+		struct histogram_counts counts = {};
+
+		fill(&counts, &smeared, count, &seed);
+
+		struct line line = line_draw(&counts);
+
+		assert_false(line.is_even);
+		assert_in_range(histogram_count_from(&counts, line.duration), count / 100,
+				count / 3);
+	}
+}
+
 TEST(even_latency_has_no_slow_group)
 {
 	static const struct mix even[] = {
@@ -280,6 +297,7 @@ TEST(a_band_is_eight_buckets)
 
 RUN_TESTS(cmocka_unit_test(planted_groups_are_found_at_any_size_and_share),
 	  cmocka_unit_test(a_ramp_is_slow_from_its_foot),
+	  cmocka_unit_test(latency_that_is_smeared_over_decades_is_not_even),
 	  cmocka_unit_test(even_latency_has_no_slow_group),
 	  cmocka_unit_test(two_slow_groups_are_both_slow),
 	  cmocka_unit_test(any_histogram_gets_a_line),

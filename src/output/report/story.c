@@ -6,6 +6,7 @@
 
 /* A share below this is not worth a name. */
 #define NOTABLE 0.1
+#define LONGEST_PATH 70
 
 static const struct function *function_of(const struct lexicon *lexicon, u32 function)
 {
@@ -47,6 +48,8 @@ static void add_wait_place(struct buffer *out, const struct lexicon *lexicon, u3
 
 	if (call != NO_FUNCTION && lexicon_function(lexicon, call)->name[0] != '[') {
 		prose_add_function(out, lexicon, call);
+		if (lexicon_function(lexicon, function)->name[0] == '[')
+			return;
 		buffer_add_text(out, " under ");
 	}
 	add_function(out, lexicon, stack, function);
@@ -145,8 +148,17 @@ static void add_file(struct buffer *out, const char *before, const struct kept_n
 {
 	if (!note || note->kind != NOTE_FILE)
 		return;
+
+	/* Of a long path, the end says more. */
+	const char *rest = note->name;
+
+	while (strlen(rest) > LONGEST_PATH && strchr(rest + 1, '/'))
+		rest = strchr(rest + 1, '/');
+
+	AUTO_FREE char *path = xasprintf("%s%s", rest == note->name ? "" : "...", rest);
+
 	buffer_add_text(out, before);
-	prose_add_name(out, note->name);
+	prose_add_name(out, path);
 }
 
 /* The C library's own names for its locks say it all. */
@@ -238,7 +250,8 @@ static bool add_mechanism(struct buffer *out, const struct lexicon *lexicon,
 					     ? "collecting garbage (GC)"
 					     : "paused for garbage collection (GC) or a safepoint");
 	} else if (span->mechanism == MECHANISM_MEMORY_PRESSURE) {
-		buffer_printf(out, "lost to memory pressure (%s)", what ?: "paging");
+		buffer_printf(out, "lost to memory pressure (%s)",
+			      span->sign->mechanism == span->mechanism ? what : "paging");
 	} else if (span->mechanism == MECHANISM_DISK) {
 		buffer_printf(out, "waiting for the disk (%s", what);
 		add_file(out, " of ", span->note);
@@ -278,7 +291,7 @@ void story_add_step(struct buffer *out, const struct lexicon *lexicon,
 		    span->mechanism == MECHANISM_MEMORY_PRESSURE)
 			add_limit(out, span->note);
 		else if (!mechanisms[span->mechanism].is_anywhere ||
-			 (span->mechanism == MECHANISM_GC && span->is_sample))
+			 (span->mechanism == MECHANISM_GC && (span->is_sample || span->sign->what)))
 			add_site(out, lexicon, step);
 	} else if (span->mechanism == MECHANISM_UNKNOWN && !span->wait) {
 		buffer_add_text(
@@ -339,11 +352,37 @@ static void add_who(struct buffer *out, const struct lexicon *lexicon,
 		add_cpu_holders(out, lexicon, step);
 		return;
 	}
-	buffer_add_text(out, is_held ? " held by " : " for ");
-	if (span->mechanism == MECHANISM_CHILD && holder->kind == CAUSE_TASK)
-		prose_add_name(out, lexicon_thread(lexicon, holder->thread)->comm);
+
+	const struct named_thread *thread =
+		holder->kind == CAUSE_TASK ? lexicon_thread(lexicon, holder->thread) : NULL;
+
+	buffer_add_text(out, is_held					    ? " held by "
+			     : span->mechanism == MECHANISM_CHILD && thread ? " namely "
+									    : " for ");
+	if (span->mechanism == MECHANISM_CHILD && thread)
+		prose_add_name(out, thread->comm);
+	else if (thread && thread->pid != lexicon_thread(lexicon, span->track->thread)->pid)
+		add_process(out, thread->comm, thread->pid, "");
 	else
 		story_add_holder(out, lexicon, holder);
+}
+
+/* They are all that tells what a function without a name is for. */
+static void add_named_callees(struct buffer *out, const struct lexicon *lexicon,
+			      const struct suspect *suspect)
+{
+	bool is_first = true;
+
+	for (size_t i = 0; i < SUSPECT_CALLEES && suspect->callees[i].share >= NOTABLE; i++) {
+		const struct function *callee = function_of(lexicon, suspect->callees[i].function);
+
+		if (!callee || callee->name[0] == '[' || callee->layer == LAYER_KERNEL)
+			continue;
+		buffer_printf(out, is_first ? ", %.0f%% of it in " : " and %.0f%% in ",
+			      100 * suspect->callees[i].share);
+		prose_add_name(out, callee->name);
+		is_first = false;
+	}
 }
 
 static void add_callee(struct buffer *out, const struct lexicon *lexicon,
@@ -355,6 +394,10 @@ static void add_callee(struct buffer *out, const struct lexicon *lexicon,
 	if (suspect->page_fault_share >= 1.0 / 3) {
 		buffer_printf(out, ", %.0f%% of it in page faults",
 			      100 * suspect->page_fault_share);
+		return;
+	}
+	if (function && !lexicon_is_blamable(lexicon, suspect->function)) {
+		add_named_callees(out, lexicon, suspect);
 		return;
 	}
 	if (!function || callee->share < 0.5 ||
