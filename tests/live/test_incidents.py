@@ -16,7 +16,7 @@ import pytest
 import servers
 from harness import started
 from servers import APPS
-from staging import NOISE, causes, memory_limit, own_network
+from staging import NOISE, causes, cpu_quota, memory_limit, own_network
 from watching import MILLISECOND, watching
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
@@ -116,6 +116,27 @@ def test_redis_forks_to_save():
         server.ask("DEBUG POPULATE 100000 key 6000")
         report = why(server, "GET none", incident, at_least=3)
     expect(report, "fork", ["fork", "BGSAVE|rdbSaveBackground"], never=["lock"])
+
+
+def test_redis_syncs_each_write():
+    settings = ("--appendonly", "yes", "--appendfsync", "always")
+    with servers.redis(*settings, "--auto-aof-rewrite-percentage", 0) as server:
+
+        def incident(client):
+            (log,) = Path().glob("appendonlydir/*.incr.aof")
+            with log.open("ab") as file:
+                file.write(bytes(24 << 20))
+            client.ask("SET key value")
+
+        report = why(server, "GET key", incident, at_least=5)
+    expect(report, "disk", ["sync", r"\.aof", "SET|flushAppendOnlyFile"], never=["lock"])
+
+
+def test_postgresql_sorts():
+    with servers.postgresql("work_mem=256MB") as server:
+        server.ask("create table t as select md5(i::text) m from generate_series(1, 100000) i")
+        report = why(server, "select 1", asking("select m from t order by m offset 100000"))
+    expect(report, "code", ["sort", "order by"], never=["lock", "disk"])
 
 
 def test_postgresql_waits_for_an_idle_transaction():
@@ -222,6 +243,19 @@ def test_gunicorn_logs_to_a_pipe_that_is_drained_late():
     expect(report, "peer", ["write_audit_log", "pipe"], never=["disk", "reply", r"\block"])
 
 
+def test_gunicorn_maps_a_cold_file():
+    with open("catalog", "wb") as catalog, shop() as server:
+        catalog.write(os.urandom(8 << 20))
+        os.fsync(catalog.fileno())
+
+        def incident(client):
+            os.posix_fadvise(catalog.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            client.ask("/search")
+
+        report = why(server, "/item", incident, at_least=10)
+    expect(report, "page-fault", ["search_catalog", r"[/`]catalog"], never=["reclaim", r"\block"])
+
+
 def test_gunicorn_reclaims_at_its_memory_limit():
     with open("catalog", "wb") as catalog:
         catalog.truncate(64 << 20)
@@ -230,6 +264,17 @@ def test_gunicorn_reclaims_at_its_memory_limit():
     chains = [step["mechanism"] for each in causes(report) for step in each["chain"]]
     assert "memory-pressure" in chains, report["finding"]
     assert "search_catalog" in report["finding"] and group in report["finding"]
+
+
+def test_gunicorn_rereads_what_its_memory_limit_evicts():
+    with open("catalog", "wb") as catalog:
+        catalog.write(os.urandom(12 << 20))
+        os.fsync(catalog.fileno())
+        os.posix_fadvise(catalog.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    with shop() as server, memory_limit(server.family()[-1], 8 << 20) as group:
+        server.ask("/search")
+        report = why(server, "/item", asking("/search"))
+    expect(report, "memory-pressure", ["search_catalog", group])
 
 
 def test_gunicorn_waits_for_the_file_lock_of_another_program():
@@ -257,6 +302,12 @@ def test_gunicorn_matches_a_pattern_with_the_gil_held():
     expect(report, "code", ["validate_coupon", "GIL"])
 
 
+def test_the_jvm_is_told_to_collect():
+    with servers.application("java", "-XX:+UseSerialGC", APPS / "Shop.java") as server:
+        report = why(server, "/item", asking("/logout"), at_least=10)
+    expect(report, "gc", ["collect", "dropSession"], never=[r"\block"])
+
+
 def test_nginx_has_a_slow_upstream():
     with servers.node() as upstream:
         site = f"location / {{ proxy_pass http://127.0.0.1:{upstream.address}; }}"
@@ -267,6 +318,15 @@ def test_nginx_has_a_slow_upstream():
 
 def node_shop(backend=0):
     return servers.application("node", APPS / "shop.js", backend)
+
+
+def test_node_has_used_its_cpu_quota():
+    with node_shop() as server:
+        for _ in range(5):
+            server.ask("/page")
+        with cpu_quota(server.pid, 5000, 40_000) as group:
+            report = why(server, "/item", asking("/page"), at_least=60)
+    expect(report, "cpu-quota", ["quota", group], never=["lock"])
 
 
 def test_node_writes_a_command_in_two_pieces():

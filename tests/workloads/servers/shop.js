@@ -2,7 +2,13 @@
 const [backendPort, port] = process.argv.slice(2).map(Number);
 const backend = backendPort && require("net").connect(backendPort, "127.0.0.1");
 
+function renderPage() {
+  const used = () => Object.values(process.cpuUsage()).reduce((a, b) => a + b);
+  for (const end = used() + 15000; used() < end; );
+}
+
 const pages = {
+  "/page": (done) => done(renderPage()),
   "/price": (done) => backend.once("data", done).write("PING\r\n"),
   "/basket": (done) =>
     backend.once("data", done).write("PI", () => setImmediate(() => backend.write("NG\r\n"))),
