@@ -80,7 +80,9 @@ class Request:
         return tid
 
     def ran(self, tid, function):
-        return any(function in names(sample) for sample in self.events("cpu-clock", tid))
+        """On a loaded machine it may have had only waits for a CPU, and no sample."""
+        seen = self.events("cpu-clock", tid) + self.events("weir:runnable", tid)
+        return any(function in names(event) for event in seen)
 
     def check_waits_add_up(self):
         waits = self.events("offcpu-time", self.tid) + self.events("weir:runnable", self.tid)

@@ -161,7 +161,7 @@ var garbage [][]*int
 
 // The collector has much to mark, and makes whoever allocates help.
 func litter() {
-	for end := time.Now().Add(2 * stall); time.Now().Before(end); {
+	for round := 0; round < 6000; round++ {
 		pointers := make([]*int, 1000)
 		for i := range pointers {
 			pointers[i] = new(int)
