@@ -11,6 +11,45 @@ FLAGS = (
 ).split()
 
 
+class Page:
+    def __init__(self, browser, url, study):
+        self.browser, self.url, self.study = browser, url, study
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def one(self, selector, text=None):
+        return self.all(selector)[self.texts(selector).index(text) if text else 0]
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((it) => it.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def press(self, *keys):
+        press(self.browser, *keys)
+
+    def open(self, address):
+        self.browser.get("about:blank")
+        self.browser.get(address)
+
+    def drag(self, chart, start, end):
+        """Across a chart, between two shares of its width."""
+        from selenium.webdriver import ActionChains
+
+        width = chart.size["width"]
+        self.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", chart)
+        moves = ActionChains(self.browser, duration=0)
+        moves.move_to_element_with_offset(chart, int((start - 0.5) * width), -46).click_and_hold()
+        moves.move_by_offset(int((end - start) * width), 0).release().perform()
+
+    def status(self, part):
+        return self.one(f"{part} .status").text
+
+
+def address_of(path):
+    return f"file://{os.path.abspath(path)}"
+
+
 @contextlib.contextmanager
 def chromium():
     # Not at the top: the guests collect every test, and would pay for it.

@@ -40,6 +40,15 @@ static u64 part_of(u64 time, u64 part, u64 whole)
 	return whole ? (u64)((double)time * (double)MIN(part, whole) / (double)whole) : 0;
 }
 
+static u64 time_of(const span_vector *spans)
+{
+	u64 time = 0;
+
+	vector_each(span, spans)
+		time += span->time;
+	return time;
+}
+
 static const char *comm_of(const struct analysis *analysis, const struct track *track)
 {
 	return lexicon_thread(&analysis->lexicon, track->thread)->comm;
@@ -146,6 +155,20 @@ static void look_behind(struct inquiry *inquiry, const struct span *span, u64 ti
 		charge_callee(inquiry, span, time);
 	else if (span->wait)
 		charge(inquiry, &span->wait->holder, span->range, time, 0);
+}
+
+span_vector spans_behind(const struct analysis *analysis, const struct span *span)
+{
+	struct inquiry inquiry = {analysis, span->mechanism};
+
+	look_behind(&inquiry, span, span->time);
+	vector_deinit(&inquiry.charges);
+
+	u64 total = MAX(time_of(&inquiry.behind), span->time);
+
+	vector_each(behind, &inquiry.behind)
+		behind->time = part_of(span->time, behind->time, total);
+	return inquiry.behind;
 }
 
 /* Each span is followed, or with too many those that are under way at even steps of their time. */
@@ -314,15 +337,6 @@ static u32 main_function(const struct lexicon *lexicon, const struct tallies *st
 			return chain.functions[place];
 	}
 	return site;
-}
-
-static u64 time_of(const span_vector *spans)
-{
-	u64 time = 0;
-
-	vector_each(span, spans)
-		time += span->time;
-	return time;
 }
 
 /* NULL if the chain is full. */

@@ -42,6 +42,9 @@ struct step_chain {
 void chain_explain(struct step_chain *chain, const struct analysis *analysis,
 		   const span_vector *spans, u32 function, u32 stack, u64 time);
 
+/* What those did whom SPAN waited for, in spans that weigh as much as it does, or less. */
+span_vector spans_behind(const struct analysis *analysis, const struct span *span);
+
 /* Its first step that is not a queue, or its last. */
 const struct chain_step *chain_own_step(const struct step_chain *chain);
 /* The step after STEP, or NULL. */

@@ -28,10 +28,10 @@ static int from_the_root(const void *left, const void *right, void *lexicon)
 }
 
 /* The stacks from FIRST to END agree above DEPTH. Returns false if there are too many nodes. */
-static bool merge(struct merger *merger, const struct flame_stack *first,
-		  const struct flame_stack *end, u32 depth)
+static bool merge(struct merger *merger, struct flame_stack *first, const struct flame_stack *end,
+		  u32 depth)
 {
-	for (const struct flame_stack *next = first; first < end && depth < DEEPEST; first = next) {
+	for (struct flame_stack *next = first; first < end && depth < DEEPEST; first = next) {
 		struct flame_node node = {depth, function_at(merger->lexicon, first, depth)};
 		bool is_wide = false;
 
@@ -46,6 +46,8 @@ static bool merge(struct merger *merger, const struct flame_stack *first,
 		if (merger->nodes.count == merger->limit)
 			return false;
 		vector_push(&merger->nodes, node);
+		for (struct flame_stack *stack = first; stack < next; stack++)
+			stack->node = merger->nodes.count;
 		if (!merge(merger, first, next, depth + 1))
 			return false;
 	}
@@ -67,6 +69,8 @@ flame_nodes flame_merge(const struct lexicon *lexicon, flame_stacks *stacks, siz
 			merger.least[i] += stack->values[i] / 1e6;
 	while (!merge(&merger, stacks->items, stacks->items + stacks->count, 0)) {
 		merger.nodes.count = 0;
+		vector_each(stack, stacks)
+			stack->node = 0;
 		for (size_t i = 0; i < FLAME_VALUES; i++)
 			merger.least[i] *= 2;
 	}

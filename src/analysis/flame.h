@@ -8,6 +8,7 @@
 struct flame_stack {
 	u32 stack;
 	double values[FLAME_VALUES]; /* of two profiles that are compared, or the first alone */
+	u32 node; /* set by the merge: its innermost, counted from 1; 0 if none was kept */
 };
 
 struct flame_node {

@@ -5,6 +5,8 @@
 
 #include <linux/perf_event.h>
 
+#define MOST_EXAMPLES 16
+
 void profile_init(struct profile *profile, const struct stream *stream)
 {
 	*profile = (struct profile){stream};
@@ -25,11 +27,30 @@ void profile_deinit(struct profile *profile)
 	vector_each(text, &profile->texts)
 		text_spread_deinit(text);
 	vector_deinit(&profile->texts);
+	vector_each(example, &profile->examples)
+		buffer_deinit(&example->raw);
+	vector_deinit(&profile->examples);
 	tallies_deinit(&profile->stacks);
+}
+
+/* Whenever there are enough, every other one goes, and the step doubles. */
+static void add_example(struct profile *profile, u32 thread, struct bytes raw)
+{
+	if (profile->examples.count == MOST_EXAMPLES) {
+		for (size_t i = 0; i < MOST_EXAMPLES; i += 2) {
+			buffer_deinit(&profile->examples.items[i + 1].raw);
+			profile->examples.items[i / 2] = profile->examples.items[i];
+		}
+		profile->examples.count /= 2;
+		profile->examples_skipped = 2 * profile->examples_skipped + 1;
+	}
+	buffer_add(&vector_push(&profile->examples, {thread})->raw, raw.data, raw.size);
 }
 
 void profile_add(struct profile *profile, u32 thread, u32 stack, const struct sample *sample)
 {
+	if (profile->stream->format && !(profile->stacks.count % (profile->examples_skipped + 1)))
+		add_example(profile, thread, sample->raw);
 	tallies_add(&profile->stacks, key_of(thread, stack), 1, sample->period ?: 1);
 	vector_each(spread, &profile->spreads)
 		spread_add(spread, sample->raw);

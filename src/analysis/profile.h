@@ -4,6 +4,12 @@
 #include "analysis/lexicon.h"
 #include "analysis/spread.h"
 #include "analysis/tally.h"
+#include "base/buffer.h"
+
+struct example {
+	u32 thread;
+	struct buffer raw;
+};
 
 /* A sample's weight is its period, so that shares are those of `perf report`. */
 struct profile {
@@ -12,6 +18,8 @@ struct profile {
 	struct tallies stacks; /* by key_of(thread, stack) */
 	VECTOR(struct spread) spreads;
 	VECTOR(struct text_spread) texts;
+	VECTOR(struct example) examples; /* a few records, at even steps */
+	u64 examples_skipped;		 /* between two of those */
 };
 
 struct function_use {

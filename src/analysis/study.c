@@ -387,6 +387,8 @@ static void complete(struct study *study, const struct analysis *analysis,
 {
 	count_windows(study);
 	study->is_of_requests = is_of_requests(study, analysis);
+	study->recorded_threshold = study->threshold;
+	study->asked_threshold = choice->slower_than;
 	if (choice->slower_than || choice->label)
 		apply_choice(study, analysis, choice);
 	form_sets(study, analysis);

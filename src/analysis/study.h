@@ -39,7 +39,8 @@ struct study {
 	struct histogram durations; /* of all complete windows, kept or not */
 	u64 count;		    /* of all windows */
 	u64 incomplete;
-	u64 threshold; /* 0 if there was none */
+	u64 threshold;				 /* 0 if there was none */
+	u64 recorded_threshold, asked_threshold; /* it is the higher of these */
 	bool is_of_requests;
 	bool is_chosen; /* by label, so that the slow ones need not be slow */
 

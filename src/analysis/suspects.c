@@ -51,9 +51,9 @@ static bool balance_worst(const struct balance *balance, const struct evidence *
 	return worst;
 }
 
-static bool passes_through(const struct lexicon *lexicon, const struct piece *piece, u32 function)
+static bool passes_through(const struct lexicon *lexicon, const struct span *span, u32 function)
 {
-	struct chain chain = lexicon_stack(lexicon, piece->span.stack);
+	struct chain chain = lexicon_stack(lexicon, span->stack);
 
 	return chain_find(chain, function) < chain.count;
 }
@@ -83,7 +83,7 @@ static void measure_reaches(const struct search *search, struct reach *reaches, 
 	vector_each(piece, &search->left)
 		if ((*piece)->group == GROUP_SLOW && !has_start[(*piece)->window])
 			has_start[(*piece)->window] =
-				passes_through(search->lexicon, *piece, reaches->function);
+				passes_through(search->lexicon, &(*piece)->span, reaches->function);
 
 	vector_each(each, &search->left) {
 		const struct piece *piece = *each;
@@ -224,14 +224,17 @@ static void describe(struct suspect *suspect, const struct search *search)
 		      suspect->time[GROUP_SLOW]);
 }
 
-static bool belongs_to(const struct suspect *suspect, const struct search *search,
-		       const struct piece *piece)
+bool suspect_covers(const struct suspect *suspect, const struct analysis *analysis,
+		    const struct span *span)
 {
-	if (!search->is_for_code)
-		return span_kind(search->evidence->analysis, &piece->span) == suspect->measure;
-	return suspect->function == NO_FUNCTION
-		       ? piece->span.stack == EMPTY_STACK
-		       : passes_through(search->lexicon, piece, suspect->function);
+	u32 function = key_low(suspect->measure);
+
+	if (span->mechanism != MECHANISM_CODE)
+		return span_kind(analysis, span) == suspect->measure;
+	if (suspect->measure != measure_of_code(function))
+		return false;
+	return function == NO_FUNCTION ? span->stack == EMPTY_STACK
+				       : passes_through(&analysis->lexicon, span, function);
 }
 
 static void claim(struct suspect *suspect, struct search *search)
@@ -241,7 +244,7 @@ static void claim(struct suspect *suspect, struct search *search)
 
 	search->claimed.count = 0;
 	vector_each(piece, &search->left) {
-		if (belongs_to(suspect, search, *piece)) {
+		if (suspect_covers(suspect, search->evidence->analysis, &(*piece)->span)) {
 			time[(*piece)->group] += (*piece)->span.time;
 			vector_push(&search->claimed, *piece);
 		} else {

@@ -30,6 +30,10 @@ struct suspect {
 
 typedef VECTOR(struct suspect) suspect_vector;
 
+/* Whether SPAN is time of the kind that the suspect stands for. */
+bool suspect_covers(const struct suspect *suspect, const struct analysis *analysis,
+		    const struct span *span);
+
 /*
  * The worst first, down to an excess of LEAST, and no time is in two of them. Nothing is tested
  * yet. With an empty baseline, they simply say where the time went.

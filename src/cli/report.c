@@ -65,6 +65,7 @@ static struct error *write_report(const struct report_settings *settings, const 
 		.path = job->input,
 		.analysis = job->analysis,
 		.studies = studies_new(job->analysis, &settings->choice),
+		.choice = settings->choice,
 		.top = settings->top,
 		.is_short = settings->is_short,
 	};

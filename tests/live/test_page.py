@@ -1,34 +1,11 @@
 """The HTML report, used in a real browser."""
 
-import os
-
 import pytest
-from browser import chromium, press
+from browser import Page, address_of, chromium
 from harness import weir
 from stalls import MARKUP, record_odd_names, report
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
-
-
-class Page:
-    def __init__(self, browser, url, study):
-        self.browser, self.url, self.study = browser, url, study
-
-    def all(self, selector):
-        return self.browser.find_elements("css selector", selector)
-
-    def one(self, selector, text=None):
-        return self.all(selector)[self.texts(selector).index(text) if text else 0]
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map((it) => it.textContent)"
-        return self.browser.execute_script(script, selector)
-
-    def press(self, *keys):
-        press(self.browser, *keys)
-
-    def status(self, part):
-        return self.one(f"{part} .status").text
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +14,7 @@ def opened(tmp_path_factory):
         patch.chdir(tmp_path_factory.mktemp("page"))
         record_odd_names()
         weir("report", "--html", "page.html")
-        url, study = f"file://{os.path.abspath('page.html')}", report()["windows"][0]
+        url, study = address_of("page.html"), report()["windows"][0]
     with chromium() as browser:
         yield Page(browser, url, study)
 
@@ -129,3 +106,55 @@ def test_a_profile_opens_on_request(page):
     page.one("button", "Show its profile").click()
     assert MARKUP in page.one(".event .functions").text
     assert page.one(".event .frame", MARKUP)
+    assert page.browser.switch_to.active_element.text == "Hide its profile"
+    page.press("ENTER")
+    assert MARKUP not in page.texts(".event:first-of-type .frame")
+    assert page.one("button", "Show its profile").get_attribute("aria-expanded") == "false"
+
+
+def test_a_functions_row_opens_its_callers(page):
+    page.one("button", "Show its profile").click()
+    page.one(".functions button", "parse_request").click()
+    assert page.texts(".callers .frame")[:2] == ["parse_request", "handle"]
+    page.one(".functions button", "parse_request").click()
+    assert page.all(".callers .frame") == []
+
+
+def test_a_search_finds_the_holder_and_frames_that_are_left_out(page):
+    def matched(text):
+        page.one(".graph input").clear()
+        page.one(".graph input").send_keys(text)
+        return float(page.one(".matched").text.split("%")[0])
+
+    assert matched("onerror") > 0 and matched("onerror ") == matched("onerror")
+    page.press("ENTER")
+    assert page.status(".graph").startswith(f"{MARKUP}: ")
+    assert "__libc_start_main" not in page.texts(".flame .frame")
+    assert matched("__libc_start_main") >= matched("handle") > 0
+
+
+def test_a_zoom_outlasts_the_view_and_a_reset_returns_to_the_top(page):
+    whole = page.one(".frames").size["width"]
+    assert not page.one(".legend").is_displayed()
+    page.one(".flame .frame", "pthread_mutex_lock").click()
+    page.one("button", "Baseline").click()
+    page.one("button", "Difference").click()
+    assert page.status(".graph").startswith("pthread_mutex_lock: ")
+    assert page.one(".frame.current").size["width"] == pytest.approx(whole, abs=20)
+    assert "more than in the baseline" in page.one(".legend").text
+
+    page.browser.execute_script("arguments[0].style.maxHeight = '60px'", page.one(".flame"))
+    page.one(".graph input").send_keys("onerror")
+    page.press("ENTER")
+    assert page.one(".flame").get_property("scrollTop") > 0
+    page.one("button", "Reset zoom").click()
+    assert page.one(".flame").get_property("scrollTop") == 0
+
+
+def test_the_chosen_row_is_never_under_the_header(page):
+    page.one(".windows tbody tr").click()
+    page.press("END")
+    for _ in page.all(".windows tbody tr"):
+        page.press("UP")
+        row, header = page.one('tr[aria-selected="true"]').rect, page.one(".windows th").rect
+        assert row["y"] >= header["y"] + header["height"] - 1

@@ -57,20 +57,23 @@ static const char *const for_holders[MECHANISM_COUNT] = {
 		"Give the server more CPUs, or a lower priority to the work in ",
 };
 
-static bool add_unnamed_code(struct buffer *out, const struct function *function)
+bool function_lacks_name(const struct function *function)
 {
-	if (function->name[0] != '[' || !*function->object || function->is_typed)
-		return false;
+	return function->name[0] == '[' && *function->object && !function->is_typed &&
+	       function->layer != LAYER_KERNEL && !text_is(function->object, "[vdso]");
+}
+
+void advice_add_for_name(struct buffer *out, const struct function *function)
+{
 	if (function->object[0] != '/') {
 		buffer_add_text(
 			out, "That code was made at run time; have its runtime write a perf map.");
-		return true;
+		return;
 	}
 	buffer_add_text(out, "To name the function, install the -dbgsym package of ");
 	prose_add_name(out, function->object);
 	buffer_add_text(out, getenv("DEBUGINFOD_URLS") ? "" : " or set DEBUGINFOD_URLS");
 	buffer_add_text(out, ", and run 'weir report' again.");
-	return true;
 }
 
 static void add_for_code(struct buffer *out, const struct lexicon *lexicon,
@@ -82,8 +85,10 @@ static void add_for_code(struct buffer *out, const struct lexicon *lexicon,
 		buffer_add_text(out, "The samples have no stacks, so record again with them.");
 		return;
 	}
-	if (add_unnamed_code(out, lexicon_function(lexicon, root->function)))
+	if (function_lacks_name(lexicon_function(lexicon, root->function))) {
+		advice_add_for_name(out, lexicon_function(lexicon, root->function));
 		return;
+	}
 	buffer_add_text(out,
 			(victim ? for_holders[victim->span.mechanism] : NULL)
 				?: "Speed up, cache or take off the request's path the work in ");

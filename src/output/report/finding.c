@@ -36,6 +36,45 @@ static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
 	}
 }
 
+static void add_threshold_option(struct buffer *out, u64 threshold)
+{
+	struct shown shown = show_duration(threshold);
+	int digits = (int)strcspn(shown.text, " ");
+
+	buffer_printf(out, "--slower-than %.*s%s", digits, shown.text, shown.text + digits + 1);
+}
+
+/* One that the slowest 1% reach, or in a short run enough of them to compare. */
+static void suggest_threshold(struct buffer *out, const struct study *study)
+{
+	const struct histogram_counts *counts = &study->durations.counts;
+	u64 count = histogram_count(counts);
+
+	if (!count)
+		return;
+
+	double percent = count >= 1000 ? 99 : count >= 20 ? 90 : 50;
+	u64 threshold =
+		histogram_bucket_low(histogram_bucket(histogram_percentile(counts, percent)));
+
+	buffer_printf(out, " To see the slowest %.0f%%, %s with ", 100 - percent,
+		      threshold < study->recorded_threshold || study->verdict == VERDICT_EVEN
+			      ? "record again"
+			      : "report");
+	add_threshold_option(out, threshold);
+	buffer_add_char(out, '.');
+}
+
+static void add_threshold_too_low(struct buffer *out, const struct study *study)
+{
+	if (!study->asked_threshold || study->asked_threshold >= study->recorded_threshold)
+		return;
+	buffer_printf(out, " The recording kept only %ss from %s up, so ", noun_of(study),
+		      show_duration(study->recorded_threshold).text);
+	add_threshold_option(out, study->asked_threshold);
+	buffer_add_text(out, " needs a new recording.");
+}
+
 static void add_nothing_kept(struct buffer *out, const struct study *study)
 {
 	if (!study->count && study->is_of_requests) {
@@ -54,6 +93,7 @@ static void add_nothing_kept(struct buffer *out, const struct study *study)
 			      noun_of(study), show_duration(study->threshold).text,
 			      show_count(study->count).text,
 			      show_duration(study->durations.counts.max).text);
+		suggest_threshold(out, study);
 	} else {
 		buffer_printf(out, "Of %s %ss, none was kept.", show_count(study->count).text,
 			      noun_of(study));
@@ -116,6 +156,7 @@ static void add_even(struct buffer *out, const struct study *study)
 		show_duration(counts->max).text);
 	add_suspects(out, &study->evidence.analysis->lexicon, &study->leads, "a usual one",
 		     study->baseline.windows.count);
+	suggest_threshold(out, study);
 }
 
 static void add_durations(struct buffer *out, const struct study *study)
@@ -217,19 +258,11 @@ static void add_hang(struct buffer *out, const struct study *study)
 			      show_duration(range_length(longest->range)).text, longest->id);
 }
 
-void finding_add_study(struct buffer *out, const struct study *study)
+static void add_comparison(struct buffer *out, const struct study *study)
 {
 	const struct lexicon *lexicon = &study->evidence.analysis->lexicon;
 	size_t windows = study->slow.windows.count;
 
-	if (study->verdict == VERDICT_NONE_KEPT) {
-		add_nothing_kept(out, study);
-		return;
-	}
-	if (study->verdict == VERDICT_EVEN) {
-		add_even(out, study);
-		return;
-	}
 	add_durations(out, study);
 	add_labels(out, study);
 	add_ender(out, lexicon, study->handed_to, windows == 1 ? "It" : "They");
@@ -241,6 +274,17 @@ void finding_add_study(struct buffer *out, const struct study *study)
 		     windows);
 	buffer_add_text(out, explain(study));
 	add_hang(out, study);
+}
+
+void finding_add_study(struct buffer *out, const struct study *study)
+{
+	if (study->verdict == VERDICT_NONE_KEPT)
+		add_nothing_kept(out, study);
+	else if (study->verdict == VERDICT_EVEN)
+		add_even(out, study);
+	else
+		add_comparison(out, study);
+	add_threshold_too_low(out, study);
 }
 
 const struct suspect *finding_chief(const struct study *study)
@@ -302,17 +346,27 @@ static void add_why_empty(struct buffer *out, const struct analysis *analysis)
 	buffer_printf(out, "The recording has no samples. %s", why);
 }
 
+/* Ends the sentence. */
 static void add_top_functions(struct buffer *out, const struct analysis *analysis,
 			      const struct profile *profile)
 {
 	SCOPED(tallies_deinit) struct tallies stacks = profile_stacks(profile);
 	SCOPED(vector_deinit) function_uses uses = functions_of(&analysis->lexicon, &stacks);
+	const struct function *unnamed = NULL;
 
 	for (size_t i = 0; i < MIN(uses.count, 2) && uses.items[i].self_weight; i++) {
+		const struct function *function =
+			lexicon_function(&analysis->lexicon, uses.items[i].function);
+
 		buffer_printf(out, "%s %.0f%% in ", i ? " and" : ", with",
 			      100.0 * (double)uses.items[i].self_weight / (double)stacks.weight);
 		prose_add_function(out, &analysis->lexicon, uses.items[i].function);
+		if (!unnamed && function_lacks_name(function))
+			unnamed = function;
 	}
+	buffer_add_text(out, unnamed ? ". " : ".");
+	if (unnamed)
+		advice_add_for_name(out, unnamed);
 }
 
 void finding_add_recording(struct buffer *out, const struct analysis *analysis)
@@ -333,7 +387,8 @@ void finding_add_recording(struct buffer *out, const struct analysis *analysis)
 		prose_add_count(out, profile->stacks.count, stream_noun(stream));
 		if (stream == analysis->sampler)
 			add_top_functions(out, analysis, profile);
-		buffer_add_char(out, '.');
+		else
+			buffer_add_char(out, '.');
 	}
 	if (analysis->samples && recording_find_stream(analysis->recording, SYSCALL_ENTRY_STREAM))
 		buffer_add_text(

@@ -16,6 +16,11 @@ void json_report_add_function(struct json_report *writer, const char *key, u32 f
 					    : lexicon_function(writer->lexicon, function)->name);
 }
 
+size_t json_report_function_number(struct json_report *writer, u32 function)
+{
+	return tallies_add(&writer->index->functions, function, 1, 0);
+}
+
 void json_report_add_stack(struct json_report *writer, const char *key, u32 stack)
 {
 	struct chain chain = lexicon_stack(writer->lexicon, stack);
@@ -117,6 +122,9 @@ static void add_functions(struct json_report *writer, const struct tallies *stac
 		json_report_add_function(writer, "name", use->function);
 		json_string(json, "object",
 			    lexicon_function(writer->lexicon, use->function)->object);
+		if (writer->index)
+			json_unsigned(json, "number",
+				      json_report_function_number(writer, use->function));
 		json_unsigned(json, "self", use->self_count);
 		json_unsigned(json, "total", use->total_count);
 		json_unsigned(json, "self_weight", use->self_weight);

@@ -14,7 +14,7 @@ struct json_report {
 	const struct lexicon *lexicon;
 	/*
 	 * Only for a page. There a stack is a number and not a list of names, prose keeps its
-	 * marks, lists are short, and the slowest windows have timelines.
+	 * marks, lists are short, and steps have summaries.
 	 */
 	struct page_index *index;
 	struct buffer prose;
@@ -33,6 +33,8 @@ void json_report_add_path(struct json_report *writer, const struct kept_window *
 
 void json_report_add_stack(struct json_report *writer, const char *key, u32 stack);
 void json_report_add_function(struct json_report *writer, const char *key, u32 function);
+/* Only for a page. */
+size_t json_report_function_number(struct json_report *writer, u32 function);
 /* The members comm, pid and tid. */
 void json_report_add_thread(struct json_report *writer, u32 number);
 /* Renders `prose` and empties it. */

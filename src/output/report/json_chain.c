@@ -1,5 +1,6 @@
 /* The JSON report on a suspect's chain, and on a window's path. */
 #include "output/report/json.h"
+#include "output/report/story.h"
 
 static void add_place(struct json_report *writer, const struct chain_step *step)
 {
@@ -111,6 +112,10 @@ static void add_step_members(struct json_report *writer, const struct chain_step
 	json_report_add_function(writer, "function", step->function);
 	json_report_add_stack(writer, "stack", step->span.stack);
 	add_detail(writer, step);
+	if (writer->index) {
+		story_add_step(&writer->prose, writer->lexicon, step);
+		json_report_say(writer, "summary");
+	}
 }
 
 void json_report_add_chain(struct json_report *writer, const struct step_chain *chain)

@@ -9,8 +9,6 @@
 #define TIMELINE_PARTS 400
 #define TIMELINE_THREADS 12
 #define TIMELINE_RECORDS 200 /* of each thread */
-/* A page that has grown this large gets no more timelines. */
-#define PAGE_FULL (2 * MIB)
 
 static void add_states(struct json_report *writer, const u64 in[STATE_COUNT])
 {
@@ -297,6 +295,14 @@ static void add_threads(struct json_report *writer, const thread_uses *uses)
 	json_end_array(&writer->json);
 }
 
+static void add_slowest(struct json_report *writer, const struct window_group_set *kept)
+{
+	json_begin_array(&writer->json, "slowest");
+	for (size_t i = 0; i < report_rows(writer->report, ROWS_LISTED, kept->windows.count); i++)
+		json_report_add_window(writer, NULL, kept->windows.items[i], false);
+	json_end_array(&writer->json);
+}
+
 void json_report_add_study(struct json_report *writer, const struct study *study)
 {
 	static const char *const verdicts[] = {
@@ -336,11 +342,7 @@ void json_report_add_study(struct json_report *writer, const struct study *study
 	add_threads(writer, &study->threads);
 	histogram_add_json_figures(json, &study->durations);
 
-	json_begin_array(json, "slowest");
-	for (size_t i = 0; i < report_rows(writer->report, ROWS_LISTED, study->kept.windows.count);
-	     i++)
-		json_report_add_window(writer, NULL, study->kept.windows.items[i],
-				       writer->index && json->out->size < PAGE_FULL);
-	json_end_array(json);
+	if (!writer->index)
+		add_slowest(writer, &study->kept);
 	json_end_object(json);
 }

@@ -1,9 +1,10 @@
 /* The report as one web page: the files of page/, and their data as JSON. */
-#include "analysis/flame.h"
+#include "output/report/page.h"
+
 #include "base/file.h"
 #include "base/text.h"
-#include "output/report/json.h"
-#include "output/report/prose.h"
+#include "output/report/story.h"
+#include "output/value.h"
 
 /* With these, the flame graphs take about 5 MB at most, whatever was recorded. */
 #define FLAME_NODES 30000
@@ -11,66 +12,35 @@
 #define LONGEST_NAME 256
 #define SHORTEST_NAME 16
 #define DEEPEST_STACK 64
+#define LARGEST_EXAMPLE (4 * KIB)
 
 extern const struct embedded_file page_files[];
 
-static size_t function_number(struct json_report *writer, u32 function)
-{
-	return tallies_add(&writer->index->functions, function, 1, 0);
-}
-
-/* Empties STACKS into an object whose `nodes` are runs of depth, function and the two values. */
-static void add_tree(struct json_report *writer, const char *kind, flame_stacks *stacks,
-		     size_t limit)
+void page_add_tree(struct json_report *writer, const char *kind, flame_stacks *stacks, size_t limit)
 {
 	struct json *json = &writer->json;
 	SCOPED(vector_deinit) flame_nodes nodes = flame_merge(writer->lexicon, stacks, limit);
+	bool is_trimmed = false;
+	double sum = 0;
 
-	json_begin_object(json, NULL);
-	json_string(json, "kind", kind);
-	json_begin_array(json, "values");
-	for (size_t i = 0; i < FLAME_VALUES; i++) {
-		double sum = 0;
+	vector_each(stack, stacks) {
+		size_t depth = stack->node ? nodes.items[stack->node - 1].depth + 1 : 0;
 
-		vector_each(stack, stacks)
-			sum += stack->values[i];
-		json_double(json, NULL, sum);
+		sum += stack->values[0];
+		is_trimmed |= depth < lexicon_stack(writer->lexicon, stack->stack).count;
 	}
-	json_end_array(json);
+	json_begin_object(json, "tree");
+	json_string(json, "kind", kind);
+	json_double(json, "value", sum);
+	json_bool(json, "trimmed", is_trimmed);
 	json_begin_array(json, "nodes");
 	vector_each(node, &nodes) {
 		json_unsigned(json, NULL, node->depth);
-		json_unsigned(json, NULL, function_number(writer, node->function));
-		for (size_t i = 0; i < FLAME_VALUES; i++)
-			buffer_printf(json_value(json, NULL), "%.0f", node->values[i]);
+		json_unsigned(json, NULL, json_report_function_number(writer, node->function));
+		buffer_printf(json_value(json, NULL), "%.0f", node->values[0]);
 	}
 	json_end_array(json);
 	json_end_object(json);
-	stacks->count = 0;
-}
-
-static void add_study_flame(struct json_report *writer, const struct study *study, size_t limit)
-{
-	SCOPED(vector_deinit) flame_stacks stacks = {};
-
-	json_begin_array(&writer->json, NULL);
-	for (enum thread_state state = 0; state < STATE_COUNT; state++) {
-		SCOPED(tallies_deinit) struct tallies places = {};
-
-		vector_each(piece, &study->evidence.pieces) {
-			if (piece->span.state != state)
-				continue;
-
-			size_t place = tallies_add(&places, piece->span.stack, 1, 0);
-
-			if (place == stacks.count)
-				vector_push(&stacks, {piece->span.stack});
-			stacks.items[place].values[piece->group] +=
-				piece_share(&study->evidence, piece);
-		}
-		add_tree(writer, state_names[state], &stacks, limit / STATE_COUNT);
-	}
-	json_end_array(&writer->json);
 }
 
 static bool has_flame(const struct profile *profile)
@@ -87,10 +57,28 @@ static void add_profile_flame(struct json_report *writer, const struct profile *
 
 	vector_each(tally, &tallies.all)
 		vector_push(&stacks, {tally->key, {(double)tally->weight}});
-	add_tree(writer, stream_counts_time(profile->stream) ? "time" : "count", &stacks, limit);
+	page_add_tree(writer, stream_counts_time(profile->stream) ? "time" : "count", &stacks,
+		      limit);
 }
 
-static void add_flames(struct json_report *writer)
+static void add_examples(struct json_report *writer, const struct profile *profile)
+{
+	struct json *json = &writer->json;
+
+	json_begin_array(json, "records");
+	vector_each(example, &profile->examples) {
+		if (stream_is_bookkeeping(profile->stream) || example->raw.size > LARGEST_EXAMPLE)
+			continue;
+		json_begin_object(json, NULL);
+		json_report_add_thread(writer, example->thread);
+		fields_add_json(json, "fields", profile->stream->format,
+				(struct bytes){(const u8 *)example->raw.data, example->raw.size});
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void add_graphs(struct json_report *writer)
 {
 	const struct report *report = writer->report;
 	size_t graphs = report->studies.count;
@@ -98,19 +86,30 @@ static void add_flames(struct json_report *writer)
 	vector_each(profile, &report->analysis->profiles)
 		graphs += has_flame(profile);
 
-	json_begin_array(&writer->json, "window_flames");
+	json_begin_array(&writer->json, "explored");
 	vector_each(study, &report->studies)
-		add_study_flame(writer, *study, FLAME_NODES / graphs);
+		page_add_windows(writer, *study, FLAME_NODES / graphs);
 	json_end_array(&writer->json);
 
-	json_begin_array(&writer->json, "event_flames");
+	json_begin_array(&writer->json, "profiles");
 	vector_each(profile, &report->analysis->profiles) {
+		json_begin_object(&writer->json, NULL);
 		if (has_flame(profile))
 			add_profile_flame(writer, profile, FLAME_NODES / graphs);
-		else
-			json_null(&writer->json, NULL);
+		add_examples(writer, profile);
+		json_end_object(&writer->json);
 	}
 	json_end_array(&writer->json);
+}
+
+static void add_context(struct json *json, const struct report *report)
+{
+	json_unsigned(json, "start_ns", report->analysis->range.start);
+	json_unsigned(json, "top", report->top);
+	json_begin_object(json, "asked");
+	json_string(json, "label", report->choice.label);
+	json_unsigned(json, "slower_than_ns", report->choice.slower_than);
+	json_end_object(json);
 }
 
 static void add_stacks(struct json_report *writer)
@@ -123,15 +122,37 @@ static void add_stacks(struct json_report *writer)
 
 		json_begin_array(json, NULL);
 		for (size_t place = 0; place < MIN(chain.count, DEEPEST_STACK); place++)
-			json_unsigned(json, NULL, function_number(writer, chain.functions[place]));
+			json_unsigned(json, NULL,
+				      json_report_function_number(writer, chain.functions[place]));
 		json_end_array(json);
 	}
 	json_end_array(json);
 }
 
+/* Says for each file whose functions lack names how to get them. Returns those files, in order. */
+static struct tallies add_remedies(struct json_report *writer)
+{
+	struct tallies files = {};
+
+	json_begin_array(&writer->json, "remedies");
+	vector_each(number, &writer->index->functions.all) {
+		const struct function *function = lexicon_function(writer->lexicon, number->key);
+		size_t known = files.all.count;
+
+		if (function_lacks_name(function) &&
+		    tallies_add(&files, (uintptr_t)function->object, 1, 0) == known) {
+			advice_add_for_name(&writer->prose, function);
+			json_report_say(writer, NULL);
+		}
+	}
+	json_end_array(&writer->json);
+	return files;
+}
+
 /* Cuts the names ever shorter until they fit. */
 static void add_functions(struct json_report *writer)
 {
+	SCOPED(tallies_deinit) struct tallies files = add_remedies(writer);
 	SCOPED(buffer_deinit) struct buffer name = {};
 	struct json *json = &writer->json;
 	size_t start = json->out->size;
@@ -148,6 +169,9 @@ static void add_functions(struct json_report *writer)
 			json_begin_array(json, NULL);
 			json_string(json, NULL, buffer_text(&name));
 			json_unsigned(json, NULL, function->layer);
+			if (function_lacks_name(function))
+				json_unsigned(json, NULL,
+					      tallies_place(&files, (uintptr_t)function->object));
 			json_end_array(json);
 		}
 		json_end_array(json);
@@ -164,10 +188,12 @@ static void add_data(struct buffer *out, const struct report *report)
 
 	json_begin_object(&writer.json, NULL);
 	json_report_add(&writer);
-	add_flames(&writer);
+	add_context(&writer.json, report);
+	add_graphs(&writer);
 	add_stacks(&writer);
 	add_functions(&writer);
 	json_end_object(&writer.json);
+	buffer_deinit(&writer.prose);
 	tallies_deinit(&index.stacks);
 	tallies_deinit(&index.functions);
 }

@@ -8,6 +8,7 @@ struct report {
 	const char *path; /* of the recording */
 	const struct analysis *analysis;
 	study_vector studies;
+	struct window_choice choice;	  /* that they were made with */
 	const struct kept_window *window; /* the one that was asked for, or NULL */
 	size_t top;			  /* the length of a list; 0 leaves it to each */
 	bool is_short;			  /* the text has the answer and no tables */

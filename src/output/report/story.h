@@ -21,3 +21,6 @@ void story_add_address(struct buffer *out, const struct kept_socket_wait *socket
 
 /* One sentence. */
 void advice_add(struct buffer *out, const struct analysis *analysis, const struct suspect *suspect);
+/* Whether it has no name but could be given one; and the sentence that says how. */
+bool function_lacks_name(const struct function *function);
+void advice_add_for_name(struct buffer *out, const struct function *function);

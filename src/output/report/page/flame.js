@@ -1,40 +1,33 @@
 // A flame graph, root at the top, with zoom, search and keys.
-/* global data, element, percent, showShare, keys, pressOne */
-/* exported flameTree, FlameGraph */
+/* global element, fill, button, legend, percent, sum, showShare, prose, keys, pressOne */
+/* exported FlameGraph */
 
 const FRAME_HEIGHT = 19;
 const FRAMES_DRAWN = 4000;
 const LAYERS = ["program", "system", "kernel"];
 
-// TREE has the nodes as runs of four numbers, each node before its children.
-function flameTree(name, tree) {
-  const root = {name, kind: tree.kind, layer: 0, values: tree.values, children: []};
-  const path = [root];
-  for (let at = 0; at < tree.nodes.length; at += 4) {
-    const [depth, index, ...values] = tree.nodes.slice(at, at + 4);
-    const [title, layer] = data.functions[index];
-    const node = {name: title, kind: tree.kind, layer, values, children: [], parent: path[depth]};
-    node.parent.children.push(node);
-    path[depth + 1] = node;
-  }
-  // The library code that starts a thread would only take up rows.
-  const pastStart = (node) => node.layer === 1 && node.children.length === 1 &&
-    node.children[0].layer < 2 ? pastStart(node.children[0]) : node;
-  root.children = root.children.map((node) => Object.assign(pastStart(node), {parent: root}));
-  return root;
+// From the root to NODE.
+function lineage(node) {
+  return node.parent ? [...lineage(node.parent), node] : [node];
 }
 
 class FlameGraph {
   // Each of VIEWS has a title and a `column` of the values; one that `compares` colours by change.
   constructor(root, views, show) {
-    Object.assign(this, {root, show, zoomed: root, current: root, query: ""});
+    // The zoom that was `wanted` outlasts the views and the trees that have no such frame.
+    Object.assign(this, {root, views, show, wanted: root, query: ""});
     this.frames = element("div.frames", {});
     this.status = element("p.status", {"aria-live": "polite"});
     this.matched = element("span.note.matched", {"aria-live": "polite"});
-    this.buttons = views.map((view) =>
-      element("button", {type: "button", onclick: () => this.choose(view)}, view.title));
-    this.views = views;
-    this.element = element("div.graph", {}, this.toolbar(), this.canvas(), this.status);
+    this.legend = element("p.note.legend", {}, legend([
+      {kind: "slow", title: "more than in the baseline"},
+      {kind: "usual", title: "the same"},
+      {kind: "blocked", title: "less"},
+    ]), "Widths are those of the slow ones.");
+    this.buttons = views.map((view) => button("button", view.title, () => this.choose(view)));
+    this.scroller = this.canvas();
+    this.element =
+      element("div.graph", {}, this.toolbar(), this.legend, this.scroller, this.status);
     this.choose(views[0]);
   }
 
@@ -42,20 +35,19 @@ class FlameGraph {
     const search = element("input", {
       "type": "search",
       "placeholder": "Search  ( / )",
-      "aria-label": "Search the flame graph",
+      "aria-label": "Search the flame graph; Enter goes to the next match",
       "oninput": () => this.search(search.value),
+      "onkeydown": keys({Enter: () => this.nextMatch()}),
     });
-    const reset = element("button.reset", {type: "button", onclick: () => this.zoom(this.root)},
-      "Reset zoom");
     return element("div.toolbar", {}, this.views.length > 1 && this.buttons, search, this.matched,
-      reset);
+      button("button.reset", "Reset zoom", () => this.zoom(this.root)));
   }
 
   canvas() {
     const atFrame = (action) => (event) => event.target.node && action(event.target.node);
     const widest = (nodes) => nodes.reduce((a, b) => this.width(b) > this.width(a) ? b : a, null);
     const beside = (step) => {
-      const row = this.visible(this.current.parent || {children: []});
+      const row = this.current.parent ? this.visible(this.current.parent) : [];
       return row[row.indexOf(this.current) + step];
     };
     return element("div.flame", {
@@ -81,19 +73,36 @@ class FlameGraph {
   }
 
   visible(node) {
-    return node.children.filter((child) => this.width(child) > 0)
+    return [...node.children.values()].filter((child) => this.width(child) > 0)
       .sort((a, b) => this.width(b) - this.width(a));
   }
 
   choose(view) {
     this.view = view;
+    this.legend.hidden = !view.compares;
     pressOne(this.buttons, this.buttons[this.views.indexOf(view)], "aria-pressed");
-    this.zoom(this.width(this.zoomed) ? this.zoomed : this.root);
+    this.zoom(this.wanted);
   }
 
+  replaceTree(root) {
+    this.root = root;
+    this.zoom(this.wanted);
+  }
+
+  // Goes as far towards NODE, which may be of an earlier tree, as this view has frames.
   zoom(node) {
-    this.zoomed = this.current = node;
+    this.wanted = node;
+    this.zoomed = this.root;
+    for (const step of lineage(node).slice(1)) {
+      const row = this.visible(this.zoomed);
+      const next = row.includes(step) ? step
+        : row.find(({name, kind}) => name === step.name && kind === step.kind);
+      if (!next) break;
+      this.zoomed = next;
+    }
+    this.current = this.zoomed;
     this.draw();
+    this.scroller.scrollTop = (lineage(this.zoomed).length - 4) * FRAME_HEIGHT;
   }
 
   move(node) {
@@ -106,25 +115,40 @@ class FlameGraph {
   }
 
   search(query) {
-    this.query = query.toLowerCase();
+    this.query = query.trim().toLowerCase();
     this.draw();
   }
 
-  matches(node) {
-    return this.query !== "" && node.name.toLowerCase().includes(this.query);
+  matches({name, leftOut}) {
+    return this.query !== "" &&
+      [name, ...leftOut].some((each) => each.toLowerCase().includes(this.query));
   }
 
-  matchedWidth(node) {
-    if (this.matches(node)) return this.width(node);
-    return node.children.reduce((sum, child) => sum + this.matchedWidth(child), 0);
+  // The outermost, so that no time is in two of them.
+  matchesFrom(node) {
+    if (this.matches(node)) return [node];
+    return this.visible(node).flatMap((child) => this.matchesFrom(child));
+  }
+
+  nextMatch() {
+    const all = this.matchesFrom(this.root).sort((a, b) => this.width(b) - this.width(a));
+    this.move(all[(all.indexOf(this.current) + 1) % all.length]);
+  }
+
+  showMatched() {
+    const width = sum(this.matchesFrom(this.root), (node) => this.width(node));
+    const share = showShare(width, this.width(this.root));
+    return this.root.isTrimmed ? `${share} match, or more in frames too narrow for the page`
+      : `${share} match`;
   }
 
   describe(node) {
     const [slow, usual] = node.values;
     const share = showShare(this.width(node), this.width(this.root));
-    this.status.textContent = this.view.compares
+    fill(this.status, this.view.compares
       ? `${node.name}: ${this.show(slow)} against ${this.show(usual)} in the baseline`
-      : `${node.name}: ${this.show(this.width(node))}, ${share}`;
+      : `${node.name}: ${this.show(this.width(node))}, ${share}`,
+    node.remedy && [". ", prose(node.remedy)]);
   }
 
   frame(node, row, left, width) {
@@ -136,6 +160,7 @@ class FlameGraph {
         `--change:${percent(Math.abs(slow - usual), Math.max(slow, usual))}`,
     }, width > whole / 60 || !whole ? node.name : "");
     if (this.view.compares) made.classList.add(slow >= usual ? "more" : "less");
+    made.classList.toggle("holder", Boolean(node.isHolder));
     made.classList.toggle("match", this.matches(node));
     made.classList.toggle("current", node === this.current);
     made.node = node;
@@ -154,8 +179,7 @@ class FlameGraph {
 
   draw() {
     const whole = this.width(this.zoomed);
-    const above = [];
-    for (let node = this.zoomed.parent; node; node = node.parent) above.unshift(node);
+    const above = lineage(this.zoomed).slice(0, -1);
 
     let placed;
     for (let least = whole / 800; !placed || placed.length > FRAMES_DRAWN; least *= 2)
@@ -167,8 +191,7 @@ class FlameGraph {
       ...placed.map(([node, row, left]) => this.frame(node, row, left, this.width(node))));
     const rows = 1 + Math.max(...placed.map(([, row]) => row));
     this.frames.style.height = `${rows * FRAME_HEIGHT}px`;
-    this.matched.textContent =
-      this.query && `${showShare(this.matchedWidth(this.root), this.width(this.root))} match`;
+    this.matched.textContent = this.query && this.showMatched();
     this.describe(this.current);
   }
 }

@@ -1,7 +1,7 @@
 // The recording's data, and the small parts that the page is made of.
 // Whatever comes from the recording enters the page as a text node, never as markup.
-/* exported data, STATES, element, percent, showCount, showDuration, showRound, showShare, prose,
-   stackLine, table, keys, pressOne */
+/* exported data, STATES, element, fill, button, heading, percent, sum, showCount, showMany,
+   showDuration, showRound, showShare, prose, stackLine, table, legend, keys, pressOne */
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
@@ -9,6 +9,7 @@ const STATES = [
   {kind: "on-cpu", key: "on_cpu_ns", title: "on CPU"},
   {kind: "runnable", key: "runnable_ns", title: "runnable"},
   {kind: "blocked", key: "blocked_ns", title: "blocked"},
+  {kind: "queued", key: "queued_ns", title: "queued"},
 ];
 
 // TAG is like "div.one.two". An attribute named on... is a listener. Falsy children are left out.
@@ -20,8 +21,24 @@ function element(tag, attributes, ...children) {
     if (key.startsWith("on")) made.addEventListener(key.slice(2), value);
     else made.setAttribute(key, value);
   }
-  made.append(...children.flat(2).filter(Boolean));
-  return made;
+  return fill(made, children);
+}
+
+function fill(parent, ...children) {
+  parent.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return parent;
+}
+
+function button(tag, title, onclick) {
+  return element(tag, {type: "button", onclick}, title);
+}
+
+function heading(tag, title, remark) {
+  return element(tag, {}, title, remark && element("small", {}, ` \u2002${remark}`));
+}
+
+function sum(items, value) {
+  return items.reduce((total, item) => total + value(item), 0);
 }
 
 function percent(part, whole) {
@@ -30,6 +47,10 @@ function percent(part, whole) {
 
 function showCount(count) {
   return count.toLocaleString("en-US", {maximumFractionDigits: 3});
+}
+
+function showMany(count, noun) {
+  return `${showCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 function showDuration(nanoseconds) {
@@ -76,8 +97,12 @@ function table(tag, titles, rows) {
   const head = titles.map((title, column) => cell("th", column, title.replace("<", "")));
   const body = rows.map((row) =>
     element("tr", {}, row.map((content, column) => cell("td", column, content))));
-  return element(tag, {}, element("thead", {}, element("tr", {}, head)),
-    element("tbody", {}, body));
+  return element("div.wide", {}, element(tag, {},
+    element("thead", {}, element("tr", {}, head)), element("tbody", {}, body)));
+}
+
+function legend(states) {
+  return states.map(({kind, title}) => [element(`span.key.${kind}`, {}, title), " "]);
 }
 
 // A keydown listener from a table of actions by key.

@@ -1,5 +1,6 @@
-// One window's threads, a lane each, with their states, wake-ups and records.
-/* global data, STATES, element, percent, showCount, showDuration, showRound, stackLine, keys */
+// One window's path, and below it its threads, a lane each, with states, wake-ups and records.
+/* global data, STATES, element, fill, legend, percent, sum, showCount, showDuration, prose,
+   stackLine, keys, timeAxis */
 /* exported Timeline */
 
 const LANE_HEIGHT = 34;
@@ -22,23 +23,31 @@ function waitedFor(segment) {
 }
 
 class Timeline {
-  constructor(kept) {
-    this.threads = kept.timeline;
+  // The lanes of the threads in CHAIN get the numbers of its steps.
+  constructor(kept, noun, chain) {
+    Object.assign(this, {threads: kept.timeline, path: kept.path, noun});
     // A margin on the right, so that the last wake-up is not on the edge.
     this.length = kept.duration_ns * 1.01;
     this.status = element("div.status", {"aria-live": "polite"});
-    this.lanes = this.threads.map((thread, lane) => [
-      ...thread.segments.map((segment) => this.segment(segment, lane)),
-      ...thread.records.map((record) => this.record(record, lane)),
-    ].sort((a, b) => a.item.at_ns - b.item.at_ns));
+    this.lanes = [kept.path.map((span) => this.span(span)), ...this.threads.map((thread) => [
+      ...thread.segments.map((segment) => this.segment(segment)),
+      ...thread.records.map((record) => this.record(record)),
+    ].sort((a, b) => a.item.at_ns - b.item.at_ns))];
+    this.lanes.forEach((shapes, lane) => shapes.forEach((shape) => shape.lane = lane));
 
-    const names = this.threads.map((thread) =>
-      element("div", {}, thread.comm, element("span.note", {}, ` ${thread.tid}`)));
-    this.element = element("div", {},
-      element("div.timeline", {}, element("div.names", {}, names), this.canvas()),
+    const names = element("div.names", {}, element("div.own", {}, `the ${noun}`),
+      this.threads.map((thread) => this.name(thread, kept, chain)));
+    this.element = element("div", {}, element("div.timeline", {}, names, this.canvas()),
       this.legend(), this.status);
     const length = (shape) => shape ? shape.item.duration_ns || 0 : -1;
-    this.move(this.lanes[0].reduce((a, b) => length(b) > length(a) ? b : a, null));
+    const own = this.lanes[1] && this.lanes[1].length ? this.lanes[1] : this.lanes[0];
+    this.move(own.reduce((a, b) => length(b) > length(a) ? b : a, null));
+  }
+
+  name({comm, pid, tid}, kept, chain) {
+    return element(tid === kept.tid ? "div.own" : "div", {title: `${comm}: pid ${pid}, tid ${tid}`},
+      chain.map((step, index) => step.tid === tid && element("span.badge", {}, String(index + 1))),
+      comm, element("span.note", {}, pid === kept.pid ? ` ${tid}` : ` pid ${pid}`));
   }
 
   canvas() {
@@ -67,50 +76,60 @@ class Timeline {
         ArrowUp: () => this.move(this.current && across(-1)),
         ArrowDown: () => this.move(this.current && across(1)),
       }),
-    }, this.axis(), this.lanes.map((shapes) => element("div.lane", {}, shapes)), this.wakeups());
-  }
-
-  axis() {
-    const power = 10 ** Math.floor(Math.log10(Math.max(this.length, 10) / 10));
-    const step = [1, 2, 5, 10].map((n) => n * power).find((n) => this.length / n <= 10);
-    const marks = [];
-    for (let at = 0; at < this.length * 0.95; at += step)
-      marks.push(element("span", {style: `left:${percent(at, this.length)}`},
-        at ? showRound(showDuration(at)) : "0"));
-    return element("div.axis", {}, marks);
+    }, timeAxis(this.length, innerWidth < 700 ? 4 : 10), element("div.path", {}, this.lanes[0]),
+    this.threads.map((thread, index) =>
+      element("div.lane", {}, this.lanes[index + 1], this.stretchesOfPath(thread))),
+    this.wakeups());
   }
 
   legend() {
-    const hidden = this.threads.reduce((n, each) => n + each.record_count - each.records.length, 0);
-    return element("p.note", {}, STATES.map((state) =>
-      element(`span.key.${state.kind}`, {}, state.title)),
-    "\u2191 wake-up \u2003 \u25c6 record", hidden && ` (${showCount(hidden)} more are not shown)`,
-    " \u2003 Gaps were not recorded.");
+    const hidden = sum(this.threads, (each) => each.record_count - each.records.length);
+    return element("p.note", {},
+      legend([...STATES, {kind: "on-path", title: `the ${this.noun} is on this thread`}]),
+      "\u2191\u00a0wake-up \u2003 \u25c6\u00a0record",
+      hidden && ` (${showCount(hidden)} more are not shown)`,
+      " \u2003 Gaps were not recorded.");
   }
 
-  segment(item, lane) {
-    const made = element(`div.frame.${item.kind}`, {
-      style: `left:${percent(item.at_ns, this.length)};` +
-        `width:${percent(item.duration_ns, this.length)}`,
-    }, item.duration_ns > this.length / 40 && siteOf(item.stack));
-    return Object.assign(made, {item, lane});
+  place(at, duration) {
+    return {style: `left:${percent(at, this.length)};width:${percent(duration, this.length)}`};
   }
 
-  record(item, lane) {
+  shape(kind, item, title) {
+    return Object.assign(element(`div.frame.${kind}`, this.place(item.at_ns, item.duration_ns),
+      item.duration_ns > this.length / 40 && title), {item});
+  }
+
+  span(span) {
+    const title = `${span.queued ? "queued: " : ""}${span.mechanism} ${span.function || ""}`;
+    return this.shape(span.queued ? "queued" : span.kind, {...span, duration_ns: span.time_ns},
+      title);
+  }
+
+  segment(item) {
+    return this.shape(item.kind, item, siteOf(item.stack));
+  }
+
+  record(item) {
     const made = element("div.record", {style: `left:${percent(item.at_ns, this.length)}`});
-    return Object.assign(made, {item, lane});
+    return Object.assign(made, {item});
+  }
+
+  stretchesOfPath({tid}) {
+    return this.path.filter((span) => span.tid === tid)
+      .map((span) => element("div.stretch", this.place(span.at_ns, span.time_ns)));
   }
 
   wakeups() {
-    return this.threads.map((thread, lane) => thread.segments.map((segment) => {
+    return this.threads.map((thread, index) => thread.segments.map((segment) => {
       const waker = segment.kind === "blocked" && segment.cause &&
         this.threads.findIndex((other) => other.tid === segment.cause.tid);
       const end = segment.at_ns + segment.duration_ns;
       if (!Number.isInteger(waker) || waker < 0 || segment.cut) return null;
-      return element(waker > lane ? "div.wakeup.up" : "div.wakeup.down", {
+      return element(waker > index ? "div.wakeup.up" : "div.wakeup.down", {
         style: `left:${percent(end, this.length)};` +
-          `top:${AXIS_HEIGHT + (Math.min(lane, waker) + 0.6) * LANE_HEIGHT}px;` +
-          `height:${Math.abs(lane - waker) * LANE_HEIGHT}px`,
+          `top:${AXIS_HEIGHT + (Math.min(index, waker) + 1.6) * LANE_HEIGHT}px;` +
+          `height:${Math.abs(index - waker) * LANE_HEIGHT}px`,
       });
     }));
   }
@@ -124,16 +143,17 @@ class Timeline {
   }
 
   describe({item, lane}) {
-    const when = `${this.threads[lane].comm} at ${showDuration(item.at_ns)}: `;
+    const when = `${(lane ? this.threads[lane - 1] : item).comm} at ${showDuration(item.at_ns)}: `;
     if (item.event) {
       const fields = Object.entries(item.fields).map(([name, value]) =>
         `${name}=${JSON.stringify(value)}`);
-      this.status.textContent = `${when}${item.event} ${fields.join(" ")}`;
+      fill(this.status, `${when}${item.event} ${fields.join(" ")}`);
       return;
     }
-    const state = STATES.find(({kind}) => kind === item.kind).title;
-    this.status.replaceChildren(element("div", {}, when,
-      item.mixed && "short steps, the longest ", state, waitedFor(item),
-      `, ${showDuration(item.duration_ns)}`, stackLine(item.stack)));
+    const what = lane
+      ? [item.mixed && "short steps, the longest ",
+        STATES.find(({kind}) => kind === item.kind).title, waitedFor(item)]
+      : [item.queued && "queued while it was ", prose(item.summary)];
+    fill(this.status, when, what, `, ${showDuration(item.duration_ns)}`, stackLine(item.stack));
   }
 }
