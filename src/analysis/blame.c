@@ -370,8 +370,8 @@ static struct chain_step *add_steps(struct step_chain *chain, const span_vector 
 	vector_each(span, spans) {
 		queued += span->is_queued ? span->time : 0;
 		retried += span->wait && span->wait->is_retried ? span->time : 0;
-		if (COMPARE(span->stack == stack, longest->stack == stack) * 4 +
-			    COMPARE(!!span->note, !!longest->note) * 2 +
+		if (COMPARE(span->stack == stack, longest->stack == stack) * 2 +
+			    COMPARE(!!span->note, !!longest->note) * 4 +
 			    COMPARE(span->time, longest->time) >
 		    0)
 			longest = span;

@@ -110,8 +110,10 @@ static enum mechanism mechanism_of_sleep(const struct analysis *analysis, const 
 }
 
 /* Under a limit on memory, what is read back in is what was just thrown out. */
-static void find_memory_limit(struct span *span, const struct track *track, bool is_reading_in)
+static void find_memory_limit(struct span *span, const struct track *track)
 {
+	bool is_reading_in = span->mechanism == MECHANISM_PAGE_FAULT;
+
 	if (!is_reading_in && span->mechanism != MECHANISM_MEMORY_PRESSURE)
 		return;
 
@@ -139,7 +141,7 @@ static struct span span_of_wait(const struct cutter *cutter, const struct wait *
 	if (!span.sign || span.sign->traits & SIGN_SOCKET)
 		span.socket = socket_behind(track, range);
 	span.mechanism = mechanism_of_sleep(cutter->analysis, track, &span);
-	find_memory_limit(&span, track, span.mechanism == MECHANISM_PAGE_FAULT);
+	find_memory_limit(&span, track);
 	return span;
 }
 
@@ -152,12 +154,10 @@ static struct span span_of_tick(const struct cutter *cutter, const struct tick *
 			    .is_sample = true,
 			    .sign = cutter->analysis->readings[tick->stack].running};
 
-	/* A fault that waits for nothing is the work of the function that touches the memory. */
-	if (span.sign && span.sign->mechanism != MECHANISM_PAGE_FAULT)
+	/* A fault for fresh memory is the work of the function that touches it. */
+	if (span.sign && (span.sign->mechanism != MECHANISM_PAGE_FAULT || span.sign->what))
 		span.mechanism = span.sign->mechanism;
-	find_memory_limit(&span, cutter->leg->track,
-			  span.sign && span.sign->mechanism == MECHANISM_PAGE_FAULT &&
-				  span.sign->what);
+	find_memory_limit(&span, cutter->leg->track);
 	return span;
 }
 

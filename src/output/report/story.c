@@ -422,7 +422,7 @@ static bool add_link(struct buffer *out, const struct lexicon *lexicon,
 		buffer_add_text(out,
 				step[-1].is_crowd || step[-1].ahead[0].share >= 0.5 ? "," : "");
 		buffer_add_text(out, " while the server was ");
-	} else if (span->mechanism == MECHANISM_PAGE_FAULT && span->is_sample) {
+	} else if (span->mechanism == MECHANISM_PAGE_FAULT && before->mechanism == MECHANISM_CODE) {
 		return false;
 	} else if (before->is_sample) {
 		buffer_add_text(out, "; that thread was mostly ");

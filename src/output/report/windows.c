@@ -57,7 +57,8 @@ static void add_chain(struct sheet *sheet, const struct step_chain *chain)
 		const struct named_thread *thread =
 			lexicon_thread(sheet->lexicon, step->span.track->thread);
 
-		if (step->span.mechanism == MECHANISM_PAGE_FAULT && step->span.is_sample)
+		if (step->span.mechanism == MECHANISM_PAGE_FAULT &&
+		    step[-1].span.mechanism == MECHANISM_CODE)
 			continue;
 		buffer_printf(&sheet->prose, "%s of it %s, in thread ",
 			      show_duration(step->time).text,
