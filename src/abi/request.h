@@ -111,7 +111,6 @@ enum {
 
 #define SOCKET_PATH_MAX 108
 
-/* The record of an idle connection goes on with the facts of its last request. */
 struct wait_facts {
 	__u64 start;
 	__u64 ready;
@@ -120,8 +119,13 @@ struct wait_facts {
 	__u8 kind;
 	__u8 holdup;
 	__u8 has_last;
-	__u8 path_size;
 	struct socket_peer peer;
+};
+
+/* That of an idle connection goes on with the facts of its last request. */
+struct wait_record {
+	struct wait_facts facts;
+	__u32 path_size;
 	__u8 path[SOCKET_PATH_MAX];
 	struct request_facts last[];
 };

@@ -191,9 +191,8 @@ static inline void describe_peer(struct socket_peer *peer, struct sock *sk)
 }
 
 /* The name that a Unix socket was connected to, and its size. */
-static inline u32 copy_unix_path(u8 path[SOCKET_PATH_MAX], struct sock *sk)
+static inline u32 copy_unix_path(u8 path[SOCKET_PATH_MAX], const struct unix_address *address)
 {
-	struct unix_address *address = unix_address(unix_peer(sk)) ?: unix_address(sk);
 	u64 size = BPF_CORE_READ(address, len) - sizeof(u16);
 
 	if (size > SOCKET_PATH_MAX || bpf_core_read(path, size, &address->name[0].sun_path))

@@ -63,7 +63,7 @@ __noinline int is_within_ration(u32 kind, u64 length)
 }
 
 /* Records WAIT, whose last request is in slot LAST. *TIME gets the record's. */
-__noinline int send_wait(const struct wait_facts *wait, u32 last, u64 *time)
+__noinline int send_wait(const struct wait_facts *wait, u64 unix_name, u32 last, u64 *time)
 {
 	if (!wait || !time)
 		return 0;
@@ -73,11 +73,12 @@ __noinline int send_wait(const struct wait_facts *wait, u32 last, u64 *time)
 	if (!record)
 		return 0;
 
-	struct wait_facts *sent = (struct wait_facts *)record->payload;
+	struct wait_record *sent = (struct wait_record *)record->payload;
 	u64 size = 0;
 
 	record->tid = current_user()->ids;
-	bpf_probe_read_kernel(sent, sizeof(*sent), wait);
+	sent->facts = *wait;
+	sent->path_size = unix_name ? copy_unix_path(sent->path, (const void *)unix_name) : 0;
 	if (wait->has_last)
 		size = copy_facts(sent->last, &slot_at(last)->facts);
 	*time = record->time;
@@ -103,11 +104,10 @@ static __noinline void note_wait(const struct transfer *transfer, u32 kind, u64 
 	wait.peer.pid = peer_pid(sk, connection);
 	if (wait.peer.pid == connection->writer >> 32 && ready == connection->arrived)
 		wait.peer_tid = connection->writer;
-	if (is_unix(sk))
-		wait.path_size = copy_unix_path(wait.path, sk);
 	if (connection->held_until >= start + (ready - start) / 2)
 		wait.holdup = connection->holdup;
-	send_wait(&wait, connection->slot, &connection->after);
+	send_wait(&wait, is_unix(sk) ? (u64)(unix_address(unix_peer(sk)) ?: unix_address(sk)) : 0,
+		  connection->slot, &connection->after);
 }
 
 static inline void forget_holdup(struct connection *connection)

@@ -35,7 +35,7 @@ static struct address_text show_address(const struct socket_peer *peer)
 }
 
 /* An abstract name starts with a NUL, which is written as `@`. */
-static struct address_text show_path(const struct wait_facts *wait)
+static struct address_text show_path(const struct wait_record *wait)
 {
 	struct address_text path = {};
 
@@ -112,15 +112,16 @@ bool reply_is_unfinished(const struct request_facts *facts)
 }
 
 /* Of EVENT, the time, the CPU and the thread are used. */
-static struct error *send_wait(struct requests *requests, const struct wait_facts *facts,
+static struct error *send_wait(struct requests *requests, const struct wait_record *record,
 			       struct event event, struct sink *next)
 {
+	const struct wait_facts *facts = &record->facts;
 	struct address_text address =
-		facts->peer.family == AF_UNIX ? show_path(facts) : show_address(&facts->peer);
+		facts->peer.family == AF_UNIX ? show_path(record) : show_address(&facts->peer);
 	struct request_label parsed = {};
 
 	if (facts->has_last) {
-		struct exchange exchange = exchange_of(facts->last);
+		struct exchange exchange = exchange_of(record->last);
 
 		labeller_label(requests->labeller, &exchange, &parsed);
 	}
@@ -160,9 +161,12 @@ static struct event event_of(u64 ids, u64 time, u32 cpu)
 static struct error *add_last_wait(struct requests *requests, const struct request_facts *facts,
 				   u32 cpu, struct sink *next, u64 *after)
 {
-	struct wait_facts wait = {
-		facts->written,		 facts->end,	     *after, .kind = WAITED_SEND,
-		.holdup = facts->holdup, .peer = facts->peer};
+	struct wait_record wait = {{.start = facts->written,
+				    .ready = facts->end,
+				    .after = *after,
+				    .kind = WAITED_SEND,
+				    .holdup = facts->holdup,
+				    .peer = facts->peer}};
 
 	if (!requests->socket_waits || facts->ending != ENDED_COMPLETE ||
 	    facts->end < facts->written + (1 << WAIT_FLOOR_BITS))

@@ -110,7 +110,7 @@ struct error *request_programs_load(struct requests *requests)
 		.areas[REQUEST_AREA_TABLE] = &requests->area,
 		.areas[REQUEST_AREA_GOROUTINES] = goroutines_area(tracer),
 		.records[REQUEST_RECORD_WAIT] = {requests->waits,
-						 sizeof(struct wait_facts) +
+						 sizeof(struct wait_record) +
 							 sizeof(struct request_facts)},
 	};
 	const struct builtin *builtin;

@@ -79,7 +79,7 @@ static struct error *declare_waits(struct requests *requests)
 	requests->socket_waits =
 		window_stream_declare(recording, STREAM_SOCKET, GROUP_SLOW, LABEL_STRING);
 	return add_writer(requests, "weir:waited",
-			  sizeof(struct wait_facts) + sizeof(struct request_facts),
+			  sizeof(struct wait_record) + sizeof(struct request_facts),
 			  &requests->waits);
 }
 
