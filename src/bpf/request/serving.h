@@ -1,4 +1,7 @@
-/* The life of a request on an accepted connection: opened, read, answered, counted. */
+/*
+ * The life of a request on an accepted connection: opened, read, answered, counted. Linux 6.1
+ * rounds each function's frame up, so one more level of calls would not fit in its stack.
+ */
 #pragma once
 
 #include "bpf/request/framing.h"
@@ -187,7 +190,7 @@ static inline void pass_to_reader(const struct transfer *transfer, struct reques
 				facts->start);
 }
 
-static inline void read_request(const struct transfer *transfer, u32 size)
+static __always_inline void read_request(const struct transfer *transfer, u32 size)
 {
 	struct connection *connection = transfer->connection;
 	u64 arrived = connection->arrived > connection->read ? connection->arrived : transfer->now;
@@ -270,7 +273,7 @@ static inline bool was_read_unseen(struct sock *sk, const struct connection *con
 	       !sk->sk_receive_queue.qlen;
 }
 
-static inline void write_reply(const struct transfer *transfer, u32 size)
+static __always_inline void write_reply(const struct transfer *transfer, u32 size)
 {
 	struct connection *connection = transfer->connection;
 	struct socket_user *user = transfer->user;
