@@ -88,15 +88,12 @@ static void print_item(const char *term, const char *meaning)
 
 void print_overview_page(void)
 {
-	print_head("weir",
-		   "a Linux recorder that a few lines of BPF C steer from inside the kernel");
+	print_head("weir", "a Linux recorder that says why slow requests were slow");
 	puts(".SH SYNOPSIS\n.B weir\nCOMMAND [OPTIONS]\n.SH DESCRIPTION\n"
-	     "weir records samples, tracepoints, system calls and function calls into an ordinary\n"
-	     "perf.data file, or prints them as they happen.\n"
-	     "A scriptlet, a small BPF C file, can decide which events are kept, add typed data of\n"
-	     "its own, and switch sampling on and off on every CPU.\n"
-	     "With windows, weir keeps only the slow requests, and says why they were slow.\n"
-	     ".SH COMMANDS");
+	     "weir watches a running server, keeps only its slow requests, and finds their cause.\n"
+	     "It also records samples, tracepoints, system calls and function calls into an\n"
+	     "ordinary perf.data file, or prints them as they happen.\n.PP");
+	printf("%s.SH COMMANDS\n", glossary);
 	for (size_t i = 0; i < command_count; i++) {
 		printf(".TP\n.BR weir\\-%s (1)\n", commands[i]->name);
 		print_line(commands[i]->summary);

@@ -4,7 +4,8 @@ documents = get_option('datadir') / 'doc/weir'
 install_subdir('../include', install_dir: get_option('includedir') / 'weir', strip_directory: true)
 install_subdir('../docs', install_dir: documents)
 install_subdir('../examples', install_dir: documents)
-install_data('../README.md', install_dir: documents)
+install_data('../README.md', '../CONTRIBUTING.md', '../LICENSE', install_dir: documents)
+install_data('../include/LICENSE', install_dir: documents / 'include')
 install_data('weir-alerts.yml', install_dir: documents / 'packaging')
 install_data('weir@.service', install_dir: 'lib/systemd/system')
 

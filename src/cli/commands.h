@@ -17,3 +17,6 @@ extern const struct command doctor_command;
 /* In the order of --help. */
 extern const struct command *const commands[];
 extern const size_t command_count;
+
+/* Lines that explain the words which options use, for --help and the manual pages. */
+extern const char glossary[];

@@ -81,7 +81,7 @@ const struct command compile_command = {
 	.summary = "compile a scriptlet, for machines without clang",
 	.operands = "FILE.c",
 	.examples = "# An object runs on other kernels of the same architecture\n"
-		    "weir compile examples/big_writes.c -o big_writes.o\n"
+		    "weir compile /usr/share/doc/weir/examples/big_writes.c -o big_writes.o\n"
 		    "weir record -e big_writes.o -- dd if=/dev/zero of=/dev/null bs=8k count=10\n",
 	.groups = (const struct option_group[]){{"Options", options}, {}},
 	.settings_size = sizeof(struct settings),

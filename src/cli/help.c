@@ -1,5 +1,5 @@
 /* The text of --help. */
-#include "cli/options.h"
+#include "cli/commands.h"
 
 #include "base/buffer.h"
 
@@ -57,6 +57,8 @@ void command_print_help(const struct command *command, FILE *out)
 	fprintf(out, "weir %s: %s\n\nUsage: weir %s [OPTIONS]%s%s\n", command->name,
 		command->summary, command->name, command->operands ? " " : "",
 		command->operands ?: "");
+	if (command->starts_command)
+		fprintf(out, "\n%s", glossary);
 	for (const struct option_group *group = command->groups; group && group->title; group++)
 		print_group(command, group->title, group->options, out);
 	print_group(command, "General", common_options, out);

@@ -130,13 +130,14 @@ static struct error *set_frequency(void *target, const char *value)
 }
 
 const struct option sampling_options[] = {
-	{'F', "freq", "HZ", "samples a second (default 4000)", set_frequency,
+	{'F', "freq", "HZ", "samples a second (default 4000, and for weir why 499)", set_frequency,
 	 IN_REQUEST(frequency)},
 	{'c', "count", "N", "one sample for every N events", set_positive, IN_REQUEST(period)},
 	{'g', "stacks", NULL, "record call chains", set_stacks, IN_REQUEST(call_graph)},
 	{0, "call-graph", "fp|dwarf[,BYTES]",
 	 "record call chains by frame pointers, or by unwinding", set_call_graph},
-	{0, "sampling", "on|off", "how the gate starts", set_sampling, IN_REQUEST(sampling)},
+	{0, "sampling", "on|off", "whether the gate starts open", set_sampling,
+	 IN_REQUEST(sampling)},
 	{'m', "mmap-pages", "PAGES", "the size of each ring, per CPU and per channel",
 	 set_ring_size, IN_REQUEST(ring_size)},
 	{},

@@ -15,11 +15,12 @@ enum {
 
 static void print_overview(FILE *out)
 {
-	fputs("weir: a Linux recorder that a few lines of BPF C steer from inside the kernel\n\n"
+	fputs("weir: a Linux recorder that says why slow requests were slow\n\n"
 	      "Usage: weir COMMAND [OPTIONS]\n\nCommands:\n",
 	      out);
 	for (size_t i = 0; i < command_count; i++)
 		fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+	fprintf(out, "\n%s", glossary);
 	fputs("\n'weir COMMAND --help' has its options and examples; 'weir --version' the version.\n",
 	      out);
 }

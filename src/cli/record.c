@@ -17,7 +17,7 @@ const struct command record_command = {
 		"# Profile a command, with call chains\n"
 		"weir record -g -- gzip -k big.log\n"
 		"# Let a scriptlet choose the events\n"
-		"weir record -e examples/big_writes.c -- tar cf /dev/shm/etc.tar /etc\n"
+		"weir record -e /usr/share/doc/weir/examples/big_writes.c -- tar cf etc.tar /etc\n"
 		"# Ten seconds of a running process's large writes\n"
 		"weir record -e syscalls:sys_enter_write --filter 'count >= 4096' -p 1234 --for 10s\n"
 		"# Only the slowest 1% of a function's calls\n"

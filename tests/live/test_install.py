@@ -51,6 +51,22 @@ def test_the_package_names_its_libraries_and_has_the_headers(shipped):
     run("diff", "-r", ROOT / "include", shipped / "usr/include/weir")
 
 
+def test_the_packaged_manual_has_no_dead_link(shipped):
+    pages = list((shipped / "usr/share/doc/weir").rglob("*.md"))
+    assert len(pages) > 10
+    for page in pages:
+        targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+        assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readmes_first_command_finds_its_cause(shipped):
+    manual = shipped / "usr/share/doc/weir"
+    shutil.copytree(manual / "examples", "examples")
+    command = re.search(r"```sh\n(.*)\n", (manual / "README.md").read_text())[1]
+    environment = {**os.environ, "PATH": f"{shipped}/usr/bin:{os.environ['PATH']}"}
+    assert "`keysCommand`" in run("sh", "-c", command, env=environment).stdout
+
+
 def commands():
     return re.findall(r"^  (\w+) ", weir("--help").stdout, re.M)
 

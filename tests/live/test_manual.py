@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from harness import ROOT, WEIR, run
@@ -19,12 +18,8 @@ def blocks(page):
 @pytest.mark.host
 @pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
 def test_the_commands_of_a_page(page):
-    for folder in ("examples", "include", "docs", "tests/scriptlets"):
-        shutil.copytree(ROOT / folder, folder)
-    shutil.copy(ROOT / "README.md", ".")
-    run("git", "init")
-    Path("build").mkdir()
-    shutil.copy(WEIR, "build")
+    """With nothing but the examples, as for someone who has only the package."""
+    shutil.copytree(ROOT / "examples", "examples")
     environment = {**os.environ, "PATH": f"{WEIR.parent}:{os.environ['PATH']}"}
     for block in blocks(page):
         run("bash", "-ec", block, env=environment, errors="replace")
@@ -39,3 +34,7 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_manual_is_short():
+    assert sum(page.read_text().count("\n") for page in [PAGES[0], *PAGES[2:]]) <= 2200

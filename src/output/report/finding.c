@@ -195,7 +195,7 @@ static const char *explain(const struct study *study)
 			       : "";
 	case VERDICT_NO_BASELINE:
 		if (are_all_kept(study))
-			return " Every window was kept, so none is compared with another; to ask about "
+			return " All were kept, so none is compared with another; to ask about "
 			       "the slow ones, add --slower-than DURATION.";
 		return " There is no baseline to compare with, so that is where the time went and not "
 		       "yet a cause.";
