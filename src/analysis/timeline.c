@@ -62,7 +62,7 @@ void track_add_wait(struct track *track, struct wait wait)
 
 	/* A sleep that the end of a window cut in two has its waker only at the second end. */
 	if (last && last->range.end == wait.range.start && last->state == wait.state &&
-	    !last->holder.is_known) {
+	    last->stack == wait.stack && !last->holder.is_known) {
 		last->range.end = wait.range.end;
 		last->holder = wait.holder;
 		return;

@@ -1,5 +1,6 @@
 #include "retain/selection.h"
 
+#include "abi/goroutine.h"
 #include "base/table.h"
 #include "event/socket_wait.h"
 
@@ -303,6 +304,10 @@ enum window_group selection_filter(struct selection *selection, struct event *ev
 	group = group_at(selection,
 			 which == STREAM_WAKEUP ? wakeup_decode(event).sleeper : event->tid,
 			 event->time, &since);
+	/* The end of a goroutine's wait may be noticed only just after that of its request. */
+	if (group == GROUP_COUNT && which == STREAM_BLOCKED && event->tid & GOROUTINE_BIT)
+		group = group_at(selection, event->tid,
+				 interval_start(event) + event->sample.period / 2, &since);
 	if (group == GROUP_COUNT || which == STREAM_OTHER)
 		return group == GROUP_SLOW ? group : GROUP_COUNT;
 	if (which == STREAM_BLOCKED || which == STREAM_RUNNABLE || which == STREAM_SHARED) {

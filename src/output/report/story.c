@@ -274,6 +274,15 @@ static bool add_mechanism(struct buffer *out, const struct lexicon *lexicon,
 	return true;
 }
 
+/* Whether the function in which it struck had a part in it. */
+static bool is_worth_placing(const struct span *span)
+{
+	if (span->mechanism == MECHANISM_GC)
+		return span->is_sample || span->sign->what;
+	return !mechanisms[span->mechanism].is_anywhere ||
+	       span->mechanism == MECHANISM_MEMORY_PRESSURE;
+}
+
 void story_add_step(struct buffer *out, const struct lexicon *lexicon,
 		    const struct chain_step *step)
 {
@@ -287,12 +296,11 @@ void story_add_step(struct buffer *out, const struct lexicon *lexicon,
 		    lexicon_is_blamable(lexicon, step->function))
 			add_site(out, lexicon, step);
 	} else if (add_mechanism(out, lexicon, step)) {
+		if (is_worth_placing(span))
+			add_site(out, lexicon, step);
 		if (span->mechanism == MECHANISM_CPU_QUOTA ||
 		    span->mechanism == MECHANISM_MEMORY_PRESSURE)
 			add_limit(out, span->note);
-		else if (!mechanisms[span->mechanism].is_anywhere ||
-			 (span->mechanism == MECHANISM_GC && (span->is_sample || span->sign->what)))
-			add_site(out, lexicon, step);
 	} else if (span->mechanism == MECHANISM_UNKNOWN && !span->wait) {
 		buffer_add_text(
 			out,
