@@ -69,8 +69,12 @@ class Request:
 
     def time_in(self, name, *functions, tid=None):
         """Of that stream's intervals whose stacks have all these functions."""
-        intervals = self.events(name, tid or self.tid)
-        return sum(each["period"] for each in intervals if set(functions) <= set(names(each)))
+        start, end = self.window["start_ns"], end_of(self.window)
+        return sum(
+            max(0, min(each["time_ns"], end) - max(each["time_ns"] - each["period"], start))
+            for each in self.watch.fields(name)
+            if each["tid"] == (tid or self.tid) and set(functions) <= set(names(each))
+        )
 
     def waker(self, function):
         """The goroutine that readied this one from FUNCTION."""
