@@ -3,8 +3,6 @@
 #include "analysis/tally.h"
 #include "base/clock.h"
 
-#include <strings.h>
-
 /* Bounds on the work for one step. */
 #define SPANS_FOLLOWED 256
 #define SPANS_BEHIND 128 /* each of those */
@@ -13,7 +11,6 @@
 
 /* A callee's window ends about when its answer arrives. */
 #define ANSWER_DELAY (2 * MILLISECOND)
-#define LABEL_PICKS 4
 
 struct charge {
 	struct holder holder;
@@ -241,43 +238,6 @@ static void find_holders(struct chain_step *step, const struct inquiry *inquiry)
 	step->holder_share = step->holders[0].share;
 }
 
-/* By label, the time in which the threads of SPANS were serving kept requests; or only those
- * queued.
- */
-static struct tallies labels_served(const span_vector *spans, bool only_queued, u64 *total)
-{
-	struct tallies labels = {};
-
-	*total = 0;
-	vector_each(span, spans) {
-		if (only_queued && !span->is_queued)
-			continue;
-		*total += span->time;
-		for (u64 pick = 0; pick < LABEL_PICKS; pick++) {
-			const struct kept_window *request = track_request_at(
-				span->track, span->range.start + range_length(span->range) /
-									 (2 * LABEL_PICKS) *
-									 (2 * pick + 1));
-
-			if (request && *request->label)
-				tallies_add(&labels, (uintptr_t)request->label, 1,
-					    span->time / LABEL_PICKS);
-		}
-	}
-	tallies_rank(&labels);
-	return labels;
-}
-
-static const char *main_label(const span_vector *spans)
-{
-	u64 total;
-	SCOPED(tallies_deinit) struct tallies labels = labels_served(spans, false, &total);
-	const struct tally *first = labels.all.items;
-
-	return labels.count && first->weight > total / 2 ? (const char *)(uintptr_t)first->key
-							 : NULL;
-}
-
 bool queue_is_crowd(const struct track *track, struct index_range range)
 {
 	u64 quarter = range_length(range) / 4;
@@ -291,52 +251,6 @@ bool queue_is_crowd(const struct track *track, struct index_range range)
 		busy += track_count(&track->reads, part) > 0;
 	}
 	return busy >= 3;
-}
-
-u32 function_to_name(const struct analysis *analysis, const span_vector *spans, u32 stack,
-		     u32 function)
-{
-	const struct lexicon *lexicon = &analysis->lexicon;
-	struct chain chain = lexicon_stack(lexicon, stack);
-	const char *label = main_label(spans);
-	/* What called a function without a name says less than what that calls. */
-	u32 best = function != NO_FUNCTION && lexicon_is_blamable(lexicon, function) ? NO_FUNCTION
-										     : function;
-
-	for (size_t place = chain_find(chain, function); place < chain.count; place++) {
-		const struct function *caller = lexicon_function(lexicon, chain.functions[place]);
-
-		if (!lexicon_is_blamable(lexicon, chain.functions[place]))
-			continue;
-		if (label && strlen(label) > 2 && !strncasecmp(caller->name, label, strlen(label)))
-			best = chain.functions[place];
-		else if (best == NO_FUNCTION && (caller->is_typed || caller->name[0] != '_'))
-			best = chain.functions[place];
-	}
-	return best == NO_FUNCTION ? function : best;
-}
-
-/* Of STACKS, the heaviest one's innermost function that three quarters of them pass through. */
-static u32 main_function(const struct lexicon *lexicon, const struct tallies *stacks, u32 stack)
-{
-	struct chain chain = lexicon_stack(lexicon, stack);
-	u32 site = lexicon_site(lexicon, stack);
-
-	for (size_t place = 0; place < chain.count; place++) {
-		u64 weight = 0;
-
-		if (!lexicon_can_replace(lexicon, chain.functions[place], site))
-			continue;
-		vector_each(tally, &stacks->all) {
-			struct chain other = lexicon_stack(lexicon, tally->key);
-
-			if (chain_find(other, chain.functions[place]) < other.count)
-				weight += tally->weight;
-		}
-		if (weight >= stacks->weight / 4 * 3)
-			return chain.functions[place];
-	}
-	return site;
 }
 
 /* NULL if the chain is full. */
@@ -393,7 +307,7 @@ static struct chain_step *add_steps(struct step_chain *chain, const span_vector 
 	if ((step = add_step(chain, longest, function, time))) {
 		step->span.stack = stack;
 		step->is_retried = retried > total / 2;
-		step->label = main_label(spans);
+		step->label = label_mostly_served(spans);
 	}
 	return step;
 }
@@ -517,9 +431,9 @@ static void explain(struct step_chain *chain, const struct analysis *analysis,
 	u32 function = span_function(analysis, &typical);
 
 	if (typical.is_sample)
-		function =
-			function_to_name(analysis, spans, typical.stack,
-					 main_function(&analysis->lexicon, &stacks, typical.stack));
+		function = function_to_name(
+			analysis, spans, typical.stack,
+			function_behind_stacks(&analysis->lexicon, &stacks, typical.stack));
 	explain_from(chain, analysis, spans, function, typical.stack, time);
 }
 

@@ -1,7 +1,7 @@
 /* Follows a wait to its root: who ended it, what that one was doing meanwhile, and so on. */
 #pragma once
 
-#include "analysis/spans.h"
+#include "analysis/naming.h"
 
 #define CHAIN_STEPS 12
 #define STEP_SHARES 4
@@ -54,10 +54,3 @@ const struct chain_step *chain_last_wait(const struct step_chain *chain);
 
 /* Whether the thread was taking up one request after another throughout RANGE. */
 bool queue_is_crowd(const struct track *track, struct index_range range);
-
-/*
- * FUNCTION, or a caller in STACK that its program's author would know better: the one that is named
- * after the requests which SPANS were serving, and not one that is marked as internal.
- */
-u32 function_to_name(const struct analysis *analysis, const span_vector *spans, u32 stack,
-		     u32 function);

@@ -6,6 +6,7 @@ sources += files(
   'flame.c',
   'lexicon.c',
   'mechanism.c',
+  'naming.c',
   'path.c',
   'profile.c',
   'segments.c',

@@ -75,14 +75,14 @@ static void warn_if_empty(const struct job *job, const struct stream *stream)
 }
 
 struct span_file {
-	struct span_taker taker;
+	struct span_output output;
 	FILE *out;
 	u64 spans;
 };
 
-static void write_spans(struct span_taker *taker, struct buffer *request, u64 spans)
+static void write_spans(struct span_output *output, struct buffer *request, u64 spans)
 {
-	struct span_file *file = container_of(taker, struct span_file, taker);
+	struct span_file *file = container_of(output, struct span_file, output);
 
 	fwrite(request->data, 1, request->size, file->out);
 	file->spans += spans;
@@ -95,7 +95,7 @@ static struct error *export_spans(struct job *job)
 
 	TRY(otlp_resource_init(&resource, NULL));
 	TRY(job_analyze(job, &(struct analysis_options){}));
-	export_otlp(&file.taker, job->analysis, &resource);
+	export_otlp(&file.output, job->analysis, &resource);
 	if (!file.spans)
 		log_warning("%s has no slow windows", job->input);
 	return job_finish(job);

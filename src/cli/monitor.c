@@ -15,7 +15,7 @@
 
 struct monitor {
 	struct part_listener listener;
-	struct span_taker taker;
+	struct span_output output;
 	char *service; /* or NULL */
 
 	struct metrics *metrics; /* NULL without --metrics-file */
@@ -42,9 +42,9 @@ struct error *monitor_publish(struct monitor *monitor)
 	return destination_publish(file, false);
 }
 
-static void post(struct span_taker *taker, struct buffer *request, u64 spans)
+static void post(struct span_output *output, struct buffer *request, u64 spans)
 {
-	collector_send(container_of(taker, struct monitor, taker)->collector, request, spans);
+	collector_send(container_of(output, struct monitor, output)->collector, request, spans);
 }
 
 static struct error *hear(struct part_listener *listener, const struct finished_part *part)
@@ -54,7 +54,7 @@ static struct error *hear(struct part_listener *listener, const struct finished_
 	if (!part->job->analysis)
 		TRY(job_analyze(part->job, &(struct analysis_options){}));
 	if (monitor->collector)
-		export_otlp(&monitor->taker, part->job->analysis, &monitor->resource);
+		export_otlp(&monitor->output, part->job->analysis, &monitor->resource);
 	if (!monitor->metrics)
 		return NULL;
 	metrics_add_results(monitor->metrics, part->results);

@@ -284,7 +284,7 @@ static void add_resource(struct buffer *out, const struct exporter *exporter,
 	protobuf_nest(out, RESOURCE_SPANS_RESOURCE, &resource);
 }
 
-static void flush(struct exporter *exporter, struct span_taker *taker, const otlp_pairs *resource,
+static void flush(struct exporter *exporter, struct span_output *output, const otlp_pairs *resource,
 		  const struct kept_window *window)
 {
 	SCOPED(buffer_deinit) struct buffer scope = {}, group = {}, request = {};
@@ -295,7 +295,7 @@ static void flush(struct exporter *exporter, struct span_taker *taker, const otl
 	add_resource(&group, exporter, resource, window);
 	protobuf_nest(&group, RESOURCE_SPANS_SCOPE_SPANS, &exporter->spans);
 	protobuf_nest(&request, REQUEST_RESOURCE_SPANS, &group);
-	taker->take(taker, &request, exporter->span_count);
+	output->take(output, &request, exporter->span_count);
 	exporter->span_count = 0;
 }
 
@@ -304,7 +304,7 @@ static u32 process_of(const struct exporter *exporter, const struct kept_window 
 	return lexicon_thread(exporter->lexicon, window->thread)->pid;
 }
 
-void export_otlp(struct span_taker *taker, const struct analysis *analysis,
+void export_otlp(struct span_output *output, const struct analysis *analysis,
 		 const otlp_pairs *resource)
 {
 	SCOPED(vector_deinit) slow_windows slow = slow_windows_of(analysis, NULL);
@@ -316,7 +316,7 @@ void export_otlp(struct span_taker *taker, const struct analysis *analysis,
 		if (window == vector_last(&slow) || exporter.spans.size >= REQUEST_SIZE ||
 		    (!has_one_name &&
 		     process_of(&exporter, window[0]) != process_of(&exporter, window[1])))
-			flush(&exporter, taker, resource, *window);
+			flush(&exporter, output, resource, *window);
 	}
 	buffer_deinit(&exporter.spans);
 	buffer_deinit(&exporter.span);

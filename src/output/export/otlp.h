@@ -11,10 +11,10 @@
  */
 struct error *otlp_resource_init(otlp_pairs *resource, const char *service);
 
-struct span_taker {
+struct span_output {
 	/* REQUEST is an ExportTraceServiceRequest, as is a run of them. It may be emptied. */
-	void (*take)(struct span_taker *taker, struct buffer *request, u64 spans);
+	void (*take)(struct span_output *output, struct buffer *request, u64 spans);
 };
 
-void export_otlp(struct span_taker *taker, const struct analysis *analysis,
+void export_otlp(struct span_output *output, const struct analysis *analysis,
 		 const otlp_pairs *resource);

@@ -220,7 +220,7 @@ static const char *explain(const struct study *study)
 		       "and no cause is claimed.";
 	case VERDICT_PARKED:
 		return " For most of the extra time the goroutine was parked, and its thread did other "
-		       "things. weir sees only threads; Go's block profile says what a goroutine waits for.";
+		       "things. Under --window %request weir follows goroutines, and says what they wait for.";
 	case VERDICT_WAITS_UNKNOWN:
 		return " No cause stands out on a CPU, and the waits were not recorded: record again "
 		       "without --no-off-cpu.";
