@@ -78,6 +78,16 @@ def test_the_first_format_version_still_opens():
     assert run("perf", "script", "-f", "-i", FIXTURE).stdout.count("bpf:fields: ") == 3
 
 
+def test_the_second_format_version_still_opens():
+    fixture = FIXTURE.with_name("version-2.data")
+    expected = fixture.with_suffix(".jsonl").read_text().splitlines()
+    for event, line in zip(events(path=fixture), expected, strict=True):
+        assert event.items() >= json.loads(line).items()
+    (study,) = json.loads(weir("report", "--json", "-i", fixture).stdout)["windows"]
+    step = (study["suspects"] + study["leads"])[0]["chain"][0]
+    assert (study["count"], step["mechanism"], step["function"]) == (6, "sleep", "app")
+
+
 @pytest.mark.parametrize(
     "contents, reason",
     [
