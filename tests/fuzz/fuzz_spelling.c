@@ -25,7 +25,7 @@ static void read_marker_arguments(const char *text)
 	struct elf_file file = {.sought_debug_file = true};
 	const struct marker marker = {&(struct binary){&file, .convention = &c_convention}};
 
-	for (struct location at; (at = marker_next_argument(&marker, &text)).size;)
+	for (struct value_location at; (at = marker_next_argument(&marker, &text)).size;)
 		if (at.size > sizeof(u64) || at.offset < 0 || at.index < 0)
 			abort();
 }

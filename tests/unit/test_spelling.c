@@ -134,7 +134,7 @@ TEST(markers_arguments_are_operands)
 	const s32 first = register_named("x3"), base = register_sp, index = register_named("x9");
 #endif
 	const struct marker marker = {&(struct binary){.convention = &c_convention}};
-	struct location at = marker_next_argument(&marker, &text);
+	struct value_location at = marker_next_argument(&marker, &text);
 
 	assert_true(at.kind == LOCATION_CONTEXT && at.offset == first && at.size == 4 &&
 		    at.is_signed);
