@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "capture/dispatcher.h"
 #include "capture/epochs.h"
 #include "capture/inventory.h"
@@ -295,6 +296,16 @@ static void outlast_failure(struct capture *capture, const struct error *failure
 		await(-1, deadline);
 }
 
+static void warn_of_failed_reads(const struct capture *capture)
+{
+	u64 count = capture->tracer.runtime->state->failed_reads;
+
+	if (count)
+		log_warning(
+			"%s read%s of memory failed in expressions, which went on with 0 or \"\"",
+			show_count(count).text, count == 1 ? "" : "s");
+}
+
 static struct error *deliver(struct capture *capture)
 {
 	struct sink *sink = capture->pipeline.first;
@@ -306,6 +317,7 @@ static struct error *deliver(struct capture *capture)
 	stop_programs(capture);
 	error = error ?: deliver_the_rest(capture);
 	sources_finish(&capture->tracer);
+	warn_of_failed_reads(capture);
 	return error_first(error, sink_end(sink));
 }
 

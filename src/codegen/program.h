@@ -37,6 +37,7 @@ struct program {
 
 	u32 slot_count;
 	u32 above_slots;      /* bytes at the top of the current function's frame */
+	bool is_crowded;      /* with so many records that their stacks must do without languages */
 	bool has_context;     /* SLOT_CONTEXT is set; without it a record gets no ip and no stack */
 	bool may_be_imitated; /* SLOT_CONTEXT is what a scriptlet passed on */
 	struct error *fault;

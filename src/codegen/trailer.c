@@ -443,7 +443,7 @@ static void (*const emitters[])(struct appender *, label skip) = {
 
 static bool knows_go(const struct program *p, const struct stream_writer *writer)
 {
-	return p->runtime->goroutines &&
+	return p->runtime->goroutines && !p->is_crowded &&
 	       (!copies_stack(writer) || copy_limit(writer) <= GO_COPY_MAX);
 }
 
@@ -470,7 +470,7 @@ static bool is_wanted(const struct program *p, const struct stream_writer *write
 	case TRAILER_RETURNS:
 		return kernel_has(p->runtime->kernel, FEATURE_UPROBES);
 	case TRAILER_PYTHON:
-		return p->runtime->callee;
+		return p->runtime->callee && !p->is_crowded;
 	default:
 		return copies_stack(writer);
 	}

@@ -20,6 +20,9 @@ struct place {
 	const struct bpf_line_info *line;
 };
 
+/* The code for languages at so many calls would take a scriptlet towards the longest jump. */
+#define CROWD_OF_CALLS 24
+
 struct wrapper {
 	struct program *p;
 	const struct wrapping *wrapping;
@@ -369,6 +372,8 @@ struct error *wrap_load(struct runtime *runtime, const struct site *site,
 		.refusal = refusal,
 	};
 
+	wrapper.p->is_crowded =
+		!wrapping->expansion.bindings && routine->calls.count > CROWD_OF_CALLS;
 	wrapper.verdict = label_new(wrapper.p);
 	wrapper.done = label_new(wrapper.p);
 	TRY(survey(&wrapper));

@@ -99,7 +99,7 @@ def test_missing_split_dwarf_is_named(replace):
 
 @pytest.mark.guest
 def test_kernel_functions_of_one_name_are_probed_where_the_kernel_allows():
-    count = Path("/proc/kallsyms").read_text().count(" s_next\n")
-    said = weir("record", "-e", "s_next", "sh", "-c", "cat /proc/kallsyms >/dev/null").stderr
+    count = int(run("grep", "-c", " s_next$", "/proc/kallsyms").stdout)
+    said = weir("record", "-e", "s_next", "sh", "-c", "head -3000 /proc/kallsyms").stderr
     assert f"has {count} functions called s_next" in said and "refuses a probe at ffff" in said
     assert len(events()) > 1000

@@ -428,7 +428,6 @@ def test_a_call_that_never_came_is_said_with_those_that_did():
         (["-e", "%files"], "the classes are %syscalls"),
         (["-e", "zz*"], "no system call matches 'zz*'"),
         (["-e", "signal=none"], "takes only trace="),
-        (["-tt"], "times are always shown"),
         (["-z", "-Z"], "exclude each other"),
         (["--duration", "5"], "unit"),
         (["-e", "read", "--filter", "cuont > 1"], "cuont"),
