@@ -444,6 +444,7 @@ static void (*const emitters[])(struct appender *, label skip) = {
 static bool knows_go(const struct program *p, const struct stream_writer *writer)
 {
 	return p->runtime->goroutines && !p->is_crowded &&
+	       kernel_has(p->runtime->kernel, FEATURE_USER_READS) &&
 	       (!copies_stack(writer) || copy_limit(writer) <= GO_COPY_MAX);
 }
 

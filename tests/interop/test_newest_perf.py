@@ -1,6 +1,5 @@
 """Debian 13's newest perf and weir read each other's files."""
 
-import collections
 import os
 import re
 
@@ -52,7 +51,9 @@ def test_deferred_user_frames_join_their_samples():
 
     theirs = newest_perf("script", "-F", "ip", "--no-inline").stdout.strip().split("\n\n")
     ours = [[f["address"] for f in event["stack"]] for event in events()]
-    expected = collections.Counter(ends_in_kernel(re.findall(r"\w+", each)) for each in theirs)
+    # One number after the kernel's frames may be the cookie of a chain that never came.
+    chains = [re.findall(r"\w+", each) for each in theirs]
+    expected = sum(not ends_in_kernel(each[:-1] or each) for each in chains)
     assert len(ours) == len(theirs)
-    assert sum(not ends_in_kernel(each) for each in ours) >= expected[0] > 0
+    assert sum(not ends_in_kernel(each) for each in ours) >= expected > 0
     assert any(ends_in_kernel(each[:1]) and not ends_in_kernel(each) for each in ours)

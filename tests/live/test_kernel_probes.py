@@ -110,7 +110,9 @@ def test_a_module_s_function_has_its_arguments():
 
 @pytest.mark.guest
 def test_no_return_is_missed_with_500_threads_asleep_in_the_function():
-    weir("record", "-e", "pipe_read%return", "--filter", "retval == 1", PIPE_SLEEPERS, 500)
+    is_renamed = not run("grep", "-q", " anon_pipe_read$", "/proc/kallsyms", status=None).returncode
+    probe = f"{'anon_' if is_renamed else ''}pipe_read%return"
+    weir("record", "-e", probe, "--filter", "retval == 1", PIPE_SLEEPERS, 500)
     threads = [event["tid"] for event in events()]
     assert len(set(threads)) == len(threads) == 500
 
