@@ -191,6 +191,19 @@ bool suspect_is_unexplained(const struct suspect *suspect)
 	       !(step->span.sign && step->span.sign->what);
 }
 
+/*
+ * What takes most of the extra time, in nearly all slow requests, is the answer whatever the test
+ * says. That fails it if many usual requests have a little of the same, as under a CPU quota.
+ */
+static bool stands(const struct study *study, const struct suspect *lead)
+{
+	const struct window_group_set *slow = &study->slow;
+
+	return lead->p_value < SIGNIFICANCE ||
+	       (study->is_of_requests && lead->excess > per_window(slow, slow->budget.total) / 2 &&
+		lead->windows > slow->windows.count * 3 / 4 && lead->excess >= JITTER);
+}
+
 static void test_leads(struct study *study, double least)
 {
 	size_t count = study->leads.count, tiers = count_tiers(study), undecided = count;
@@ -211,7 +224,7 @@ static void test_leads(struct study *study, double least)
 		}
 	}
 	vector_each(lead, &study->leads)
-		if (lead->p_value < SIGNIFICANCE && is_well_sampled(study, lead, least) &&
+		if (stands(study, lead) && is_well_sampled(study, lead, least) &&
 		    !suspect_is_unexplained(lead))
 			vector_push(&study->suspects, *lead);
 }
@@ -226,8 +239,7 @@ static void keep_outliers(struct study *study, double excess, double median_exce
 		double each = (double)(lead->excess * study->slow.windows.count) /
 			      (double)MAX(lead->windows, 1);
 
-		bool is_outlier = lead->p_value >= SIGNIFICANCE &&
-				  is_well_sampled(study, lead, least) &&
+		bool is_outlier = !stands(study, lead) && is_well_sampled(study, lead, least) &&
 				  each >= MAX(factor * median_excess, JITTER);
 
 		if ((is_outlier || suspect_is_unexplained(lead)) &&

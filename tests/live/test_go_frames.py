@@ -39,6 +39,7 @@ def samples_under(leaf, samples):
             yield frames[names.index(leaf) + 1 :]
 
 
+@host
 @pytest.mark.parametrize("call_graph", ["dwarf", "fp"])
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_stacks_are_those_that_the_runtime_sees(program, call_graph):

@@ -159,8 +159,9 @@ func chatter() {
 
 var garbage [][]*int
 
-// The collector has much to mark, and makes whoever allocates help.
+// The collector has much to mark and a quarter of one CPU, so it makes whoever allocates help.
 func litter() {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	for round := 0; round < 6000; round++ {
 		pointers := make([]*int, 1000)
 		for i := range pointers {
