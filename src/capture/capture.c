@@ -66,11 +66,10 @@ static void add_feeds(struct capture *capture)
 	}
 }
 
-/* On an idle server the wake-ups are all that weir costs, and requests are held for seconds anyway.
- */
-static u64 drain_period(const struct plan *plan)
+/* The kernel rations what it says of requests, and they are held for seconds anyway. */
+static enum drain_pace pace_of(const struct plan *plan)
 {
-	return (plan->windows && plan->windows->has_requests ? 100 : 20) * MILLISECOND;
+	return plan->windows && plan->windows->has_requests ? PACE_DISCREET : PACE_URGENT;
 }
 
 struct error *capture_new(const struct plan *plan, struct capture **result)
@@ -99,8 +98,7 @@ struct error *capture_new(const struct plan *plan, struct capture **result)
 	add_feeds(capture);
 	TRY(links_attach(&capture->links, tracer, capture->child.pid));
 	TRY(watch_init(&capture->watch, tracer, capture->child.pid, &capture->feeds));
-	TRY(drain_new(&capture->feeds, tracer->runtime->doorbell, drain_period(plan),
-		      &capture->drain));
+	TRY(drain_new(&capture->feeds, tracer->runtime->doorbell, pace_of(plan), &capture->drain));
 
 	host_describe(tracer->recording);
 	if (tracer->names_addresses) {

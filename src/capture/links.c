@@ -8,7 +8,7 @@
 
 #include <bpf/bpf.h>
 
-#define DETACHING_THREADS 128
+#define DETACHING_THREADS 512
 #define SLOW_DETACH (60 * MILLISECOND) /* of a user probe that is a perf event */
 #define SLOW_PROBES_TOLD 32
 

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -21,6 +22,8 @@
 #define STEP_RECORDS 32768
 #define CPUS_PER_THREAD 4
 #define THREADS_MAX 16
+#define URGENT_PERIOD (20 * MILLISECOND)
+#define DISCREET_PERIOD (150 * MILLISECOND) /* on an idle server, waking is all that weir costs */
 #define NICENESS (-10)
 #define DOORBELL_RECORD 16
 
@@ -136,6 +139,7 @@ static void work(void *argument)
 	struct drain *drain = worker->drain;
 	struct epoll_event wake_ups[16];
 
+	setpriority(PRIO_PROCESS, gettid(), NICENESS);
 	while (!drain->is_stopping) {
 		answer_doorbell(drain);
 		for (int passes = 0; passes < 16; passes++)
@@ -184,11 +188,13 @@ static int compare_cpus(const void *a, const void *b)
 		       ((const struct intake *)b)->feed->cpu);
 }
 
-struct error *drain_new(const feed_vector *feeds, int doorbell, u64 period, struct drain **result)
+struct error *drain_new(const feed_vector *feeds, int doorbell, enum drain_pace pace,
+			struct drain **result)
 {
 	size_t count = feeds->count;
 	struct drain *drain = *result = NEW(
-		struct drain, .lock = PTHREAD_MUTEX_INITIALIZER, .count = count, .period = period,
+		struct drain, .lock = PTHREAD_MUTEX_INITIALIZER, .count = count,
+		.period = pace == PACE_URGENT ? URGENT_PERIOD : DISCREET_PERIOD,
 		.next_trim = clock_now() + TRIM_INTERVAL,
 		.intakes = xcalloc(count, sizeof(struct intake)),
 		.queues = xcalloc(count, sizeof(struct queue)),
@@ -208,14 +214,15 @@ struct error *drain_new(const feed_vector *feeds, int doorbell, u64 period, stru
 	mallopt(M_MMAP_THRESHOLD, 4 * BATCH_LIMIT);
 	mallopt(M_TRIM_THRESHOLD, 16 * MIB);
 
-	/* One thread must keep up with all of a workload's. The workers inherit this. */
-	setpriority(PRIO_PROCESS, gettid(), NICENESS);
-
 	size_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	size_t workers = MIN(ROUND_UP(cpus, CPUS_PER_THREAD) / CPUS_PER_THREAD, THREADS_MAX);
 
 	for (size_t i = 0; i < workers; i++)
 		TRY(start_worker(drain, count * i / workers, count * (i + 1) / workers, doorbell));
+	if (pace == PACE_URGENT)
+		setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	else if (sched_getscheduler(0) == SCHED_OTHER)
+		sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
 	return NULL;
 }
 

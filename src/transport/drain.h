@@ -8,11 +8,18 @@
 
 struct drain;
 
+/* How the calling thread, which takes the steps, competes with the workload for a CPU. */
+enum drain_pace {
+	PACE_URGENT,   /* it goes first, as it must keep up with all of the workload's threads */
+	PACE_DISCREET, /* it preempts nobody, and is woken less often */
+};
+
 /*
- * Starts the threads, which wake up after PERIOD or when DOORBELL rings. The feeds are borrowed.
+ * Starts the threads, which wake up after a period or when DOORBELL rings. The feeds are borrowed.
  * *RESULT must always be freed.
  */
-struct error *drain_new(const feed_vector *feeds, int doorbell, u64 period, struct drain **result);
+struct error *drain_new(const feed_vector *feeds, int doorbell, enum drain_pace pace,
+			struct drain **result);
 void drain_free(struct drain *drain);
 
 /* An eventfd that is readable when there is a step to take: at least once a period. */
