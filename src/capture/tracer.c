@@ -173,7 +173,7 @@ struct error *tracer_add_builtin(struct tracer *tracer, const char *name, const 
 {
 	struct builtin **added = vector_push(&tracer->builtins, NULL);
 
-	TRY(builtin_new(name, config, size, added));
+	TRY(builtin_new(tracer->plan->kernel, name, config, size, added));
 	*builtin = *added;
 	return NULL;
 }

@@ -5,17 +5,29 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "codegen/wrap.h"
+#include "kernel/btf_excerpt.h"
 
 #include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
 
 extern const struct embedded_file builtin_objects[];
 
-static struct error *link_object(struct linker *linker, const struct embedded_file *object,
-				 const void *config, size_t size)
+static struct error *link_object(struct linker *linker, struct kernel *kernel,
+				 const struct embedded_file *object, const void *config,
+				 size_t size)
 {
+	AUTO_CLOSE int types = memfd_create("weir-types", MFD_CLOEXEC);
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", types);
+	struct btf *btf = NULL;
+
+	if (types < 0)
+		return error_errno(errno, "cannot make room for the kernel's types");
+	TRY(kernel_btf(kernel, &btf));
 	linker_claim(linker, BUILTIN_SECTION);
 	TRY(linker_open(linker, object->name,
-			(struct bytes){(const u8 *)object->data, object->size}));
+			(struct bytes){(const u8 *)object->data, object->size}, path));
+	TRY(btf_excerpt_write(btf, bpf_object__btf(linker->libbpf), types));
 	if (size && bpf_map__set_initial_value(
 			    bpf_object__find_map_by_name(linker->libbpf, BUILTIN_CONFIG_SECTION),
 			    config, size))
@@ -26,7 +38,7 @@ static struct error *link_object(struct linker *linker, const struct embedded_fi
 	return NULL;
 }
 
-struct error *builtin_new(const char *name, const void *config, size_t size,
+struct error *builtin_new(struct kernel *kernel, const char *name, const void *config, size_t size,
 			  struct builtin **result)
 {
 	const struct embedded_file *object = builtin_objects;
@@ -34,7 +46,7 @@ struct error *builtin_new(const char *name, const void *config, size_t size,
 	while (!text_is(object->name, name))
 		object++;
 	*result = NEW(struct builtin);
-	return error_prefix(link_object(&(*result)->linker, object, config, size),
+	return error_prefix(link_object(&(*result)->linker, kernel, object, config, size),
 			    "weir's program for %s", name);
 }
 

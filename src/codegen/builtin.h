@@ -10,7 +10,7 @@ struct builtin {
 
 /* Creates its maps, with the SIZE bytes of CONFIG as its constants. *RESULT must always be freed.
  */
-struct error *builtin_new(const char *name, const void *config, size_t size,
+struct error *builtin_new(struct kernel *kernel, const char *name, const void *config, size_t size,
 			  struct builtin **result);
 void builtin_free(struct builtin *builtin);
 DEFINE_AUTO(struct builtin *, builtin_free)

@@ -54,9 +54,10 @@ static void release_handlers(struct linker *linker)
 	vector_deinit(&linker->handlers);
 }
 
-struct error *linker_open(struct linker *linker, const char *name, struct bytes object)
+struct error *linker_open(struct linker *linker, const char *name, struct bytes object,
+			  const char *types)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name, .btf_custom_path = types);
 	struct bpf_program *program;
 
 	libbpf_log_begin();

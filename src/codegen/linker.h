@@ -16,8 +16,12 @@ struct linker {
 
 /* Names a section that has programs. These calls come first. */
 void linker_claim(struct linker *linker, const char *section);
-/* OBJECT must last until linker_link(), before which the caller may adjust `libbpf`. */
-struct error *linker_open(struct linker *linker, const char *name, struct bytes object);
+/*
+ * OBJECT must last until linker_link(), before which the caller may adjust `libbpf`. That relocates
+ * by the BTF in the file TYPES, or with NULL by that of the kernel and its modules.
+ */
+struct error *linker_open(struct linker *linker, const char *name, struct bytes object,
+			  const char *types);
 /* Fills the routines, all but their calls. */
 struct error *linker_link(struct linker *linker);
 void linker_deinit(struct linker *linker);

@@ -1,4 +1,5 @@
 sources += files(
+  'btf_excerpt.c',
   'child.c',
   'cpus.c',
   'downstream.c',

@@ -144,7 +144,8 @@ static struct error *load_with_libbpf(struct linked *linked, u32 cpu_count)
 		linker_claim(&linked->linker, program->section);
 	TRY(linker_open(
 		&linked->linker, "scriptlet",
-		(struct bytes){(const u8 *)object->image.file.data, object->image.file.size}));
+		(struct bytes){(const u8 *)object->image.file.data, object->image.file.size},
+		NULL));
 	make_static_if_given_context(linked);
 	vector_each(program, &object->programs)
 		if (program->is_tail_target || !program->is_optional)
