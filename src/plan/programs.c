@@ -110,7 +110,7 @@ static bool is_at_same_place(const struct site *one, const struct site *other)
 
 /*
  * A portable program has each handler twice, for old and for new kernels, and its loader picks one.
- * With both, everything would count twice.
+ * With both, everything in its maps would count twice.
  */
 static void drop_if_twin(struct scriptlet *scriptlet, size_t index)
 {
@@ -179,7 +179,7 @@ struct error *plan_programs(const struct plan *plan, struct scriptlet *scriptlet
 			vector_push(&absences,
 				    xasprintf("%s(): %s", program->name, error->message));
 			first_absence = error_first(first_absence, error);
-		} else {
+		} else if (scriptlet->object->maps.count) {
 			drop_if_twin(scriptlet, index);
 		}
 	}
