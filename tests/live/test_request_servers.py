@@ -205,6 +205,21 @@ def test_http2_is_named_and_not_timed(scheme):
 
 
 @host
+def test_so_is_http2_whose_opening_gets_an_answer_of_its_own():
+    opening = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes.fromhex("000006040000000000 000200000000")
+    get_root = bytes.fromhex("000006010500000001 828784010174")
+    with secure_nginx("ssl http2") as server, watching(*EVERY_REQUEST, "-p", server.pid) as watch:
+        context = ssl.create_default_context(cafile="tls.pem")
+        context.set_alpn_protocols(["h2"])
+        with context.wrap_socket(servers.dial(server.address), server_hostname="test") as secure:
+            for message in (opening, get_root):
+                secure.sendall(message)
+                assert secure.recv(4096)
+    assert watch.windows == []
+    assert "as HTTP/2 does not take turns" in watch.stderr
+
+
+@host
 def test_subscribers_and_replicas_are_named_and_not_timed():
     with servers.redis("--repl-diskless-sync-delay", 0) as server, server.connect() as subscriber:
         with watching(*EVERY_REQUEST, "-p", server.pid) as watch:

@@ -28,8 +28,9 @@ enum role {
 struct framing {
 	u8 has_spoken;
 	u8 is_tls;
-	u8 handshake_records; /* how many more encrypted ones the handshake may have */
-	u8 may_be_http2;      /* for how many more turns */
+	u8 handshake_records;	    /* how many more encrypted ones the handshake may have */
+	u8 may_be_http2;	    /* for how many more turns */
+	bool may_have_opened_http2; /* the first record, by its size */
 };
 
 struct connection {

@@ -48,7 +48,9 @@ enum {
 #define TLS_CLIENT_FLIGHT 3 /* a certificate, its proof, and Finished */
 #define HTTP2_PREFACE_SIZE 24
 #define HTTP2_HEADER 9
+#define HTTP2_SETTING 6
 #define HTTP2_SETTINGS_MAX 56
+#define HTTP2_WINDOW_UPDATE 13
 #define HTTP2_TURNS 4 /* within which both ends have acknowledged the other's settings */
 
 static inline bool is_tls_record(const u8 *bytes)
@@ -77,6 +79,24 @@ static inline bool is_http2_settings(const u8 *header)
 
 	return header[0] == TLS_DATA && size >= HTTP2_HEADER + TLS13_OVERHEAD &&
 	       size <= HTTP2_SETTINGS_MAX + TLS13_OVERHEAD && !tls_holds(size, TLS_ALERT_SIZE);
+}
+
+/* The preface, some settings and perhaps a wider window. A short request can have such a size. */
+static inline bool fits_http2_opening(u32 record_size)
+{
+	u32 rest = record_size - TLS13_OVERHEAD - HTTP2_PREFACE_SIZE - HTTP2_HEADER;
+
+	/* TLS 1.2 adds 7 bytes, and so one to the remainder. */
+	return rest <= HTTP2_SETTINGS_MAX + HTTP2_WINDOW_UPDATE &&
+	       rest % HTTP2_SETTING <= HTTP2_WINDOW_UPDATE % HTTP2_SETTING + 1;
+}
+
+/* Whether nothing has come back, or no more than OpenSSL's pair of session tickets. */
+static inline bool lacks_real_reply(const struct request_facts *facts)
+{
+	u32 first = TLS_HEADER + (facts->reply[3] << 8 | facts->reply[4]);
+
+	return !facts->reply_size || facts->reply_size == 2 * first;
 }
 
 /* Whether a ClientHello may list "h2" among its protocols. */
@@ -122,6 +142,8 @@ __noinline int judge_tls_record(const struct request_facts *facts, u64 at, struc
 	if (framing->may_be_http2 &&
 	    (tls_holds(size, HTTP2_PREFACE_SIZE) || tls_holds(size, HTTP2_HEADER)))
 		return SEEN_HTTP2;
+	framing->may_have_opened_http2 =
+		framing->may_be_http2 == HTTP2_TURNS && fits_http2_opening(size);
 	return IS_ORDINARY;
 }
 
@@ -148,6 +170,7 @@ __noinline int judge_tls(const struct request_facts *facts, struct framing *fram
 			break;
 		at += TLS_HEADER + (facts->prefix[at + 3] << 8 | facts->prefix[at + 4]);
 	}
+	framing->may_have_opened_http2 = after.may_have_opened_http2;
 	if (!is_answered && (verdict == IS_ORDINARY || at != facts->size))
 		return IS_ORDINARY;
 	*framing = after;

@@ -159,11 +159,18 @@ static __noinline bool reveals_http2(struct connection *connection, enum directi
 				     u32 size)
 {
 	const struct framing *framing = &connection->framing;
+	enum request_phase phase = phase_of(connection);
+	bool is_over = phase == PHASE_COUNTED;
+	bool is_opening = framing->may_have_opened_http2 &&
+			  (direction == INWARD ? phase == PHASE_ANSWERED : !is_over) &&
+			  lacks_real_reply(&slot_at(connection->slot)->facts);
+	bool is_first =
+		is_over && framing->may_be_http2 == HTTP2_TURNS && !framing->handshake_records;
 	u8 header[TLS_HEADER] = {};
 
 	copy_payload(header, sizeof(header), direction, size);
-	if (direction == INWARD ? !is_http2_acknowledgement(header)
-				: framing->handshake_records || !is_http2_settings(header))
+	if (direction == INWARD ? !is_opening && !is_http2_acknowledgement(header)
+				: !(is_opening || is_first) || !is_http2_settings(header))
 		return false;
 	ignore_stream(connection, SEEN_HTTP2);
 	return true;
@@ -291,8 +298,7 @@ static __always_inline void write_reply(const struct transfer *transfer, u32 siz
 	struct request_facts *facts = &slot->facts;
 	enum request_phase phase = phase_of(connection);
 
-	if (phase == PHASE_COUNTED && connection->framing.may_be_http2 == HTTP2_TURNS &&
-	    reveals_http2(connection, OUTWARD, size))
+	if (connection->framing.may_be_http2 && reveals_http2(connection, OUTWARD, size))
 		return;
 	/* The request that these bytes answered has been counted by the next one's reader. */
 	if (phase == PHASE_OPEN && !has_sent(sk, connection) &&
