@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import os
+import socket
+import threading
 from pathlib import Path
 
 from harness import run, wait_until
@@ -64,6 +66,19 @@ def cpu_quota(pid, quota_us, period_us):
 
 def memory_limit(pid, size):
     return limited(pid, "memory", {"memory.limit_in_bytes": size}, {"memory.max": size})
+
+
+@contextlib.contextmanager
+def answering(connection, answer):
+    """Calls ANSWER on a thread, again and again, until it gives nothing."""
+    thread = threading.Thread(target=lambda: all(iter(answer, None)))
+    thread.start()
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            connection.shutdown(socket.SHUT_RDWR)
+        thread.join()
 
 
 def mechanisms(suspect):

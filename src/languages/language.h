@@ -54,9 +54,10 @@ struct language {
 
 	/*
 	 * Appends the name of the sample's thread, if the runtime has a better one than the kernel.
-	 * It is asked at a thread's first sample, and again at growing intervals.
+	 * It is asked at a thread's first sample, and again at growing intervals. False means that
+	 * this sample cannot tell, and the next should be tried.
 	 */
-	void (*name_thread)(struct vm *vm, const struct event *event, struct buffer *name);
+	bool (*name_thread)(struct vm *vm, const struct event *event, struct buffer *name);
 
 	/* For `weir doctor -p`: the runtime's name and version, and what weir can tell of it. */
 	void (*describe)(struct vm *vm, struct buffer *version, struct buffer *abilities);

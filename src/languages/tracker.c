@@ -199,12 +199,12 @@ static struct error *name_thread(struct tracker *tracker, struct vm *vm, const s
 		thread = NEW(struct thread, .naming_interval = FIRST_NAMING_INTERVAL);
 		table_put(&tracker->threads, event->tid, thread);
 	}
-	if (event->time < thread->next_naming)
+	tracker->name.size = 0;
+	if (event->time < thread->next_naming ||
+	    !vm->language->name_thread(vm, event, &tracker->name))
 		return NULL;
 	thread->next_naming = event->time + thread->naming_interval;
 	thread->naming_interval = MIN(2 * thread->naming_interval, LAST_NAMING_INTERVAL);
-	tracker->name.size = 0;
-	vm->language->name_thread(vm, event, &tracker->name);
 
 	const char *name = buffer_text(&tracker->name);
 	u64 hash = hash_bytes(name, strlen(name));

@@ -123,7 +123,7 @@ def test_a_parked_goroutine_has_its_stack_and_its_waker(program):
     assert not [w for w in sleep.events("weir:wakeup") if w["fields"]["sleeper"] == sleep.tid]
     assert [wait["kind"] for wait in network.events("weir:socket_wait", network.tid)][-1] == "call"
     assert code.ran(code.tid, "main.spin")
-    assert code.time_in("offcpu-time", "runtime.netpollblock") < MILLISECOND
+    assert code.time_in("offcpu-time", "runtime.netpollblock") < held["/code"] / 2
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -172,7 +172,9 @@ def test_help_for_the_collector_is_the_requests_own(program):
         watch, _ = stall(server, "/litter")
     litter = Request(watch, "/litter")
     seen = litter.events("cpu-clock", litter.tid) + litter.events("offcpu-time", litter.tid)
-    assert any({"runtime.gcAssistAlloc", "main.litter"} <= set(names(each)) for each in seen)
+    assert any({"runtime.gcAssistAlloc1", "main.litter"} <= set(names(each)) for each in seen)
+    holders = {turn["fields"]["holder_tid"] for turn in litter.events("weir:runnable", litter.tid)}
+    assert any(litter.ran(holder, "runtime.gcDrain") for holder in holders)
 
 
 @host

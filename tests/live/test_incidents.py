@@ -8,7 +8,6 @@ import signal
 import socket
 import statistics
 import struct
-import threading
 import time
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import pytest
 import servers
 from harness import started
 from servers import APPS
-from staging import NOISE, causes, cpu_quota, memory_limit, own_network
+from staging import NOISE, answering, causes, cpu_quota, memory_limit, own_network
 from watching import MILLISECOND, watching
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
@@ -61,19 +60,6 @@ def expect(report, mechanism, says, never=()):
     without_bystanders = re.sub(r"`[^`]*` \(pid [^)]*\)", "", finding)
     for pattern in never:
         assert not re.search(pattern, without_bystanders, re.I), finding
-
-
-@contextlib.contextmanager
-def answering(connection, answer):
-    """Calls ANSWER on a thread, again and again, until it gives nothing."""
-    thread = threading.Thread(target=lambda: all(iter(answer, None)))
-    thread.start()
-    try:
-        yield
-    finally:
-        with contextlib.suppress(OSError):
-            connection.shutdown(socket.SHUT_RDWR)
-        thread.join()
 
 
 def behind(other, take, request, release):

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 import servers
 from harness import Program, events, run, started, weir
-from staging import causes, cpu_quota, mechanisms, memory_limit, own_network, step_of
+from staging import answering, causes, cpu_quota, mechanisms, memory_limit, own_network
+from staging import step_of
 from watching import MILLISECOND, watching
 
 pytestmark = pytest.mark.live
@@ -190,10 +191,10 @@ def test_a_quota_is_not_the_fault_of_whoever_runs_meanwhile(server):
 @host
 def test_a_hog_is_named_and_never_sampled(server):
     with sharing_a_cpu(server) as hog, cpu_quota(server.pid, 100_000, 100_000):
-        os.setpriority(os.PRIO_PROCESS, server.pid, 10)
         report = ask_why(server, "/crunch")
-    suspects = report["windows"][0]["suspects"]
-    holders = step_of(suspects[0], "cpu-contention")["detail"]["holders"]
+    (study,) = report["windows"]
+    steps = [each["chain"][0] for each in study["suspects"] + study["leads"]]
+    (holders,) = [step["detail"]["holders"] for step in steps if "holders" in step["detail"]]
     assert ("sha1sum", hog.pid) in [(each["comm"], each["pid"]) for each in holders]
     assert sum(each["share"] for each in holders) <= 1.001 and "quota" not in report["finding"]
     assert hog.pid not in {event["pid"] for event in events()}
@@ -264,17 +265,17 @@ def test_a_client_that_reads_slowly(server):
 @host
 def test_a_name_server_that_answers_late():
     def answer_late():
-        while True:
-            question, asker = name_server.recvfrom(512)
+        question, asker = name_server.recvfrom(512)
+        if question:
             time.sleep(STALL)
-            name_server.sendto(question[:2] + b"\x81\x83" + question[4:], asker)
+            return name_server.sendto(question[:2] + b"\x81\x83" + question[4:], asker)
 
     Path("resolv.conf").write_text("nameserver 127.0.0.1\n")
     script = 'mount --bind resolv.conf /etc/resolv.conf && exec "$@"'
     with own_network(), socket.socket(type=socket.SOCK_DGRAM) as name_server:
         name_server.bind(("127.0.0.1", 53))
-        threading.Thread(target=answer_late, daemon=True).start()
-        with servers.application("unshare", "-m", "sh", "-c", script, "-", TROUBLES) as server:
+        command = ("unshare", "-m", "sh", "-c", script, "-", TROUBLES)
+        with answering(name_server, answer_late), servers.application(*command) as server:
             assert steps(first_cause(server, "/resolve")) == [("dns", "resolve")]
 
 

@@ -336,21 +336,24 @@ static u64 processor_count(struct go_scanner *scanner, u64 p)
 static struct go_runner find_runner(struct go_scanner *scanner)
 {
 	u64 any_processor = 0;
-	u32 runner = 0;
+	u32 runner = 0, busy = 0;
 
 	scanner->running.count = MIN(scanner->running.count, PROCESSORS_MAX);
 	vector_each(g, &scanner->running) {
 		u64 p = remote_word(scanner, g->thread + scanner->layout->processor);
 
+		/* The goroutine that cgo keeps for callbacks always has a thread. */
+		if (!p)
+			continue;
 		if (vm_value(&scanner->process->vm, p, struct go_processor).status == P_STOPPED)
 			return (struct go_runner){g->id, true};
-		any_processor = p ?: any_processor;
+		any_processor = p;
+		busy++;
 		if (!runner || g->id == scanner->last_runner)
 			runner = g->id;
 	}
 	scanner->last_runner = runner;
-	if (!runner || scanner->running.count < processor_count(scanner, any_processor) ||
-	    !scanner->all_processors)
+	if (!runner || busy < processor_count(scanner, any_processor) || !scanner->all_processors)
 		return (struct go_runner){};
 	return (struct go_runner){runner};
 }

@@ -222,24 +222,25 @@ static void splice_stack(struct vm *vm, const struct event *event, struct stack_
 }
 
 /* A thread of the module `threading` starts in a method of its Thread object. */
-static void name_thread(struct vm *vm, const struct event *event, struct buffer *name)
+static bool name_thread(struct vm *vm, const struct event *event, struct buffer *name)
 {
 	const struct python_stack *stack = stack_of(python_of(vm), event);
 
-	if (!stack || !stack->count || !stack->first_argument)
-		return;
+	if (!stack || !stack->count)
+		return false;
 
 	const struct python_code *first =
 		python_walker_code(vm->python_walker, stack->frames[stack->count - 1].code);
 
-	if (!first || !text_ends_with(first->name, "_bootstrap") ||
+	if (!first || !stack->first_argument || !text_ends_with(first->name, "_bootstrap") ||
 	    !text_ends_with(first->file ?: "", "/threading.py"))
-		return;
+		return true;
 	python_read_attribute(vm, python_layout(stack->minor), stack->first_argument, "_name",
 			      name);
 	/* Once the thread has ended, the next one's object may be at that address. */
 	if (tgkill(event->pid, event->tid, 0))
 		name->size = 0;
+	return true;
 }
 
 static void describe(struct vm *vm, struct buffer *version, struct buffer *abilities)
