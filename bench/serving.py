@@ -57,7 +57,8 @@ def wrk(port: int, seconds: float) -> Figures:
         wait_until(lambda: client.poll() is not None or catches_interrupts(client.pid))
         time.sleep(seconds)
         said = interrupt(client)
-    found = re.search(r"99%\s+([\d.]+)(us|ms|s).* (\d+) requests in.*Requests/sec:\s+([\d.]+)", said, re.S)
+    figures = r"99%\s+([\d.]+)(us|ms|s).* (\d+) requests in.*Requests/sec:\s+([\d.]+)"
+    found = re.search(figures, said, re.S)
     if not found or "Non-2xx" in said:
         raise RuntimeError(f"wrk got no proper replies:\n{said}")
     if not int(found[3]):
