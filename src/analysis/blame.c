@@ -63,18 +63,46 @@ static void add_behind(span_vector *spans, const struct analysis *analysis, cons
 			(u64)((double)span->time * (double)time / (double)range_length(leg->range));
 }
 
+/*
+ * A waiter for the GIL asks for it when its timer runs out, and then gets it too soon for the
+ * hand-over to be recorded. The holder is known all the same if only one thread was busy.
+ */
+static struct holder holder_of(const struct analysis *analysis, const struct span *span)
+{
+	const struct lexicon *lexicon = &analysis->lexicon;
+	const struct track *busy = NULL;
+
+	if (span->mechanism != MECHANISM_GIL || holder_track(analysis, &span->wait->holder))
+		return span->wait->holder;
+
+	struct index_range range = span->wait->range;
+	u32 pid = lexicon_thread(lexicon, span->track->thread)->pid;
+
+	vector_each(other, &analysis->timeline.tracks) {
+		if (lexicon_thread(lexicon, (*other)->thread)->pid != pid ||
+		    ticks_time(analysis, *other, range) +
+				    track_wait_time(*other, STATE_RUNNABLE, range) <
+			    range_length(range) / 2)
+			continue;
+		if (busy)
+			return span->wait->holder;
+		busy = *other;
+	}
+	return busy ? (struct holder){true, CAUSE_TASK, busy->thread} : span->wait->holder;
+}
+
 /* Threads that queue for one lock each wake the next, so the blame passes through them. */
-static void charge(struct inquiry *inquiry, const struct holder *holder, struct index_range range,
+static void charge(struct inquiry *inquiry, struct holder holder, struct index_range range,
 		   u64 time, int convoy)
 {
-	const struct track *track = holder_track(inquiry->analysis, holder);
+	const struct track *track = holder_track(inquiry->analysis, &holder);
 	SCOPED(vector_deinit) span_vector spans = {};
 	bool can_pass = convoy < CONVOY_MAX && inquiry->charges.count < CHARGES_MAX &&
 			inquiry->mechanism != MECHANISM_PEER &&
 			inquiry->mechanism != MECHANISM_CHILD;
 	size_t own = inquiry->charges.count;
 
-	vector_push(&inquiry->charges, {*holder, time});
+	vector_push(&inquiry->charges, {holder, time});
 	if (track && mechanisms[inquiry->mechanism].has_holder) {
 		struct leg leg = {range, LEG_SERVED, track};
 
@@ -83,12 +111,15 @@ static void charge(struct inquiry *inquiry, const struct holder *holder, struct 
 			   part_of(time, range_length(leg.range), range_length(range)));
 	}
 	vector_each(span, &spans) {
-		if (can_pass && span->state == STATE_BLOCKED && span->wait &&
-		    span->mechanism == inquiry->mechanism &&
-		    holder_track(inquiry->analysis, &span->wait->holder)) {
+		bool is_same_wait = can_pass && span->state == STATE_BLOCKED && span->wait &&
+				    span->mechanism == inquiry->mechanism;
+		struct holder next =
+			is_same_wait ? holder_of(inquiry->analysis, span) : (struct holder){};
+
+		if (holder_track(inquiry->analysis, &next)) {
 			inquiry->charges.items[own].time -=
 				MIN(span->time, inquiry->charges.items[own].time);
-			charge(inquiry, &span->wait->holder, span->range, span->time, convoy + 1);
+			charge(inquiry, next, span->range, span->time, convoy + 1);
 		} else {
 			vector_push(&inquiry->behind, *span);
 		}
@@ -117,6 +148,15 @@ static const struct kept_window *callee_request(const struct track *callee,
 	return best;
 }
 
+/* And not by a thread of its own process that passed the reply on. */
+static bool was_woken_by_peer(const struct analysis *analysis, const struct span *span)
+{
+	const struct track *waker = span->wait ? holder_track(analysis, &span->wait->holder) : NULL;
+
+	return waker &&
+	       lexicon_thread(&analysis->lexicon, waker->thread)->pid == span->socket->peer_pid;
+}
+
 static void charge_callee(struct inquiry *inquiry, const struct span *span, u64 time)
 {
 	const struct analysis *analysis = inquiry->analysis;
@@ -126,8 +166,9 @@ static void charge_callee(struct inquiry *inquiry, const struct span *span, u64 
 	struct holder holder = {callee, CAUSE_TASK, callee ? callee->thread : 0};
 
 	if (!request) {
-		charge(inquiry, callee || !span->wait ? &holder : &span->wait->holder, span->range,
-		       time, 0);
+		charge(inquiry,
+		       callee || !was_woken_by_peer(analysis, span) ? holder : span->wait->holder,
+		       span->range, time, 0);
 		return;
 	}
 
@@ -151,7 +192,7 @@ static void look_behind(struct inquiry *inquiry, const struct span *span, u64 ti
 	else if (span->socket && span->mechanism == MECHANISM_PEER)
 		charge_callee(inquiry, span, time);
 	else if (span->wait)
-		charge(inquiry, &span->wait->holder, span->range, time, 0);
+		charge(inquiry, holder_of(inquiry->analysis, span), span->range, time, 0);
 }
 
 span_vector spans_behind(const struct analysis *analysis, const struct span *span)

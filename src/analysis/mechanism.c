@@ -61,8 +61,8 @@ static const struct sign signs[] = {
 	{MECHANISM_GC, EITHER, "asked for", "java.lang.System.gc|java.lang.Runtime.gc|runtime.GC"},
 	{MECHANISM_GC, EITHER, NULL,
 	 "[gc]|gc_collect_main|runtime.gcAssistAlloc*|runtime.gcBgMarkWorker*|runtime.gcStart*|"
-	 "runtime.gcWaitOnMark|runtime.stopTheWorld*|runtime.gcMarkTermination*|SafepointSynchronize::block*|VM_GC_Operation::*|"
-	 "v8::internal::Heap::CollectGarbage*"},
+	 "runtime.gcDrain*|runtime.gcWaitOnMark|runtime.stopTheWorld*|runtime.gcMarkTermination*|"
+	 "SafepointSynchronize::block*|VM_GC_Operation::*|v8::internal::Heap::CollectGarbage*"},
 	{MECHANISM_DNS, SIGN_BLOCKED, NULL,
 	 "getaddrinfo|getnameinfo|gethostbyname*|gethostbyaddr*|net.(*Resolver).lookup*|"
 	 "net.(*Resolver).Lookup*|java.net.InetAddress.getAllByName*"},

@@ -43,6 +43,7 @@ def test_from_an_http_request_to_the_redis_command_that_stalled(monkeypatch):
     assert mechanisms(through) == ["peer", "peer", "code"]
     assert [step["detail"]["port"] for step in through["chain"][:2]] == [app.address, redis.address]
     assert [step["function"] for step in through["chain"][1:3]] == ["ask_redis", "keysCommand"]
+    assert "serving `KEYS`" in through["summary"]
 
     at_the_door = causes(outer.report)[0]
     assert mechanisms(at_the_door) == ["peer"]

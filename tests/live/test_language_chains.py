@@ -27,6 +27,12 @@ def test_the_gil_has_its_holder():
     assert [step_of(cause, "code")[key] for key in ("comm", "function")] == ["chores", "crunch"]
 
 
+def test_so_has_a_gil_that_is_given_up_when_asked_for():
+    cause = cause_of(PYTHON, "/turns")
+    assert mechanisms(cause)[-2:] == ["gil", "code"]
+    assert [step_of(cause, "code")[key] for key in ("comm", "function")] == ["chores", "tally"]
+
+
 def test_a_lock_of_python_has_its_holder():
     cause = cause_of(PYTHON, "/lock")
     assert mechanisms(cause)[-2:] == ["lock", "sleep"]

@@ -59,6 +59,9 @@ def steps(suspect):
         pytest.param("crunch", [("code", "crunch")], "running `crunch`", marks=host),
         pytest.param("nap", [("sleep", "nap")], "under `nap`, for a timer", marks=host),
         ("busy-holder", [("lock", "look_up"), ("code", "rebuild")], "thread `helper`"),
+        pytest.param(
+            "deep-holder", [("lock", "look_up"), ("code", "crunch")], "under `compact`", marks=host
+        ),
         pytest.param("sleeping-holder", [("lock", "look_up"), ("sleep", "doze")], "", marks=host),
         pytest.param("polled-lock", [("lock", "poll_lock"), ("code", "rebuild")], "", marks=host),
         ("file-lock", [("lock", "want_file"), ("code", "hold_file")], "/the.lock`"),

@@ -67,6 +67,14 @@ PROBED static void doze(void)
 	pthread_mutex_unlock(&mutex);
 }
 
+PROBED static void compact(void)
+{
+	pthread_mutex_lock(&mutex);
+	sem_post(&is_holding);
+	crunch();
+	CHECK(!pthread_mutex_unlock(&mutex));
+}
+
 PROBED static void look_up(void)
 {
 	pthread_mutex_lock(&mutex);
@@ -76,6 +84,12 @@ PROBED static void look_up(void)
 static void meet_busy_holder(void)
 {
 	provoke(rebuild);
+	look_up();
+}
+
+static void meet_deep_holder(void)
+{
+	provoke(compact);
 	look_up();
 }
 
@@ -279,6 +293,7 @@ static const struct {
 	{"crunch", crunch},
 	{"nap", nap},
 	{"busy-holder", meet_busy_holder},
+	{"deep-holder", meet_deep_holder},
 	{"sleeping-holder", meet_sleeping_holder},
 	{"polled-lock", poll_lock},
 	{"begin", begin},

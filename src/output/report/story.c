@@ -172,11 +172,13 @@ static bool is_plain_lock(const struct lexicon *lexicon, const struct chain_step
 	       text_after(lexicon_function(lexicon, call)->name, "pthread_mutex");
 }
 
-/* There the call that sleeps is hidden in the runtime. */
+/* There the call that sleeps is hidden in a runtime or a database. */
 static bool is_in_a_languages_sleep(const struct lexicon *lexicon, const struct chain_step *step)
 {
 	return step->span.mechanism == MECHANISM_SLEEP && step->function != NO_FUNCTION &&
-	       lexicon_function(lexicon, step->function)->is_typed;
+	       (lexicon_function(lexicon, step->function)->is_typed ||
+		(step->span.sign && step->span.sign->mechanism == MECHANISM_SLEEP &&
+		 !(step->span.sign->traits & SIGN_KERNEL)));
 }
 
 static void add_queue(struct buffer *out, const struct chain_step *step)
@@ -418,6 +420,40 @@ static void add_callee(struct buffer *out, const struct lexicon *lexicon,
 		prose_add_function(out, lexicon, callee->function);
 }
 
+/* Leads from a holder or a peer to what it was doing. */
+static void add_subject(struct buffer *out, const struct chain_step *step, const char *then)
+{
+	buffer_add_text(out, ", which was ");
+	if (step->label && step->span.mechanism != MECHANISM_IDLE &&
+	    step->span.mechanism != MECHANISM_QUEUE) {
+		buffer_add_text(out, "serving ");
+		prose_add_name(out, step->label);
+		buffer_add_text(out, " and was ");
+	}
+	buffer_add_text(out, then);
+}
+
+/*
+ * The function that released a lock is most likely the one that took it. If it ended with that
+ * call, only its own caller is left in the stack, so the function below that is named too.
+ */
+static void add_releaser(struct buffer *out, const struct lexicon *lexicon,
+			 const struct chain_step *step)
+{
+	struct chain chain = lexicon_stack(lexicon, step->span.stack);
+	size_t own = chain_find(chain, step->function),
+	       releaser = chain_find(chain, lexicon_site(lexicon, step[-1].holder.stack));
+
+	if (step[-1].span.mechanism != MECHANISM_LOCK || releaser == chain.count || releaser <= own)
+		return;
+	for (size_t place = MAX(own + 1, releaser - 1); place <= releaser; place++) {
+		if (!lexicon_is_blamable(lexicon, chain.functions[place]))
+			continue;
+		buffer_add_text(out, " under ");
+		prose_add_function(out, lexicon, chain.functions[place]);
+	}
+}
+
 /* Says how STEP follows from the one before it. Returns false if that has said all of it. */
 static bool add_link(struct buffer *out, const struct lexicon *lexicon,
 		     const struct chain_step *step)
@@ -440,14 +476,15 @@ static bool add_link(struct buffer *out, const struct lexicon *lexicon,
 			add_function(out, lexicon, span->stack, step->function);
 		return false;
 	} else if (span->mechanism == MECHANISM_CODE && is_named) {
-		buffer_add_text(out, ", which was in ");
+		add_subject(out, step, "in ");
 		add_function(out, lexicon, span->stack, step->function);
+		add_releaser(out, lexicon, step);
 		return false;
 	} else {
-		buffer_add_text(out,
-				span->state == STATE_BLOCKED && span->mechanism != MECHANISM_IDLE
-					? ", which was itself "
-					: ", which was ");
+		add_subject(out, step,
+			    span->state == STATE_BLOCKED && span->mechanism != MECHANISM_IDLE
+				    ? "itself "
+				    : "");
 	}
 	return true;
 }
@@ -461,6 +498,10 @@ void story_add_suspect(struct buffer *out, const struct lexicon *lexicon,
 		if (step > chain->steps && !add_link(out, lexicon, step))
 			continue;
 		story_add_step(out, lexicon, step);
+		if (step > chain->steps && !mechanisms[step->span.mechanism].is_anywhere &&
+		    !mechanisms[step->span.mechanism].has_holder &&
+		    step->span.mechanism != MECHANISM_IDLE)
+			add_releaser(out, lexicon, step);
 		add_who(out, lexicon, step);
 		if (step == chain_own_step(chain) && step->span.mechanism == MECHANISM_CODE)
 			add_callee(out, lexicon, suspect);

@@ -26,6 +26,14 @@ def crunch():
     sum(range(20_000_000))  # one call of C, in which the GIL is not released
 
 
+def tally():
+    """In Python, which gives the GIL up whenever it is asked for."""
+    begun.release()
+    while not due:
+        pass
+    due.clear()
+
+
 def read_cache():
     with cache_lock:
         pass
@@ -37,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
     awaited = None
 
     def do_GET(self):
-        chore = {"/lock": reload_cache, "/gil": crunch}.get(self.path)
+        chore = {"/lock": reload_cache, "/gil": crunch, "/turns": tally}.get(self.path)
         if chore:
             threading.Thread(target=chore, name="chores").start()
             begun.acquire()
@@ -45,6 +53,10 @@ class Handler(BaseHTTPRequestHandler):
             due.append(True)
             while due:
                 time.sleep(0.001)
+        elif self.awaited == "/turns":
+            for _ in range(20):
+                time.sleep(0.0001)
+            due.append(True)
         elif self.awaited == "/gc":
             gc.collect()
         else:
