@@ -1,10 +1,9 @@
 #include "symbols/tasks.h"
 
-#include "base/clock.h"
-
 #include <stdio.h>
 
-#define UNLOADING_INTERVAL (100 * MILLISECOND)
+/* Each exec pays for looking at so many threads and objects. */
+#define LOOKS_PER_EXEC 1024
 
 struct process {
 	u32 pid, parent_pid;
@@ -130,13 +129,14 @@ static void mark_in_use(const struct range *range, void *unused)
 	range->object->is_in_use = true;
 }
 
-static void unload_unused_objects(struct tasks *tasks, u64 now)
+static void unload_unused_objects(struct tasks *tasks)
 {
 	SCOPED(table_deinit) struct table marked = {};
 
-	if (now < tasks->next_unloading)
+	if (++tasks->execs * LOOKS_PER_EXEC <
+	    tasks->threads.count + tasks->objects.by_identity.count)
 		return;
-	tasks->next_unloading = now + UNLOADING_INTERVAL;
+	tasks->execs = 0;
 	if (objects_memory(&tasks->objects) <= UNUSED_OBJECTS_MEMORY)
 		return;
 	table_each(entry, &tasks->threads) {
@@ -158,7 +158,7 @@ static void observe_comm(struct tasks *tasks, const struct event *event)
 	thread->exit_number = 0;
 	if (event->comm.is_exec && event->time) {
 		drop_space(thread->process);
-		unload_unused_objects(tasks, event->time);
+		unload_unused_objects(tasks);
 	}
 }
 

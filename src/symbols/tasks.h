@@ -33,7 +33,7 @@ struct tasks {
 	/* Private. */
 	struct table threads, processes;
 	u64 versions;
-	u64 next_unloading; /* a time */
+	u64 execs; /* since unused objects were looked for */
 	u64 exits;
 	u32 exited[EXITS_REMEMBERED];
 };
