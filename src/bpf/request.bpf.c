@@ -328,10 +328,12 @@ PROGRAM int weir_segment(u64 *arguments)
 /* tcp_retransmit_skb(sk, skb) */
 PROGRAM int weir_resend(u64 *arguments)
 {
-	struct connection *connection = followed_connection((struct sock *)arguments[0]);
+	struct sock *sk = (struct sock *)arguments[0];
+	const struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+	struct connection *connection = followed_connection(sk);
 	u64 now = bpf_ktime_get_ns();
 
-	if (connection && now > last_transfer(connection) + RETRANSMIT_MIN)
-		hold_up(connection, HELD_BY_RETRANSMIT, now);
+	if (tcp && connection && now > last_transfer(connection) + RETRANSMIT_MIN)
+		hold_up(connection, holdup_of_resent(tcp, connection, now), now);
 	return 0;
 }

@@ -146,6 +146,16 @@ static inline u8 holdup_of_unsent(const struct tcp_sock *tcp, u64 length)
 	return HELD_BY_NOTHING;
 }
 
+/* A reader that has no room drops segments, which are sent again until it has, or just then. */
+static inline u8 holdup_of_resent(const struct tcp_sock *tcp, const struct connection *connection,
+				  u64 now)
+{
+	bool has_just_read =
+		connection->holdup == HELD_BY_READER && now < connection->held_until + MILLISECOND;
+
+	return tcp->snd_wnd < tcp->mss_cache || has_just_read ? HELD_BY_READER : HELD_BY_RETRANSMIT;
+}
+
 static inline bool closes_window(const struct sk_buff *segment)
 {
 	u16 window;
