@@ -225,14 +225,14 @@ def test_ruins_cost_little_and_have_no_names(version, stride):
     assert stride > 1 or not [event for event in samples() if methods(event)]
 
 
-def explain(version, chore, *flags, objects=0):
+def explain(version, chore, *flags, objects=0, slow="100ms"):
     """The report on a server in which CHORE holds up some of the requests for /item."""
     port = free_port()
     command = (home(version) / "bin/java", *flags, "-cp", CHORES.built, "Chores", port, objects)
     with serving(port, HttpClient, *command, probe="/item") as server, server.connect() as client:
         for _ in range(30):
             client.ask("/item")
-        with watching("why", "-p", server.pid, "--slower-than", "100ms") as watch:
+        with watching("why", "-p", server.pid, "--slower-than", slow) as watch:
             for path in (["/item"] * 10 + [chore, "/item"]) * 5:
                 client.ask(path)
     return watch.report
@@ -251,5 +251,5 @@ def test_a_lock_has_its_holder(version, chore, waiter, holder):
 
 
 def test_a_collection_is_the_cause(version):
-    report = explain(version, "/gc", "-XX:+UseG1GC", objects=3_000_000)
+    report = explain(version, "/gc", "-XX:+UseG1GC", objects=3_000_000, slow="20ms")
     assert "gc" in mechanisms(causes(report)[0])

@@ -84,7 +84,10 @@ def test_names_and_lines_are_those_of_v8s_own_profiler(node):
     recorded = events()
     ours = {(frame["symbol"], frame["line"]) for event in recorded for frame in own_frames(event)}
     busy = {"step", "spin", "total", "shop.inferred", "größe𠀀", "fetchAll", "recursion", "inWorker"}
-    assert {each for each in ours if each[0] in busy} == {e for e in theirs if e[0] in busy}
+    # V8 leaves out `step` if it was inlined before the first sample.
+    assert {each for each in ours if each[0] in busy} == {e for e in theirs if e[0] in busy} | {
+        ("step", 7)
+    }
     assert {name for name, _ in ours} >= busy
 
     stacks = [functions(event) for event in recorded]
