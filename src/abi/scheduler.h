@@ -93,7 +93,7 @@ struct cpu_state {
 	__u64 turn_began; /* by the run queue's clock */
 	__u64 stolen;	  /* from the CPU, until then */
 	__u32 returning;  /* the task whose `arrival` waits for its stack */
-	struct report_rate departures, long_waits, short_waits;
+	struct report_rate departures, long_waits, short_waits, odd_wakings;
 	struct scheduling arrival;
 };
 
@@ -103,11 +103,12 @@ struct cpu_state {
 struct followed_thread {
 	__u32 id;
 	__u16 cpu;
-	__u8 is_reported; /* its wait is */
-	__u8 is_sampled;  /* and stands for the skipped ones */
-	__u64 left;	  /* 0 while it is on a CPU */
-	__u64 ready;	  /* 0 while it sleeps; on a CPU, since when it has been */
-	__u64 throttled;  /* its cgroups' throttled time, when it became ready */
+	__u8 is_reported : 1; /* its wait is */
+	__u8 is_sampled : 1;  /* and stands for the skipped ones */
+	__u8 calls;	      /* how many wake-ups in a row came from outside, up to ROUTINE */
+	__u64 left;	      /* 0 while it is on a CPU */
+	__u64 ready;	      /* 0 while it sleeps; on a CPU, since when it has been */
+	__u64 throttled;      /* its cgroups' throttled time, when it became ready */
 	__u64 skipping_since;
 	__u32 skipped; /* the length of the short waits since then */
 	/* The file of which it last asked for a page, and where its program was. */

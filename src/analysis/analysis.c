@@ -1,5 +1,6 @@
 #include "analysis/analysis.h"
 
+#include "analysis/errands.h"
 #include "base/clock.h"
 
 static struct analysis *analysis_of(struct sink *sink)
@@ -267,6 +268,7 @@ static struct error *analysis_end(struct sink *sink)
 	if (analysis->timeline.tracks.count)
 		analysis->readings = signs_read(&analysis->lexicon);
 	timeline_finish(&analysis->timeline, analysis->readings);
+	errands_index(analysis);
 	return NULL;
 }
 

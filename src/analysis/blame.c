@@ -69,17 +69,15 @@ static void add_behind(span_vector *spans, const struct analysis *analysis, cons
  */
 static struct holder holder_of(const struct analysis *analysis, const struct span *span)
 {
-	const struct lexicon *lexicon = &analysis->lexicon;
 	const struct track *busy = NULL;
 
 	if (span->mechanism != MECHANISM_GIL || holder_track(analysis, &span->wait->holder))
 		return span->wait->holder;
 
 	struct index_range range = span->wait->range;
-	u32 pid = lexicon_thread(lexicon, span->track->thread)->pid;
 
 	vector_each(other, &analysis->timeline.tracks) {
-		if (lexicon_thread(lexicon, (*other)->thread)->pid != pid ||
+		if (!are_colleagues(analysis, *other, span->track) ||
 		    ticks_time(analysis, *other, range) +
 				    track_wait_time(*other, STATE_RUNNABLE, range) <
 			    range_length(range) / 2)

@@ -2,6 +2,7 @@ sources += files(
   'analysis.c',
   'blame.c',
   'budget.c',
+  'errands.c',
   'evidence.c',
   'flame.c',
   'lexicon.c',

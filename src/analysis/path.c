@@ -1,6 +1,7 @@
 /* A path is built backwards, from the thread that ended the window to whatever it went on from. */
 #include "analysis/path.h"
 
+#include "analysis/errands.h"
 #include "base/clock.h"
 
 /* Bounds on the work for one window. */
@@ -15,7 +16,8 @@
 struct builder {
 	const struct analysis *analysis;
 	const struct kept_window *window;
-	leg_vector legs; /* the latest first */
+	leg_vector legs;	       /* the latest first */
+	const struct track *busy_loop; /* that serves others in the time at hand; or NULL */
 };
 
 const struct track *holder_track(const struct analysis *analysis, const struct holder *holder)
@@ -24,6 +26,13 @@ const struct track *holder_track(const struct analysis *analysis, const struct h
 		return NULL;
 	return timeline_find(&analysis->timeline,
 			     lexicon_thread(&analysis->lexicon, holder->thread)->tid);
+}
+
+bool are_colleagues(const struct analysis *analysis, const struct track *one,
+		    const struct track *other)
+{
+	return lexicon_thread(&analysis->lexicon, one->thread)->pid ==
+	       lexicon_thread(&analysis->lexicon, other->thread)->pid;
 }
 
 const struct track *window_handed_to(const struct analysis *analysis,
@@ -74,17 +83,12 @@ static const struct wait *last_idle_sleep(const struct builder *builder, const s
 	return NULL;
 }
 
-/* Another thread of its process, if that woke the sleeper. */
-static const struct track *colleague_behind(const struct builder *builder,
-					    const struct track *track, const struct wait *sleep)
+const struct track *colleague_behind(const struct analysis *analysis, const struct track *track,
+				     const struct wait *sleep)
 {
-	const struct lexicon *lexicon = &builder->analysis->lexicon;
-	const struct track *waker = holder_track(builder->analysis, &sleep->holder);
+	const struct track *waker = holder_track(analysis, &sleep->holder);
 
-	return waker && lexicon_thread(lexicon, waker->thread)->pid ==
-				       lexicon_thread(lexicon, track->thread)->pid
-		       ? waker
-		       : NULL;
+	return waker && are_colleagues(analysis, waker, track) ? waker : NULL;
 }
 
 /* Whether the thread did no more than wake up between the end of SLEEP and TIME. */
@@ -139,6 +143,11 @@ static u64 find_turn(const struct builder *builder, const struct leg *leg)
 /* Adds a thread's time, less what belongs to those who handed it work or did work for it. */
 static void add_time(struct builder *builder, struct leg leg, int hand_offs)
 {
+	if (leg.track == builder->busy_loop) {
+		add_leg(builder, (struct leg){leg.range, LEG_PARKED, leg.track});
+		return;
+	}
+
 	bool is_request = builder->window->binding == BOUND_TO_CONNECTION;
 	const struct track *giver = NULL;
 	u64 handed = hand_offs < HAND_OFFS_MAX ? find_hand_off(builder, &leg, &giver) : 0;
@@ -153,7 +162,7 @@ static void add_time(struct builder *builder, struct leg leg, int hand_offs)
 		if (!sleep)
 			break;
 
-		const struct track *worker = colleague_behind(builder, leg.track, sleep);
+		const struct track *worker = colleague_behind(builder->analysis, leg.track, sleep);
 
 		searched.end = MAX(sleep->range.start, searched.start);
 		if (!worker)
@@ -199,6 +208,50 @@ static u64 find_parking(const struct builder *builder, const struct track *track
 	return parked < range.end ? parked : range.start;
 }
 
+/* Adds RANGE from its first errand on, if it had any. Returns where the rest of it ends. */
+static u64 add_errands(struct builder *builder, const struct track *loop, struct index_range range)
+{
+	u64 parked = MAX(find_parking(builder, loop, range), range.start + LONG_SLEEP);
+	SCOPED(vector_deinit)
+	leg_vector errands =
+		errands_between(builder->analysis, loop, from_to(range.start, parked), range.end);
+
+	for (size_t i = errands.count; i--; range.end = errands.items[i].range.start) {
+		struct leg errand = errands.items[i];
+		u64 turned = i + 1 < errands.count
+				     ? range.end
+				     : MAX(errand.range.end, builder->window->overtaken);
+
+		add_leg(builder, (struct leg){from_to(turned, range.end), LEG_SERVED, loop});
+		add_leg(builder, (struct leg){from_to(errand.range.end, turned), LEG_PARKED, loop});
+		add_leg(builder, errand);
+	}
+	return range.end;
+}
+
+/* The same of a wait that is known only by the sleep of the loop that ended with it, if by that. */
+static u64 add_parking(struct builder *builder, const struct track *loop, struct index_range range)
+{
+	u64 overtaken = builder->window->overtaken;
+	const struct wait *sleep =
+		last_idle_sleep(builder, loop, from_to(overtaken + INSTANT, range.end), 0);
+	struct index_range parked = from_to(range.start, sleep ? sleep->range.end : overtaken);
+	const struct track *worker =
+		sleep ? colleague_behind(builder->analysis, loop, sleep) : NULL;
+
+	parked.start = find_parking(builder, loop, parked);
+	if (!range_length(parked))
+		return range.end;
+	add_leg(builder, (struct leg){from_to(parked.end, range.end), LEG_SERVED, loop});
+	builder->busy_loop = loop;
+	if (worker)
+		add_time(builder, (struct leg){parked, LEG_SERVED, worker}, 1);
+	else
+		add_leg(builder, (struct leg){parked, LEG_PARKED, loop, .sleep = sleep});
+	builder->busy_loop = NULL;
+	return parked.start;
+}
+
 /* The part of a request between two waits for sockets, in which it may have been overtaken. */
 static void add_service(struct builder *builder, const struct track *track,
 			struct index_range range)
@@ -206,23 +259,9 @@ static void add_service(struct builder *builder, const struct track *track,
 	u64 overtaken = builder->window->overtaken;
 
 	if (overtaken > range.start && overtaken < range.end) {
-		const struct wait *sleep =
-			last_idle_sleep(builder, track, from_to(overtaken + INSTANT, range.end), 0);
-		struct index_range parked =
-			from_to(range.start, sleep ? sleep->range.end : overtaken);
-		const struct track *worker = sleep ? colleague_behind(builder, track, sleep) : NULL;
+		u64 end = add_errands(builder, track, range);
 
-		parked.start = find_parking(builder, track, parked);
-		if (range_length(parked)) {
-			add_leg(builder,
-				(struct leg){from_to(parked.end, range.end), LEG_SERVED, track});
-			if (worker)
-				add_time(builder, (struct leg){parked, LEG_SERVED, worker}, 1);
-			else
-				add_leg(builder,
-					(struct leg){parked, LEG_PARKED, track, .sleep = sleep});
-			range.end = parked.start;
-		}
+		range.end = end < range.end ? end : add_parking(builder, track, range);
 	}
 	add_time(builder, (struct leg){range, LEG_SERVED, track}, 0);
 }

@@ -27,6 +27,12 @@ leg_vector path_of(const struct analysis *analysis, const struct kept_window *wi
 
 /* The track of a holder that is a task in scope, or NULL. */
 const struct track *holder_track(const struct analysis *analysis, const struct holder *holder);
+/* Whether they are threads of one process. */
+bool are_colleagues(const struct analysis *analysis, const struct track *one,
+		    const struct track *other);
+/* Another thread of its process, if that ended the sleep; or NULL. */
+const struct track *colleague_behind(const struct analysis *analysis, const struct track *track,
+				     const struct wait *sleep);
 /* The thread that ended a window with a key of its own, unless that began it too; or NULL. */
 const struct track *window_handed_to(const struct analysis *analysis,
 				     const struct kept_window *window);

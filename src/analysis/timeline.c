@@ -22,6 +22,7 @@ void timeline_deinit(struct timeline *timeline)
 		vector_deinit(&(*track)->notes);
 		vector_deinit(&(*track)->reads);
 		vector_deinit(&(*track)->ends);
+		vector_deinit(&(*track)->hand_offs);
 		free(*track);
 	}
 	vector_deinit(&timeline->tracks);

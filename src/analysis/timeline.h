@@ -118,6 +118,12 @@ struct window_moment {
 
 typedef VECTOR(struct window_moment) moment_vector;
 
+/* A thread starts another of its process, or wakes it from a sleep for want of work. */
+struct hand_off {
+	u64 time;
+	const struct track *worker;
+};
+
 struct track {
 	u32 thread; /* under its last name */
 	VECTOR(struct tick) ticks;
@@ -126,11 +132,12 @@ struct track {
 	VECTOR(struct mark) marks;
 	VECTOR(struct kept_window) windows;
 	VECTOR(struct kept_socket_wait) sockets;
-	VECTOR(struct kept_note) notes; /* those of its time on a CPU */
-	moment_vector reads;		/* of requests */
-	moment_vector ends;		/* of windows that are not bound to one thread */
-	u64 born;			/* or 0 */
-	u32 parent;			/* its tid */
+	VECTOR(struct kept_note) notes;	   /* those of its time on a CPU */
+	moment_vector reads;		   /* of requests */
+	moment_vector ends;		   /* of windows that are not bound to one thread */
+	VECTOR(struct hand_off) hand_offs; /* that it made */
+	u64 born;			   /* or 0 */
+	u32 parent;			   /* its tid */
 
 	/* For the interval that comes next. */
 	struct holder waker, outsider;

@@ -17,7 +17,10 @@ CONFIG(struct scheduler_config);
 #define RATE_PERIOD (100 * MILLISECOND)
 #define LONG_WAITS_BUDGET 100
 #define SHORT_WAITS_BUDGET 30
+#define ODD_WAKINGS_BUDGET 10
 #define DOUBLINGS_MAX 10
+
+#define ROUTINE 3
 
 static __always_inline u32 *mark_of(const struct task_struct *task)
 {
@@ -90,4 +93,25 @@ static __always_inline void weigh_wait(struct cpu_state *cpu, struct followed_th
 		thread->is_reported = thread->is_sampled = true;
 	else
 		thread->skipped += length;
+}
+
+/*
+ * An event loop is mostly woken by its clients. When a timer or a task in scope wakes it instead,
+ * that may be what a slow request has been waiting for, however short the loop's own sleep was.
+ */
+static __always_inline void weigh_waker(struct cpu_state *cpu, struct followed_thread *thread,
+					u64 now)
+{
+	bool is_routine = thread->calls == ROUTINE;
+
+	if (!cpu->interrupts[LEVEL_TIMER] && (cpu->interrupts[LEVEL_SOFT] || !in_scope())) {
+		thread->calls += !is_routine;
+		return;
+	}
+	thread->calls = 0;
+	if (!is_routine)
+		return;
+	rate_renew(&cpu->odd_wakings, 0, now);
+	if (cpu->odd_wakings.count++ < ODD_WAKINGS_BUDGET)
+		thread->is_reported = true;
 }

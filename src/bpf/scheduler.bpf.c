@@ -370,6 +370,7 @@ PROGRAM int weir_waking(u64 *arguments)
 
 		thread->ready = now;
 		throttling_group(task, &thread->throttled);
+		weigh_waker(cpu, thread, now);
 		if (!is_watched)
 			weigh_wait(cpu, thread, now - thread->left, now);
 		if (!is_watched && !thread->is_reported)

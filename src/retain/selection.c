@@ -124,6 +124,22 @@ static void keep_causes(struct selection *selection, struct stretch window, u32 
 	}
 }
 
+/* An event loop that has served others meanwhile may have had the work done by those it woke. */
+static void keep_workers(struct selection *selection, struct stretch window, u32 tid,
+			 enum window_group group)
+{
+	SCOPED(table_deinit) struct table workers = {};
+	size_t end = first_wait_ending_after(selection, window.until);
+
+	for (size_t i = first_wait_ending_after(selection, window.since); i < end; i++) {
+		const struct wait *wait = &selection->waits.items[i];
+
+		if (!wait->is_for_cpu && wait->cause == tid &&
+		    !table_put(&workers, wait->tid, selection))
+			add_keep(selection, window, wait->tid, group);
+	}
+}
+
 static enum window_scope scope_of(const struct selection *selection, const struct window *window)
 {
 	bool is_bound = window->keying == KEYED_BY_THREAD || window->binding == BOUND_TO_CONNECTION;
@@ -152,6 +168,8 @@ void selection_keep(struct selection *selection, const struct window *window, u3
 	if (end_tid != tid)
 		add_keep(selection, wide, end_tid, group);
 	keep_causes(selection, stretch, tid, end_tid, group);
+	if (window->request.overtaken)
+		keep_workers(selection, stretch, tid, group);
 }
 
 void selection_promise(struct selection *selection, const struct window *window, u32 tid)

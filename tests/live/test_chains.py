@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import select
 import time
 
 import pytest
@@ -82,6 +83,17 @@ def test_nor_why_a_timer_or_the_pool_was(loop):
     report = serve_others_meanwhile(loop, "/pool")
     worker = step_of(causes(report)[0], "code")
     assert worker["tid"] != loop.pid and "bystander" not in report["finding"]
+
+
+def test_work_that_goes_to_the_pool_in_many_turns_is_followed(loop):
+    with why(loop) as watch, loop.connect() as slow, loop.connect() as quick:
+        for _ in range(4):
+            slow.send("/zip")
+            while not select.select([slow.socket], [], [], 0.02)[0]:
+                quick.ask("/quick")
+            slow.finish()
+    (worker,) = [step_of(each, "code") for each in causes(watch.report)[:1]]
+    assert worker["tid"] != loop.pid and "deflate" in str(worker["stack"])
 
 
 def test_a_loop_that_is_busy_with_no_request_is_why_one_queued(loop):

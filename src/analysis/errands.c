@@ -1,0 +1,115 @@
+#include "analysis/errands.h"
+
+#include "base/clock.h"
+
+/* From the last sign of an errand until the loop goes on from it. Samples are 2 ms apart. */
+#define PAUSE_MAX (6 * MILLISECOND)
+
+/* Bounds on the work for one window. */
+#define BEGINNINGS_TRIED 4
+#define ERRANDS_MAX 1024
+#define WAITS_SEARCHED 4096
+
+/* The thread that gave the sleeper work by ending this wait, or NULL. */
+static const struct track *giver_of(const struct analysis *analysis, const struct track *sleeper,
+				    const struct wait *wait)
+{
+	const struct sign *sign = analysis->readings[wait->stack].blocked;
+
+	if (wait->state != STATE_BLOCKED || (sign && !(sign->traits & SIGN_GENERAL)))
+		return NULL;
+	return colleague_behind(analysis, sleeper, wait);
+}
+
+static int by_time(const void *left, const void *right)
+{
+	return COMPARE(((const struct hand_off *)left)->time,
+		       ((const struct hand_off *)right)->time);
+}
+
+static void add_hand_off(const struct track *giver, u64 time, const struct track *worker)
+{
+	vector_push(&((struct track *)giver)->hand_offs, {time, worker});
+}
+
+void errands_index(struct analysis *analysis)
+{
+	vector_each(worker, &analysis->timeline.tracks) {
+		const struct track *parent = timeline_find(&analysis->timeline, (*worker)->parent);
+
+		if ((*worker)->born && parent && are_colleagues(analysis, parent, *worker))
+			add_hand_off(parent, (*worker)->born, *worker);
+		vector_each(wait, &(*worker)->waits) {
+			const struct track *giver = giver_of(analysis, *worker, wait);
+
+			if (giver)
+				add_hand_off(giver, wait->range.end, *worker);
+		}
+	}
+	vector_each(giver, &analysis->timeline.tracks)
+		vector_sort(&(*giver)->hand_offs, by_time);
+}
+
+/* When the worker went back to sleep for want of work, or else when it was last seen before END. */
+static u64 end_of_errand(const struct analysis *analysis, const struct track *loop,
+			 const struct hand_off *hand_off, u64 end)
+{
+	const struct track *worker = hand_off->worker;
+	size_t tried = 0, ticks = first_after(worker->ticks.items, worker->ticks.count,
+					      sizeof(struct tick), end);
+	u64 seen = MAX(hand_off->time, ticks ? worker->ticks.items[ticks - 1].time : 0);
+
+	track_each(wait, &worker->waits, hand_off->time,
+		   wait->range.start < end && tried++ < WAITS_SEARCHED) {
+		if (giver_of(analysis, worker, wait) == loop)
+			return wait->range.start;
+		seen = MAX(seen, MIN(wait->range.end, end));
+	}
+	return seen;
+}
+
+/* Whether the loop, which may have had to wait for a CPU, went on at TIME from what was DONE. */
+static bool follows(const struct track *loop, u64 done, u64 time)
+{
+	struct index_range pause = {.start = done, .end = time};
+
+	return range_length(pause) - track_wait_time(loop, STATE_RUNNABLE, pause) <= PAUSE_MAX;
+}
+
+/* Returns whether they last until END, and fill most of the time. */
+static bool add_errands(leg_vector *legs, const struct analysis *analysis, const struct track *loop,
+			const struct hand_off *first, u64 end)
+{
+	u64 done = first->time, worked = 0;
+
+	track_each(next, &loop->hand_offs, first->time - 1,
+		   next->time < end && legs->count < ERRANDS_MAX) {
+		/* A worker may tell of its errand's end a moment before it goes back to sleep. */
+		if (next->time + MILLISECOND / 4 < done)
+			continue;
+		if (!follows(loop, done, next->time))
+			break;
+
+		u64 start = MAX(next->time, done);
+
+		done = MAX(end_of_errand(analysis, loop, next, end), start);
+		worked += done - start;
+		vector_push(legs, {{.start = start, .end = done}, LEG_SERVED, next->worker});
+	}
+	return follows(loop, done, end) && worked > (end - first->time) / 2;
+}
+
+leg_vector errands_between(const struct analysis *analysis, const struct track *loop,
+			   struct index_range begin, u64 end)
+{
+	leg_vector legs = {};
+	size_t tried = 0;
+
+	track_each(first, &loop->hand_offs, begin.start,
+		   first->time <= MIN(begin.end, end) && tried++ < BEGINNINGS_TRIED) {
+		if (add_errands(&legs, analysis, loop, first, end))
+			break;
+		legs.count = 0;
+	}
+	return legs;
+}
