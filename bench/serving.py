@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -27,7 +27,7 @@ softirq_entry softirq_exit"""
 ON_FLOOR = (FLOOR, *(f"tp_btf/{hook}" for hook in HOOKS.split()))
 
 SLICE = 0.4  # seconds of load that are measured at a time
-WARM_UP = 0.2
+WARM_UP = 1  # in which weir reads symbols and learns its threshold
 SETTLING = 3  # weir holds events back for this long, and only then does all of its work
 P99_LIMIT = 110
 
@@ -290,14 +290,15 @@ def bystander(effort: Effort) -> list[Line]:
 
 
 def connections(effort: Effort) -> list[Line]:
-    def load(count: int) -> Figures:
-        client = partial(redis_load, connections=count)
-        return Subject(subject.server, subject.cgroup, client).load(effort.seconds(SLICE))
+    def cost(count: int) -> Figures:
+        crowded = replace(subject, client=partial(redis_load, connections=count))
+        unwatched = crowded.load(effort.seconds(SLICE))
+        return {"cpu": 100 * under_why(crowded, effort)["cpu"] / unwatched["cpu"]}
 
-    with subject_of(servers.redis, redis_load) as subject, subject.why():
-        race = effort.race({"many": partial(load, 500), "a tenth": partial(load, 50)})
+    with subject_of(servers.redis, redis_load) as subject:
+        race = effort.race({"many": partial(cost, 500), "a tenth": partial(cost, 50)})
     many, tenth = race.series("many", "cpu"), race.series("a tenth", "cpu")
-    return [compare(OTHERS, "A watched Redis with 500 connections, ns of CPU", many, [tenth], 1.2)]
+    return [compare(OTHERS, "Redis's CPU with 500 connections, % of unwatched", many, [tenth], 1.2)]
 
 
 BENCHMARKS = {
@@ -311,5 +312,5 @@ BENCHMARKS = {
     "minute": Benchmark(64, minute),
     "idle": Benchmark(9, idle),
     "bystander": Benchmark(16, bystander),
-    "connections": Benchmark(8, connections),
+    "connections": Benchmark(24, connections),
 }
