@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kernel/procfs.h"
 #include "languages/catalog.h"
 #include "languages/python/walker.h"
 
@@ -32,6 +33,8 @@ struct process {
 struct thread {
 	u64 next_naming, naming_interval;
 	u64 name_hash;
+	struct task_status
+		status; /* has the kernel's name for it, once the runtime's replaces that */
 };
 
 /* What a file holds, by a hash of all that its mappings say of it. */
@@ -191,6 +194,14 @@ static void observe_fork(struct tracker *tracker, const struct event *event)
 	}
 }
 
+static struct error *rename_thread(struct tracker *tracker, const struct event *event,
+				   const char *name)
+{
+	return sink_event(tracker->sink.next,
+			  &(struct event){EVENT_COMM, event->cpu, event->pid, event->tid,
+					  event->time, .comm = {name}});
+}
+
 static struct error *name_thread(struct tracker *tracker, struct vm *vm, const struct event *event)
 {
 	struct thread *thread = table_get(&tracker->threads, event->tid);
@@ -209,12 +220,20 @@ static struct error *name_thread(struct tracker *tracker, struct vm *vm, const s
 	const char *name = buffer_text(&tracker->name);
 	u64 hash = hash_bytes(name, strlen(name));
 
-	if (!*name || hash == thread->name_hash)
+	if (!*name || hash == thread->name_hash || !procfs_status(event->tid, &thread->status))
 		return NULL;
 	thread->name_hash = hash;
-	return sink_event(tracker->sink.next,
-			  &(struct event){EVENT_COMM, event->cpu, event->pid, event->tid,
-					  event->time, .comm = {name}});
+	return rename_thread(tracker, event, name);
+}
+
+/* Readers give a new task its creator's name, which is right only of the kernel's. */
+static struct error *pass_on_fork(struct tracker *tracker, const struct event *event)
+{
+	const struct thread *creator = table_get(&tracker->threads, event->parent.tid);
+
+	TRY(sink_event(tracker->sink.next, event));
+	return creator && creator->name_hash ? rename_thread(tracker, event, creator->status.comm)
+					     : NULL;
 }
 
 static struct error *tracker_event(struct sink *sink, const struct event *event)
@@ -237,7 +256,8 @@ static struct error *tracker_event(struct sink *sink, const struct event *event)
 		else if (event->kind == EVENT_COMM && event->comm.is_exec && event->time)
 			end_process(tracker, event->pid, event->time);
 	}
-	return sink_event(sink->next, event);
+	return event->kind == EVENT_FORK ? pass_on_fork(tracker, event)
+					 : sink_event(sink->next, event);
 }
 
 static bool is_done_with(const struct tracker *tracker, const struct process *process, u64 now)

@@ -131,6 +131,8 @@ def test_a_wait_for_the_gil_and_the_thread_that_held_it(python):
     assert sum(functions(event)[:1] == ["hog"] for event in hogs) > len(hogs) / 2
     assert hogs[-1]["comm"] == "the hog with a löng name"
     assert {event["comm"] for event in for_gil} == {"python3"}
+    others = {event["comm"] for event in events("cpu-clock") if event["tid"] != truth["hog"]}
+    assert hogs[-1]["comm"] not in others, "the hog's child has no name from Python"
 
 
 @host

@@ -1,5 +1,6 @@
 """Python that keeps a processor busy in known ways. It prints what it measured of itself."""
 
+import _thread
 import gc
 import json
 import sys
@@ -46,6 +47,14 @@ def hog(spans):
         sum(range(5_000_000))
         spans.append([start, time.monotonic_ns()])
     done.wait()
+    finished = threading.Event()
+    _thread.start_new_thread(nameless, (finished,))
+    finished.wait()
+
+
+def nameless(finished):
+    spin(0.05)
+    finished.set()
 
 
 def nap():
