@@ -108,7 +108,7 @@ def test_a_loop_that_is_busy_with_no_request_is_why_one_queued(loop):
 @pytest.mark.parametrize("workers", [("-w", 2), ("--threads", 2)], ids=["processes", "threads"])
 def test_a_burst_is_the_queues_fault_and_not_the_handlers(workers):
     with servers.gunicorn(*workers) as server, why(server, options=()) as watch:
-        for _ in range(30):
+        for _ in range(90):
             server.ask("/sleep/10")
         with contextlib.ExitStack() as stack:
             clients = []
