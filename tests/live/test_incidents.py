@@ -288,6 +288,21 @@ def test_gunicorn_matches_a_pattern_with_the_gil_held():
     expect(report, "code", ["validate_coupon", "GIL"])
 
 
+def test_gunicorn_maps_memory_while_another_thread_fills_its_own():
+    with shop_with_pipe("BEGUN") as (server, begun):
+
+        def incident(client):
+            client.ask("/reload")
+            begun.read(1)
+            time.sleep(0.02)
+            client.ask("/upload")
+            assert begun.read(1) == b"."
+            time.sleep(0.05)  # for the thread to end
+
+        report = why(server, "/item", incident, at_least=10)
+    expect(report, "mmap-lock", ["/upload", "held by.*preload_model"])
+
+
 def test_the_jvm_is_told_to_collect():
     with servers.application("java", "-XX:+UseSerialGC", APPS / "Shop.java") as server:
         report = why(server, "/item", asking("/logout"), at_least=10)

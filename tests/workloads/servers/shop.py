@@ -1,5 +1,6 @@
 """A web shop with a flaw behind each of its pages but /item."""
 
+import ctypes
 import fcntl
 import mmap
 import os
@@ -7,6 +8,7 @@ import queue
 import re
 import socket
 import subprocess
+import threading
 import time
 
 connections = queue.Queue()
@@ -53,6 +55,21 @@ def validate_coupon():
     re.match("(a+)+b", "a" * 21)
 
 
+def preload_model():
+    """Through ctypes, which lets go of the GIL."""
+    libc, size = ctypes.CDLL(None), ctypes.c_size_t(1 << 30)
+    libc.mmap.restype = ctypes.c_void_p
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE
+    os.write(int(os.environ["BEGUN"]), b"!")
+    model = libc.mmap(None, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, ctypes.c_long(0))
+    libc.munmap(ctypes.c_void_p(model), size)
+    os.write(int(os.environ["BEGUN"]), b".")
+
+
+def make_buffer():
+    mmap.mmap(-1, 1 << 20).close()
+
+
 PAGES = {
     "/thumbnail": make_thumbnail,
     "/stock": locate_warehouse,
@@ -62,6 +79,8 @@ PAGES = {
     "/search": search_catalog,
     "/pay": update_ledger,
     "/coupon": validate_coupon,
+    "/reload": lambda: threading.Thread(target=preload_model).start(),
+    "/upload": make_buffer,
 }
 
 
