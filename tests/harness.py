@@ -7,6 +7,7 @@ and kept in build/fixtures. `pytest --prepare` builds them all, so that no guest
 import contextlib
 import fcntl
 import functools
+import gzip
 import hashlib
 import json
 import os
@@ -46,6 +47,17 @@ def perf(*arguments, **options):
     result = run("perf", *arguments, **options)
     assert result.stderr == ""
     return result.stdout
+
+
+def assert_in_every_view(function):
+    """FUNCTION's frames reach all that shows a recording's stacks, and stock perf reads it."""
+    weir("report", "--html", "page.html")
+    weir("export", "--format=pprof", "-o", "profile.gz")
+    assert function in Path("page.html").read_text()
+    assert function.encode() in gzip.decompress(Path("profile.gz").read_bytes())
+    for view in (["script"], ["export", "--format=folded"], ["export", "--format=perfetto"]):
+        assert function in weir(*view).stdout, view
+    assert "cpu-clock" in perf("script", "-F", "event")
 
 
 def events(name=None, path="perf.data"):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from golang import builds, go_fixture, newer_builds
-from harness import events, perf, private_copy, weir
+from harness import assert_in_every_view, events, private_copy, weir
 
 pytestmark = pytest.mark.live
 host = pytest.mark.host
@@ -62,7 +62,7 @@ def test_stacks_are_those_that_the_runtime_sees(program, call_graph):
     assert mixing and all(a["inlined"] and b["symbol"] == "main.compute" for a, b in mixing)
     assert "main.(*shop).checkout;main.price;" in weir("export", "--format", "folded").stdout
     assert "main.price" not in weir("script", "--no-inline").stdout
-    assert "cpu-clock" in perf("script", "-F", "event")
+    assert_in_every_view("main.measure")
 
 
 @pytest.mark.parametrize("program", [PROGRAMS[0], *PROGRAMS[3:]])

@@ -148,8 +148,12 @@ def test_a_stopped_world_is_not_taken_for_a_sleep(program):
 @pytest.mark.parametrize(
     "path, chain, words",
     [
-        ("/lock", ["lock", "code"], ["main.readCatalog", "a goroutine", "main.spin"]),
-        pytest.param("/close", ["channel", "sleep"], ["awaitCache", "warmCache"], marks=host),
+        # An emulated PAUSE takes so long that the waiter spins instead of parking.
+        pytest.param(
+            "/lock", ["lock", "code"], ["main.readCatalog", "a goroutine", "main.spin"], marks=host
+        ),
+        ("/close", ["channel", "sleep"], ["awaitCache", "warmCache"]),
+        pytest.param("/channel", ["channel", "code"], ["awaitReport", "main.spin"], marks=host),
         pytest.param("/timer", ["sleep"], ["main.awaitTimer"], marks=host),
         pytest.param("/network", ["peer"], ["main.askBackend"], marks=host),
         pytest.param("/gc", ["gc"], ["garbage collection"], marks=host),

@@ -10,10 +10,10 @@ from harness import (
     WEIR,
     Fixture,
     Program,
+    assert_in_every_view,
     conda,
     events,
     peak_memory,
-    perf,
     recording,
     started,
     weir,
@@ -195,7 +195,7 @@ def test_a_running_vm_is_named_and_the_names_outlive_it(version):
     assert events(path="copy.data") == events()
     assert "Scenes.middle;Scenes.heavy;Scenes.spin" in weir("export", "--format", "folded").stdout
     assert "Scenes.spin" in weir("report").stdout
-    assert "cpu-clock" in perf("script", "-F", "event")
+    assert_in_every_view("Scenes.heavy")
 
 
 def test_frame_pointers_give_what_is_certain():

@@ -1,6 +1,7 @@
 """What `weir why` finds in servers of Python and JavaScript, where a chore delays requests."""
 
 import pytest
+from harness import assert_in_every_view
 from servers import APPS, application
 from staging import causes, mechanisms, step_of
 from watching import watching
@@ -51,6 +52,7 @@ def test_a_function_blocks_the_event_loop():
     step = step_of(cause_of(NODE, "/code"), "code")
     assert step["function"] == "renderInvoice"
     assert step["detail"]["file"] == str(NODE[-1])
+    assert_in_every_view("renderInvoice")
 
 
 @pytest.mark.parametrize("command", [PYTHON, NODE], ids=["python", "node"])
