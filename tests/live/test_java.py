@@ -77,7 +77,7 @@ def symbols(event):
 
 def methods(event):
     """As Java prints them, but the innermost has no line, as it varies."""
-    frames = [frame for frame in event["stack"] if frame.get("language") == "java"]
+    frames = [f for f in event["stack"] if f.get("language") == "java" and f["symbol"]]
     return [frame["symbol"] for frame in frames[:1]] + [
         f"{frame['symbol']}:{frame.get('line')}" for frame in frames[1:]
     ]
@@ -110,8 +110,7 @@ def check_tree(said):
 
 def is_in_the_scenes_own_code(event):
     """Or in unknown code. Java's library, the VM and the kernel are not."""
-    names = [frame["symbol"] or "Scenes" for frame in event["stack"]]
-    innermost = next((name for name in names if not name.startswith("[")), "Scenes")
+    innermost = next((name for name in symbols(event) if name and name[0] != "["), "Scenes")
     is_reporting = "Scenes.report" in symbols(event) or "Scenes.cpuTime" in symbols(event)
     return not is_reporting and innermost.startswith("Scenes")
 
