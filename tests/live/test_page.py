@@ -40,9 +40,10 @@ def test_flame_graphs_switch_zoom_and_search(page):
     def names():
         return page.texts(".flame .frame")
 
-    assert "pthread_mutex_lock" in names()
+    assert {"pthread_mutex_lock", MARKUP} <= set(names())
     page.one("button", "Baseline").click()
-    assert "render_reply" in names() and "pthread_mutex_lock" not in names()
+    # A usual window takes the lock too, but has no holder to wait for.
+    assert "render_reply" in names() and MARKUP not in names()
 
     whole = page.one(".frames").size["width"]
     page.one(".flame .frame", "parse_request").click()

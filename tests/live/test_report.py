@@ -32,7 +32,7 @@ def text(*options):
             "cache_get",
             ("compactor", "rebuild_index"),
             "was waiting in `pthread_mutex_lock` under `cache_get`, for thread `compactor`, "
-            "which was in `rebuild_index`.",
+            "which was in `rebuild_index` under `compact`.",
         ),
     ],
 )

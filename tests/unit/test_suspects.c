@@ -294,7 +294,7 @@ TEST(a_queue_for_a_lock_leads_to_its_holder)
 	assert_finding(
 		study_stalls(&scene, 5, queue_for_lock), 1,
 		"21.0 ms of the difference was waiting in pthread_mutex_lock under cache_get, "
-		"for thread compactor, which was in rebuild.");
+		"for thread compactor, which was in rebuild under compact.");
 }
 
 static void wait_for_unseen(struct scene *scene, int index)
