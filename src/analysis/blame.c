@@ -9,6 +9,8 @@
 #define CONVOY_MAX 64
 #define CHARGES_MAX 16384
 
+#define TELLING_SAMPLES 3
+
 /* A callee's window ends about when its answer arrives. */
 #define ANSWER_DELAY (2 * MILLISECOND)
 
@@ -403,7 +405,10 @@ static void explain_holder(struct step_chain *chain, const struct inquiry *inqui
 	u64 seen = time_of(&busy) + (is_running ? time_of(&kept_off) : 0);
 	bool is_starved =
 		step->span.state != STATE_RUNNABLE && time_of(&kept_off) > 2 * time_of(&busy);
-	bool is_seen = busy.count && seen > (holder ? charged : inquiry->total) / 4;
+	/* A starved server is caught in some function or other, which no queue is the fault of. */
+	bool is_chance = is_starved && is_running && busy.count < TELLING_SAMPLES &&
+			 step->span.mechanism == MECHANISM_QUEUE;
+	bool is_seen = busy.count && !is_chance && seen > (holder ? charged : inquiry->total) / 4;
 
 	if (is_seen)
 		explain(chain, analysis, &busy, part_of(time, seen, inquiry->total));
