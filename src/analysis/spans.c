@@ -98,7 +98,7 @@ static enum mechanism mechanism_of_sleep(const struct analysis *analysis, const 
 
 	if (span->socket)
 		return mechanism_of_socket(span->socket);
-	if (is_general && is_interrupt(holder, "timer"))
+	if (is_general && is_interrupt(holder, TIMER_NAME))
 		return MECHANISM_SLEEP;
 	if (mechanism == MECHANISM_PEER && was_woken_by_child(analysis, track, span->wait))
 		return MECHANISM_CHILD;

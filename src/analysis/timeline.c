@@ -131,7 +131,7 @@ static int by_time(const void *left, const void *right)
 static bool has_timed_out(const struct wait *wait)
 {
 	return wait->holder.is_known && wait->holder.kind == CAUSE_INTERRUPT &&
-	       text_is(wait->holder.interrupt, "timer");
+	       text_is(wait->holder.interrupt, TIMER_NAME);
 }
 
 /* Attempts that time out, one straight after another in one place, are all for whoever ends the

@@ -2,9 +2,11 @@
 
 #include "abi/goroutine.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "event/socket_wait.h"
 
 #define SWEEP_FLOOR 1024
+#define POLLS 3 /* so many timeouts in a window are taken for polling */
 
 /* From `since` to `until`, both included. It has none of the time if `until` is 0. */
 struct stretch {
@@ -27,7 +29,7 @@ struct cover {
 struct wait {
 	struct stretch stretch;
 	u32 tid;
-	u32 cause;
+	u32 cause; /* NO_TASK for a timer */
 	bool is_for_cpu;
 };
 
@@ -103,12 +105,13 @@ static size_t first_wait_ending_after(const struct selection *selection, u64 tim
 /*
  * Whoever let a kept thread go on is kept until then. That is from the window's start, as a wait
  * that timed out and was retried has no waker but its last. One pass backwards finds them all.
+ * A thread that polls, as for the GIL, may have no waker at all, and then anyone can be the cause.
  */
 static void keep_causes(struct selection *selection, struct stretch window, u32 tid, u32 end_tid,
 			enum window_group group)
 {
 	SCOPED(table_deinit) struct table related = {};
-	size_t first = first_wait_ending_after(selection, window.since);
+	size_t first = first_wait_ending_after(selection, window.since), timeouts = 0;
 
 	table_put(&related, tid, selection);
 	table_put(&related, end_tid, selection);
@@ -117,11 +120,15 @@ static void keep_causes(struct selection *selection, struct stretch window, u32 
 
 		wait.stretch.since =
 			wait.is_for_cpu ? MAX(wait.stretch.since, window.since) : window.since;
-		if (wait.is_for_cpu ? wait.tid == tid || wait.tid == end_tid
-				    : table_get(&related, wait.tid) &&
-					      !table_put(&related, wait.cause, selection))
+		if (wait.cause == NO_TASK)
+			timeouts += !!table_get(&related, wait.tid);
+		else if (wait.is_for_cpu ? wait.tid == tid || wait.tid == end_tid
+					 : table_get(&related, wait.tid) &&
+						   !table_put(&related, wait.cause, selection))
 			add_keep(selection, wait.stretch, wait.cause, group);
 	}
+	if (timeouts >= POLLS && group == GROUP_SLOW)
+		add_keep(selection, window, NO_TASK, group);
 }
 
 /* An event loop that has served others meanwhile may have had the work done by those it woke. */
@@ -210,9 +217,13 @@ void selection_learn(struct selection *selection, const struct event *event)
 	} else if (which == STREAM_TRIGGER) {
 		add_keep(selection, widened(moment, &selection->rules->trigger), NO_TASK,
 			 GROUP_SLOW);
-	} else if (which == STREAM_WAKEUP && wakeup_decode(event).by == CAUSE_TASK) {
-		add_wait(selection,
-			 (struct wait){moment, wakeup_decode(event).sleeper, event->tid});
+	} else if (which == STREAM_WAKEUP) {
+		struct wakeup wakeup = wakeup_decode(event);
+
+		if (wakeup.by == CAUSE_TASK)
+			add_wait(selection, (struct wait){moment, wakeup.sleeper, event->tid});
+		else if (text_is(wakeup.interrupt, TIMER_NAME))
+			add_wait(selection, (struct wait){moment, wakeup.sleeper, NO_TASK});
 	} else if (which == STREAM_SOCKET && socket_wait_decode(event).peer_tid) {
 		add_wait(selection,
 			 (struct wait){moment, event->tid, socket_wait_decode(event).peer_tid});

@@ -250,7 +250,7 @@ struct error *goroutine_waits_wake(struct goroutine_waits *waits, u64 wait,
 
 	/* The scheduler itself sends on a channel only for a timer. */
 	if (!(waker->tid & GOROUTINE_BIT)) {
-		wakeup = (struct wakeup){CAUSE_INTERRUPT, goroutine->id, "timer"};
+		wakeup = (struct wakeup){CAUSE_INTERRUPT, goroutine->id, TIMER_NAME};
 		event = (struct event){EVENT_SAMPLE, waker->cpu, waker->pid, goroutine->id,
 				       waker->time};
 	}

@@ -26,7 +26,7 @@ struct wakeup scheduling_wakeup(const struct scheduling *record)
 {
 	static const char *const names[] = {
 		[0] = "interrupt",
-		[INTERRUPT_TIMER] = "timer",
+		[INTERRUPT_TIMER] = TIMER_NAME,
 		[INTERRUPT_CALL] = "function call interrupt",
 		[INTERRUPT_WORK] = "irq_work",
 		[INTERRUPT_DEVICE] = "irq ",

@@ -99,7 +99,7 @@ void story_add_holder(struct buffer *out, const struct lexicon *lexicon,
 		buffer_add_text(out, "a task outside the recording");
 	} else if (holder->kind == CAUSE_IDLE) {
 		buffer_add_text(out, "an idle CPU");
-	} else if (text_is(holder->interrupt, "timer")) {
+	} else if (text_is(holder->interrupt, TIMER_NAME)) {
 		buffer_add_text(out, "a timer");
 	} else if (text_is(holder->interrupt, "softirq NET_RX")) {
 		buffer_add_text(out, "the network");
