@@ -226,7 +226,7 @@ def test_hits_of_a_user_probe_and_of_a_scriptlet():
 def test_every_view_has_the_frames():
     weir("record", *SAMPLES, "--", DEBIAN, BUSY, "tree")
     assert re.search(rf"\bspin \({BUSY}:\d+\)\n", weir("script").stdout)
-    assert "tree > parse > spin > step" in weir("report").stdout
+    assert re.search(r"<module> > tree > render > .*spin > step", weir("report").stdout)
     assert "<module>;tree;parse;spin;step " in weir("export", "--format=folded").stdout
     assert '"name":"render"' in weir("export", "--format=perfetto").stdout
     weir("report", "--html", "page.html")
