@@ -25,7 +25,10 @@ def usage(pid):
 def test_memory_and_descriptors_stay_flat_and_the_counts_add_up():
     flood = ("-e", "syscalls:sys_enter_lseek/ungated/", "--filter", "fd == 777")
     windows = ("--window", f"{STORM}:request", "--slower-than", "10ms", "--baseline", 0)
-    with started(WEIR, "record", "-o", "/dev/null", *flood, *windows, STORM) as recorder:
+    # In a thread's own arena up to 16 MiB can lie free beyond the reach of malloc_trim().
+    one_arena = {**os.environ, "MALLOC_ARENA_MAX": "1"}
+    command = (WEIR, "record", "-o", "/dev/null", *flood, *windows, STORM)
+    with started(*command, env=one_arena) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         (storm,) = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
         readings, at_rest = [], []
