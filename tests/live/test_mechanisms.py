@@ -284,6 +284,8 @@ def test_a_name_server_that_answers_late():
 
 @host
 def test_time_whose_events_were_lost_is_unknown(server):
+    for tid in os.listdir(f"/proc/{server.pid}/task"):  # on another CPU its ring would have room
+        os.sched_setaffinity(int(tid), {max(os.sched_getaffinity(0))})
     with watching("why", "-p", server.pid, "--slower-than", "40ms", "-m", 16) as watch:
         with server.connect() as client:
             client.ask("/usual")
