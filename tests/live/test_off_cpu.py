@@ -106,7 +106,7 @@ def test_a_lock_names_its_holder_and_the_scope_says_whose_samples_stay(scope, he
 def test_runnable_time_names_the_task_that_had_the_cpu():
     (call,), streams = record(*SLOW, REQUESTS, "hog", 40)
     assert_adds_up(call, streams["weir:window"][0], streams)
-    own = [each for each in streams["weir:runnable"] if each["comm"] != "hog"]
+    own = [each for each in streams["weir:runnable"] if each["tid"] == call["tid"]]
     holders = {each["fields"]["holder_tid"] for each in own}
     hogs = {each["tid"] for each in streams["cpu-clock"] if each["comm"] == "hog"}
     assert len(hogs) == 1 and hogs <= holders <= hogs | {0}
