@@ -8,9 +8,8 @@
 #include <sys/queue.h>
 
 #define CUTS_A_MARGIN 4 /* bounds what a storm of triggers writes for each sleeping thread */
-#define TURNS_QUEUED                                                                 \
-	16 /* the same for a preempted one, which may also have moved to another CPU \
-	    */
+/* The same for a preempted one, which may also have moved to another CPU. */
+#define TURNS_QUEUED 16
 #define TURNS_REMEMBERED 64
 #define WORTH_A_STACK MILLISECOND /* of a followed thread's wait for a CPU, after a sleep */
 
@@ -230,7 +229,10 @@ static struct error *hand_over(struct offcpu *stage, const struct event *event,
 	cpu->turns[cpu->turn_count++ % TURNS_REMEMBERED] = (struct cpu_turn){event->time, *holder};
 	for (struct thread *next = LIST_FIRST(&cpu->queue), *thread; (thread = next);) {
 		next = LIST_NEXT(thread, in_queue);
-		TRY(send_wait(stage, thread, event->time, holder));
+		/* If the switch back to it was missed, a thread is still queued at its own turn's
+		 * end. */
+		if (thread->tid != holder->other_tid)
+			TRY(send_wait(stage, thread, event->time, holder));
 		if (thread->turns_left == 1)
 			leave_queue(thread);
 		else
