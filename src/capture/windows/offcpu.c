@@ -11,7 +11,8 @@
 /* The same for a preempted one, which may also have moved to another CPU. */
 #define TURNS_QUEUED 16
 #define TURNS_REMEMBERED 64
-#define WORTH_A_STACK MILLISECOND /* of a followed thread's wait for a CPU, after a sleep */
+#define LEAVING_TIME (100 * MICROSECOND) /* in which an NMI may still sample a departed thread */
+#define WORTH_A_STACK MILLISECOND	 /* of a followed thread's wait for a CPU, after a sleep */
 
 enum whereabouts {
 	ON_CPU,
@@ -283,6 +284,20 @@ static struct error *resume(struct offcpu *stage, struct thread *thread, const s
 	return NULL;
 }
 
+/* A kernel may not run the program that reports a thread's return. Then a sample ends the wait. */
+static struct error *notice_running(struct offcpu *stage, const struct event *sample)
+{
+	struct thread *thread = table_get(&stage->threads, sample->tid);
+
+	if (!thread || thread->is == ON_CPU || sample->time < thread->since + LEAVING_TIME)
+		return NULL;
+	TRY(cut(stage, thread, sample->time));
+	leave_queue(thread);
+	thread->is = ON_CPU;
+	forget_if_idle(stage, thread);
+	return NULL;
+}
+
 /* The whole wait of a followed thread. Its wake-up has been sent in its time. */
 static struct error *send_return(struct offcpu *stage, const struct event *event,
 				 const struct scheduling *record)
@@ -404,6 +419,8 @@ static struct error *offcpu_event(struct sink *sink, const struct event *event)
 		return pass_note(stage, event);
 	if (stream == stage->inputs.sharing)
 		return follow_sharing(stage, event);
+	if (stream == streams->of[STREAM_SAMPLES][GROUP_SLOW])
+		TRY(notice_running(stage, event));
 	if (stream == streams->of[STREAM_WINDOW][GROUP_SLOW] ||
 	    stream == streams->of[STREAM_WINDOW][GROUP_BASELINE])
 		TRY(cut_at_window(stage, event, stream == streams->of[STREAM_WINDOW][GROUP_SLOW]));
