@@ -12,7 +12,9 @@ bool go_names_in_table(const struct go_table *table, u64 address, struct go_name
 {
 	struct go_function function;
 
-	if (!table || !go_function_at(table, address, &function))
+	/* A signal handler returns to the very start of a function, so its "call" is in padding. */
+	if (!table || (!go_function_at(table, address, &function) &&
+		       !go_function_at(table, ++address, &function)))
 		return false;
 	names->count = go_places(table, &function, address, names->places, INLINE_DEPTH_MAX);
 	names->offset = address - function.entry;
