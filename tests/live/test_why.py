@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 import servers
-from harness import WEIR, started, weir
+from harness import WEIR, recording, started, wait_until, weir
 from watching import MILLISECOND, watching
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
@@ -25,6 +25,19 @@ def ask_with_stalls(server):
             for _ in range(300):
                 client.ask("GET key")
             client.ask("DEBUG SLEEP 0.2")
+
+
+def test_the_recording_of_a_killed_run_does_not_call_every_request_slow():
+    def study():
+        said = weir("report", "--json", status=None).stdout
+        return next(iter(json.loads(said or "{}").get("windows", [])), {"kept": 0})
+
+    options = ("--window", "%request", "--slower-than", "auto")
+    with servers.redis() as server, recording(*options, "-p", server.pid) as recorder:
+        wait_until(lambda: ask_with_stalls(server) or study()["kept"] >= 3)
+        recorder.kill()
+    found = study()
+    assert found["finding"].startswith(f"{found['kept']} of ") and found["kept"] < found["count"]
 
 
 def test_it_answers_and_leaves_its_recording():

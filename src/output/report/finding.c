@@ -109,7 +109,10 @@ static bool are_all_kept(const struct study *study)
 static void add_slow_requests(struct buffer *out, const struct study *study, u64 mean)
 {
 	u64 kept = study->slow.windows.count;
-	u64 count = MAX(kept, histogram_count_from(&study->durations.counts, study->threshold));
+	u64 over = study->threshold
+			   ? histogram_count_from(&study->durations.counts, study->threshold)
+			   : 0;
+	u64 count = MAX(kept, over);
 
 	buffer_printf(out, "%s%s of %s requests %s slow: %s", count > kept ? "At least " : "",
 		      show_count(count).text, show_count(study->count).text,
