@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import re
 import signal
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 import servers
-from harness import started
+from harness import started, weir
 from servers import APPS
 from staging import NOISE, answering, causes, cpu_quota, memory_limit, own_network
 from watching import MILLISECOND, watching
@@ -285,7 +286,10 @@ def test_gunicorn_matches_a_pattern_with_the_gil_held():
             other.finish()
 
         report = why(server, "/item", incident, at_least=10)
-    expect(report, "code", ["validate_coupon", "GIL"])
+    expect(report, "code", ["validate_coupon"])
+    # It waited for the GIL, or if the same worker took it next, for that worker.
+    bystanders = json.loads(weir("report", "--json", "--label", "GET /item").stdout)
+    expect(bystanders, "code", ["validate_coupon", "GIL|queued"])
 
 
 def test_gunicorn_maps_memory_while_another_thread_fills_its_own():
