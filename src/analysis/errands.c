@@ -4,6 +4,9 @@
 
 /* From the last sign of an errand until the loop goes on from it. Samples are 2 ms apart. */
 #define PAUSE_MAX (6 * MILLISECOND)
+/* So many errands in a row are no chance, and a longer pause does not end their trail. */
+#define LONG_TRAIL 8
+#define LONG_PAUSE_MAX (20 * MILLISECOND)
 
 /* Bounds on the work for one window. */
 #define BEGINNINGS_TRIED 4
@@ -69,11 +72,12 @@ static u64 end_of_errand(const struct analysis *analysis, const struct track *lo
 }
 
 /* Whether the loop, which may have had to wait for a CPU, went on at TIME from what was DONE. */
-static bool follows(const struct track *loop, u64 done, u64 time)
+static bool follows(const struct track *loop, const leg_vector *trail, u64 done, u64 time)
 {
 	struct index_range pause = {.start = done, .end = time};
 
-	return range_length(pause) - track_wait_time(loop, STATE_RUNNABLE, pause) <= PAUSE_MAX;
+	return range_length(pause) - track_wait_time(loop, STATE_RUNNABLE, pause) <=
+	       (trail->count < LONG_TRAIL ? PAUSE_MAX : LONG_PAUSE_MAX);
 }
 
 /* Returns whether they last until END, and fill most of the time. */
@@ -87,7 +91,7 @@ static bool add_errands(leg_vector *legs, const struct analysis *analysis, const
 		/* A worker may tell of its errand's end a moment before it goes back to sleep. */
 		if (next->time + MILLISECOND / 4 < done)
 			continue;
-		if (!follows(loop, done, next->time))
+		if (!follows(loop, legs, done, next->time))
 			break;
 
 		u64 start = MAX(next->time, done);
@@ -96,7 +100,7 @@ static bool add_errands(leg_vector *legs, const struct analysis *analysis, const
 		worked += done - start;
 		vector_push(legs, {{.start = start, .end = done}, LEG_SERVED, next->worker});
 	}
-	return follows(loop, done, end) && worked > (end - first->time) / 2;
+	return follows(loop, legs, done, end) && worked > (end - first->time) / 2;
 }
 
 leg_vector errands_between(const struct analysis *analysis, const struct track *loop,
@@ -112,4 +116,15 @@ leg_vector errands_between(const struct analysis *analysis, const struct track *
 		legs.count = 0;
 	}
 	return legs;
+}
+
+u64 last_errand_start(const struct track *loop, const struct track *worker,
+		      struct index_range range)
+{
+	u64 start = range.start;
+
+	track_each(next, &loop->hand_offs, range.start, next->time < range.end)
+		if (next->worker == worker)
+			start = next->time;
+	return start;
 }

@@ -13,3 +13,7 @@ void errands_index(struct analysis *analysis);
  */
 leg_vector errands_between(const struct analysis *analysis, const struct track *loop,
 			   struct index_range begin, u64 end);
+
+/* When LOOP last gave WORKER something to do within RANGE; if it never did, RANGE's start. */
+u64 last_errand_start(const struct track *loop, const struct track *worker,
+		      struct index_range range);

@@ -244,10 +244,14 @@ static u64 add_parking(struct builder *builder, const struct track *loop, struct
 		return range.end;
 	add_leg(builder, (struct leg){from_to(parked.end, range.end), LEG_SERVED, loop});
 	builder->busy_loop = loop;
-	if (worker)
-		add_time(builder, (struct leg){parked, LEG_SERVED, worker}, 1);
-	else
+	if (worker) {
+		u64 begun = last_errand_start(loop, worker, parked);
+
+		add_time(builder, (struct leg){from_to(begun, parked.end), LEG_SERVED, worker}, 1);
+		add_leg(builder, (struct leg){from_to(parked.start, begun), LEG_PARKED, loop});
+	} else {
 		add_leg(builder, (struct leg){parked, LEG_PARKED, loop, .sleep = sleep});
+	}
 	builder->busy_loop = NULL;
 	return parked.start;
 }
