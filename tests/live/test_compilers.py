@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Scriptlet, debian13, events, weir
+from harness import ROOT, Scriptlet, debian13, events, run, weir
 
 pytestmark = pytest.mark.live
 
@@ -46,3 +46,13 @@ def test_a_new_clang_has_nothing_to_warn_of():
     Path("fetching.c").write_text(FETCHING)
     weir("record", "-e", "fetching.c", "true", **new)
     assert printed() == ["5 7"]
+
+
+@pytest.mark.extra
+def test_a_new_clang_compiles_weirs_own_programs():
+    Path("clang").symlink_to(debian13("wrap", "clang-19", "clang-19"))
+    new = {**os.environ, "PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
+    sources = sorted(ROOT.glob("src/bpf/*.bpf.c"))
+    assert sources
+    for source in sources:
+        run(ROOT / "scripts/compile-bpf", os.uname().machine, source, "out.o", "-Werror", env=new)

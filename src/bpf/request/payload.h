@@ -66,7 +66,7 @@ static inline bool find_buffer(enum direction direction, struct user_span *span)
 }
 
 /* Where the first of the SIZE bytes are. Of a vector, that is its first part. */
-static inline struct user_span find_payload(enum direction direction, u64 size)
+static __always_inline struct user_span find_payload(enum direction direction, u64 size)
 {
 	struct user_span span;
 
