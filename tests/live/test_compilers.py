@@ -54,5 +54,7 @@ def test_a_new_clang_compiles_weirs_own_programs():
     new = {**os.environ, "PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
     sources = sorted(ROOT.glob("src/bpf/*.bpf.c"))
     assert sources
+    headers = debian13("root", "clang-19") / "usr/lib/llvm-19/lib/clang/19"
+    options = ("out.o", "-Werror", "-resource-dir", headers)
     for source in sources:
-        run(ROOT / "scripts/compile-bpf", os.uname().machine, source, "out.o", "-Werror", env=new)
+        run(ROOT / "scripts/compile-bpf", os.uname().machine, source, *options, env=new)
