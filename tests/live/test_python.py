@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,7 @@ pytestmark = pytest.mark.live
 DEBIAN = "/usr/bin/python3"
 SCENES = ROOT / "tests/workloads/python_scenes.py"
 BUSY = ROOT / "tests/workloads/python_busy.py"
-EMBEDDER = Program("embeds_python.c", "-l:libpython3.11.so.1.0")
+EMBEDDER = Program("embeds_python.c", f"-l:libpython3.{sys.version_info.minor}.so.1.0")
 
 MARKS = ("-e", "syscalls:sys_enter_getppid", "-m", 4096)
 WHOLE = ("--call-graph", "dwarf")
