@@ -200,6 +200,8 @@ def test_http2_is_named_and_not_timed(scheme):
             for _ in range(2):
                 url = f"{scheme}://127.0.0.1:{server.address}/"
                 assert run("curl", "--noproxy", "*", "-k", "--http2-prior-knowledge", url).stdout
+            # What gives HTTP/2 away may be the client's last frame, once the server has read it.
+            wait_until(lambda: not run("ss", "-Htn", "sport", f"= :{server.address}").stdout)
     assert watch.windows == []
     assert "2 connections went untimed, as HTTP/2 does not take turns" in watch.stderr
 
