@@ -87,7 +87,7 @@ TEST(equal_strings_are_interned_once)
 	assert_int_equal(intern(&interner, "one", 3), 0);
 	assert_int_equal(intern(&interner, "", 0), 1);
 	assert_int_equal(intern(&interner, "one more", 3), 0);
-	assert_string_equal(interned(&interner, 0).data, "one");
+	assert_string_equal((const char *)interned(&interner, 0).data, "one");
 }
 
 TEST(a_cursor_never_reads_past_its_end)

@@ -47,13 +47,14 @@ TEST(a_window_reads_the_same_by_its_format_and_by_decoding)
 	assert_int_equal(number_of(&event, "start_ns"), 1000);
 	assert_int_equal(number_of(&event, "duration_ns"), 250);
 	assert_int_equal(number_of(&event, "complete"), 0);
-	assert_string_equal(
-		field_string(format_find(event.stream->format, "label"), event.sample.raw).data,
-		"GET /");
+	assert_string_equal((const char *)field_string(format_find(event.stream->format, "label"),
+						       event.sample.raw)
+				    .data,
+			    "GET /");
 	assert_memory_equal(&decoded, &window, offsetof(struct window, end_tid));
 	assert_int_equal(decoded.end_tid, 99);
 	assert_int_equal(number_of(&event, "end_tid"), 99);
-	assert_string_equal(decoded.name.data, "app:f");
+	assert_string_equal((const char *)decoded.name.data, "app:f");
 
 	window.label_type = LABEL_SIGNED;
 	window.label_number = -3;
