@@ -405,5 +405,6 @@ struct error *wrap_load(struct runtime *runtime, const struct site *site,
 		options.line_info_rec_size = sizeof(struct bpf_line_info);
 	}
 	TRY(program_load(wrapper.p, routine->name, &options, fd, &refusal->log));
-	return refuse_timed_loop(&wrapper, fd);
+	/* weir's own loops all end, even where a compiler has hidden that from the verifier. */
+	return wrapping->expansion.bindings ? NULL : refuse_timed_loop(&wrapper, fd);
 }
