@@ -72,7 +72,8 @@ def send(connection, data):
 
 
 def within(moment, step):
-    return step[0] <= moment <= step[1]
+    """Loopback may deliver a packet only after the call that sent it has returned."""
+    return step[0] <= moment <= step[1] + 2 * MILLISECOND
 
 
 @pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_INET6, socket.AF_UNIX], ids=str)
