@@ -164,7 +164,7 @@ def test_overlapping_triggers_keep_their_margins_once():
     wanted = sum(map(is_wanted, every))
     assert abs(len(named(hits, recorded)) - wanted) <= 4 and 0 < wanted < len(every)
     tops = [sample["stack"][0] for sample in named("cpu-clock", recorded)]
-    assert any("libc" in top["object"] and top["symbol"] for top in tops)
+    assert any("libc" in (top["object"] or "") and top["symbol"] for top in tops)
 
 
 @pytest.mark.host

@@ -39,6 +39,12 @@ def read_cache():
         pass
 
 
+def do(chore):
+    """The thread stays, as its name can be read only while it lives."""
+    chore()
+    threading.Event().wait()
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     wbufsize = -1
@@ -47,7 +53,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         chore = {"/lock": reload_cache, "/gil": crunch, "/turns": tally}.get(self.path)
         if chore:
-            threading.Thread(target=chore, name="chores").start()
+            threading.Thread(target=do, args=[chore], name="chores", daemon=True).start()
             begun.acquire()
         elif self.awaited == "/gil":
             due.append(True)
