@@ -20,7 +20,7 @@ struct call {
 
 static long count, slow_every;
 static const char *near_file;
-static volatile int is_over;
+static volatile int is_busy, is_over;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t locked;
 
@@ -150,9 +150,12 @@ PROBED void *hold_lock(void *unused)
 	pthread_setname_np(pthread_self(), "holder");
 	CHECK(!pthread_mutex_lock(&lock));
 	CHECK(!sem_post(&locked));
-	/* Until the other thread sleeps on it, which glibc's mutex shows as 2. */
+	/*
+	 * Until the other thread sleeps on it, which glibc's mutex shows as 2. Naps would be taken
+	 * for polling, which makes every thread a suspect.
+	 */
 	while (__atomic_load_n(&lock.__data.__lock, __ATOMIC_RELAXED) != 2)
-		usleep(100);
+		sched_yield();
 	rebuild();
 	CHECK(!pthread_mutex_unlock(&lock));
 	return unused;
@@ -161,6 +164,8 @@ PROBED void *hold_lock(void *unused)
 PROBED void *keep_busy(void *name)
 {
 	pthread_setname_np(pthread_self(), name);
+	spin(100000);
+	is_busy = 1; /* and past its page faults, whose locks the request could wait for */
 	while (!is_over)
 		spin(100000);
 	return NULL;
@@ -171,6 +176,8 @@ static void beside(const char *name, const char *kind, void (*work)(void))
 	pthread_t busy;
 
 	CHECK(!pthread_create(&busy, NULL, keep_busy, (void *)name));
+	while (!is_busy)
+		sched_yield();
 	request(0, kind, work);
 	is_over = 1;
 	CHECK(!pthread_join(busy, NULL));
