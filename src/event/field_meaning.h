@@ -8,7 +8,7 @@
 #include "event/format.h"
 
 #define MEANS_IPV4 "struct in_addr"
-#define MEANS_IPV6 "struct in6_addr" /* or IPv4 in the first four bytes, and then zeroes */
+#define MEANS_IPV6 "struct in6_addr" /* or IPv4 in the first four bytes */
 #define MEANS_BIG_ENDIAN "__be"	     /* with its number of bits */
 #define MEANS_STRINGS "NUL-separated strings"
 #define MEANS_LOG2 "log2 histogram" /* element N counts the values from 2^N on */

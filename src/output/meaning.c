@@ -8,11 +8,29 @@
 
 #define BAR_WIDTH 40
 
-/* False unless the field is an IP address. */
-static bool spell_address(const struct field *field, struct bytes raw, char text[INET6_ADDRSTRLEN])
+/* As the record says, by family or version. Failing that, IPv4 is what has only four bytes. */
+static int family_of(const struct in6_addr *address, const struct format *format, struct bytes raw)
 {
-	static const u8 zeroes[sizeof(struct in6_addr) - sizeof(struct in_addr)];
+	static const char *const names[] = {"family", "af", "ver", "version", "ip"};
 
+	for (size_t i = 0; format && i < ARRAY_SIZE(names); i++) {
+		const struct field *field = format_find(format, names[i]);
+		u64 number =
+			field && field->kind == FIELD_INTEGER ? field_number(field, raw, 0) : 0;
+
+		if (number == AF_INET || number == 4)
+			return AF_INET;
+		if (number == AF_INET6 || number == 6)
+			return AF_INET6;
+	}
+	return address->s6_addr32[1] || address->s6_addr32[2] || address->s6_addr32[3] ? AF_INET6
+										       : AF_INET;
+}
+
+/* False unless the field is an IP address. */
+static bool spell_address(const struct format *format, const struct field *field, struct bytes raw,
+			  char text[INET6_ADDRSTRLEN])
+{
 	if (!field_means(field, MEANS_IPV4) && !field_means(field, MEANS_IPV6))
 		return false;
 
@@ -20,10 +38,9 @@ static bool spell_address(const struct field *field, struct bytes raw, char text
 	struct in6_addr address = {};
 
 	memcpy(&address, bytes.data, MIN(bytes.size, sizeof(address)));
-
-	bool is_short = !memcmp(address.s6_addr + sizeof(struct in_addr), zeroes, sizeof(zeroes));
-
-	return inet_ntop(is_short ? AF_INET : AF_INET6, &address, text, INET6_ADDRSTRLEN);
+	return inet_ntop(field_means(field, MEANS_IPV4) ? AF_INET
+							: family_of(&address, format, raw),
+			 &address, text, INET6_ADDRSTRLEN);
 }
 
 /* All that is in a field of strings, but for the NULs at its end; empty unless it has several. */
@@ -98,11 +115,12 @@ static void add_slots_text(struct buffer *out, const struct field *field, struct
 	buffer_add_char(out, '}');
 }
 
-bool meaning_add_text(struct buffer *out, const struct field *field, struct bytes raw)
+bool meaning_add_text(struct buffer *out, const struct format *format, const struct field *field,
+		      struct bytes raw)
 {
 	char address[INET6_ADDRSTRLEN];
 
-	if (spell_address(field, raw, address))
+	if (spell_address(format, field, raw, address))
 		buffer_add_text(out, address);
 	else if (several_strings(field, raw).size && is_argument_list(field))
 		add_strings_text(out, several_strings(field, raw));
@@ -114,12 +132,13 @@ bool meaning_add_text(struct buffer *out, const struct field *field, struct byte
 }
 
 /* The field stays its first string, and all of them are NAME_parts. */
-bool meaning_add_json(struct json *json, const struct field *field, struct bytes raw)
+bool meaning_add_json(struct json *json, const struct format *format, const struct field *field,
+		      struct bytes raw)
 {
 	struct bytes strings = several_strings(field, raw);
 	char address[INET6_ADDRSTRLEN];
 
-	if (spell_address(field, raw, address)) {
+	if (spell_address(format, field, raw, address)) {
 		json_string(json, field->name, address);
 		return true;
 	}

@@ -68,7 +68,7 @@ static void add_key_text(struct buffer *out, const struct field *field, const st
 
 		text_escape(out, (const char *)string.data, string.size, 0);
 	} else {
-		value_add_text(out, field, row->key);
+		value_add_text(out, NULL, field, row->key);
 	}
 }
 
@@ -201,7 +201,7 @@ static void add_key_json(struct json *json, const struct row_table *table, const
 
 		nameless.name = NULL;
 		if (!is_stack(field)) {
-			value_add_json(json, &nameless, row->key);
+			value_add_json(json, NULL, &nameless, row->key);
 			continue;
 		}
 

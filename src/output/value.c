@@ -137,9 +137,10 @@ static u64 number_of(const struct field *field, struct bytes raw, size_t index)
 	return __builtin_bswap64(number) >> 8 * (sizeof(u64) - size);
 }
 
-void value_add_text(struct buffer *out, const struct field *field, struct bytes raw)
+void value_add_text(struct buffer *out, const struct format *format, const struct field *field,
+		    struct bytes raw)
 {
-	if (meaning_add_text(out, field, raw))
+	if (meaning_add_text(out, format, field, raw))
 		return;
 	if (field_is_text(field, raw)) {
 		add_string_text(out, field_string(field, raw));
@@ -162,9 +163,10 @@ void value_add_text(struct buffer *out, const struct field *field, struct bytes 
 	}
 }
 
-void value_add_json(struct json *json, const struct field *field, struct bytes raw)
+void value_add_json(struct json *json, const struct format *format, const struct field *field,
+		    struct bytes raw)
 {
-	if (meaning_add_json(json, field, raw))
+	if (meaning_add_json(json, format, field, raw))
 		return;
 	if (field_is_text(field, raw)) {
 		struct bytes string = field_string(field, raw);
@@ -211,7 +213,7 @@ void fields_add_text(struct buffer *out, const struct format *format, struct byt
 		text_escape(out, field->name, strlen(field->name), '\0');
 		buffer_add_char(out, '=');
 		if (!phrasebook_add_text(out, format->phrasebook, field, raw))
-			value_add_text(out, field, raw);
+			value_add_text(out, format, field, raw);
 	}
 }
 
@@ -221,6 +223,6 @@ void fields_add_json(struct json *json, const char *key, const struct format *fo
 	json_begin_object(json, key);
 	if (format)
 		vector_each(field, &format->fields)
-			value_add_json(json, field, raw);
+			value_add_json(json, format, field, raw);
 	json_end_object(json);
 }

@@ -4,10 +4,12 @@
 #include "event/format.h"
 #include "output/json.h"
 
-/* One field's value. A string is in quotes unless it is a single plain word. */
-void value_add_text(struct buffer *out, const struct field *field, struct bytes raw);
+/* One field of FORMAT, which may be NULL. A string is in quotes unless it is one plain word. */
+void value_add_text(struct buffer *out, const struct format *format, const struct field *field,
+		    struct bytes raw);
 /* The same as a member named after the field. */
-void value_add_json(struct json *json, const struct field *field, struct bytes raw);
+void value_add_json(struct json *json, const struct format *format, const struct field *field,
+		    struct bytes raw);
 
 /* All fields, as `bytes=4096 comm=dd`; a record that is only a message, as that bare text. */
 void fields_add_text(struct buffer *out, const struct format *format, struct bytes raw);

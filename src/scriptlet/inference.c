@@ -8,6 +8,8 @@
 
 #define SLOTS_MIN 8
 #define SLOTS_MAX 64
+#define BIG_ENDIAN_PORT "@(skc_dport|inet_[sd]port|sin?(6)_port)"
+#define SWAP "@(ntohs|htons|bswap)"
 
 /* The struct that ID stands for, or 0. */
 static u32 as_struct(const struct btf *btf, u32 id)
@@ -56,7 +58,7 @@ static bool is_inside(const struct btf *btf, u32 type, u32 outer)
 	return false;
 }
 
-/* The struct that a global is or points to, unless a map explains why it is there; or 0. */
+/* The struct that a global is or points to, or 0. */
 static u32 struct_of_global(const struct scriptlet_object *object,
 			    const struct object_symbol *symbol)
 {
@@ -68,12 +70,12 @@ static u32 struct_of_global(const struct scriptlet_object *object,
 
 	int id = btf__resolve_type(btf, object_variable_type(object, symbol->name));
 	const struct btf_type *type = btf__type_by_id(btf, MAX(id, 0));
-	u32 found = as_struct(btf, btf_is_ptr(type) ? type->type : (u32)MAX(id, 0));
 
-	return found && !is_of_a_map(object, found) ? found : 0;
+	return as_struct(btf, btf_is_ptr(type) ? type->type : (u32)MAX(id, 0));
 }
 
-static u32 only_struct_of_size(const struct scriptlet_object *object, s64 size)
+/* A map's type can be the record's too, but that is known only if every struct is described. */
+static u32 only_struct_of_size(const struct scriptlet_object *object, s64 size, bool of_maps_too)
 {
 	const struct btf *btf = object->btf;
 	u32 found = 0;
@@ -83,6 +85,9 @@ static u32 only_struct_of_size(const struct scriptlet_object *object, s64 size)
 
 		if (!type || type == found || btf__resolve_size(btf, type) != size ||
 		    (found && is_inside(btf, type, found)))
+			continue;
+		if (is_of_a_map(object, type) &&
+		    !(of_maps_too && text_after(symbol->name, DESCRIBED_PREFIX)))
 			continue;
 		if (found && !is_inside(btf, found, type))
 			return 0;
@@ -123,7 +128,9 @@ u32 object_record_type(const struct scriptlet_object *object, const struct objec
 	}
 	if (type && (!size || size == btf__resolve_size(object->btf, type)))
 		return type;
-	return size ? only_struct_of_size(object, size) : 0;
+	if (!size)
+		return 0;
+	return only_struct_of_size(object, size, false) ?: only_struct_of_size(object, size, true);
 }
 
 bool object_builds_records_in(const struct scriptlet_object *object, const struct object_map *map)
@@ -168,17 +175,32 @@ static bool swaps_two_bytes(const struct scriptlet_object *object)
 	return false;
 }
 
-/* It is, if the program takes it from one of the kernel's that is, and turns no such number. */
+/* Whether a line has FIELD's name and, later on, something that matches PATTERN. */
+static bool is_set_from(const struct scriptlet_object *object, const struct field *field,
+			const char *pattern)
+{
+	AUTO_FREE char *line = xasprintf("*[!a-z_]%s[!a-z_]*%s*", field->name, pattern);
+
+	return source_has(object, line);
+}
+
+/* It is, if the program takes it as it is from one of the kernel's that is, or turns one round. */
 static bool is_big_endian_port(const struct scriptlet_object *object, const struct field *field)
 {
 	if (field->size != sizeof(u16) || field->element_size ||
 	    !text_ends_with(field->name, "port") || strpbrk(field->name, "*?[\\()|"))
 		return false;
+	if (is_set_from(object, field, SWAP))
+		return is_set_from(object, field, "skc_num") &&
+		       !is_set_from(object, field, SWAP "*" BIG_ENDIAN_PORT);
+	return is_set_from(object, field, BIG_ENDIAN_PORT) &&
+	       (!swaps_two_bytes(object) || source_has(object, "*port*" SWAP "*"));
+}
 
-	AUTO_FREE char *line = xasprintf(
-		"*[!a-z_]%s[!a-z_]*@(skc_dport|inet_[sd]port|sin?(6)_port)*", field->name);
-
-	return source_has(object, line) && !swaps_two_bytes(object);
+/* Inlined, the function for a logarithm may leave only the lines of its search for the top bit. */
+static bool takes_logarithms(const struct scriptlet_object *object)
+{
+	return source_has(object, "*log2*") || source_has(object, "*> 0x[Ff][Ff]) << 3*");
 }
 
 static bool is_called(const struct field *field, const char *pattern)
@@ -203,7 +225,7 @@ static const char *meaning_of(const struct scriptlet_object *object, const struc
 	     (is_called(field, "*addr*") && field_means(field, MEANS_BIG_ENDIAN))))
 		return MEANS_IPV4;
 	if (elements >= SLOTS_MIN && elements <= SLOTS_MAX &&
-	    is_called(field, "*@(slot|hist|bucket)*") && source_has(object, "*log2*"))
+	    is_called(field, "*@(slot|hist|bucket)*") && takes_logarithms(object))
 		return MEANS_LOG2;
 	return is_big_endian_port(object, field) ? MEANS_BIG_ENDIAN "16" : NULL;
 }

@@ -28,6 +28,8 @@ def test_records_maps_and_globals_are_stored_by_their_types():
     assert [(e["fields"]["parity"], e["fields"]["value"]) for e in places] == [(0, 6), (1, 5)]
     assert [event["stack"][0]["symbol"] for event in places] == ["syscall"] * 2
     assert fields(recorded, "map:calls", "calls") == [7]
+    elements = [(each["key"], each["slots"][0]) for each in fields(recorded, "map:by_parity")]
+    assert elements == [(0, 6), (7, 5)]
     assert not fields(recorded, "map:untouched") + fields(recorded, "map:step")
     for name in ("on_old_kernels", "nowhere", "on_function", "on_tick"):
         assert f"leaving out {name}()" in said
@@ -50,11 +52,12 @@ def test_each_command_prints_them():
 @pytest.mark.host
 def test_programs_are_chosen_and_aimed():
     aims = ("--attach", f"on_function={KEYED}:seldom", "--attach", "on_tick=page-faults")
+    aims += ("--attach", f"on_return={KEYED}:often%return")
     program = f"{LOADERLESS}/period=1/"
     weir("record", "-e", program, "--program", "on_*_kernels", *aims, "--", KEYED, "stacks")
     recorded = events()
 
-    assert fields(recorded, "map:calls", "calls") == [10 * 100 + 2]
+    assert fields(recorded, "map:calls", "calls") == [20 * 10000 + 10 * 100 + 2]
     assert fields(recorded, "map:ticks", "ticks")[0] > 10
 
 
@@ -62,6 +65,8 @@ def test_programs_are_chosen_and_aimed():
 def test_a_chosen_program_must_exist_and_have_its_hook():
     assert "the programs are on_lseek, " in refusal("-e", LOADERLESS, "--program", "other")
     assert "of_no_kernel" in refusal("-e", LOADERLESS, "--program", "nowhere,on_lseek")
+    aim = f"on_function={KEYED}:seldom%return"
+    assert "cannot run at a return" in refusal("-e", LOADERLESS, "--attach", aim)
 
 
 BUFFER = """#include <vmlinux.h>
@@ -90,6 +95,29 @@ def test_a_record_that_is_built_in_a_map_has_its_type_at_any_length():
 
 
 @pytest.mark.host
+def test_a_record_may_have_the_type_of_a_map_s_values():
+    seen = """struct { __uint(type, BPF_MAP_TYPE_HASH); __uint(max_entries, 1);
+                       __type(key, u32); __type(value, struct one); } seen SEC(".maps");"""
+    weir("record", "-e", saved(BUFFER + seen + ON_EXIT % ON_STACK), "true")
+
+    assert fields(events(), "bpf:out") == [{"first": 1, "text": ""}]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "member, value, address",
+    [("family", 2, "32.1.13.184"), ("ver", 4, "32.1.13.184"), ("af", 10, "2001:db8::")],
+)
+def test_a_record_says_which_kind_of_address_it_has(member, value, address):
+    source = BUFFER.replace("u64 first; char text[200]", f"u16 {member}; u8 addr[16]")
+    litter = 0 if ":" in address else 99
+    body = ON_STACK.replace("{1}", f"{{{value}, {{32, 1, 13, 184, {litter}}}}}")
+    weir("record", "-e", saved(source + ON_EXIT % body), "true")
+
+    assert fields(events(), "bpf:out", "addr") == [address]
+
+
+@pytest.mark.host
 def test_two_types_that_fit_are_left_to_the_user():
     source = saved(BUFFER + "struct other { u32 numbers[52]; };" + ON_EXIT % ON_STACK)
     said = weir("trace", "-e", source, "true").stderr
@@ -102,28 +130,30 @@ PORT = """#include <vmlinux.h>
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
-struct flow { u16 dport; };
+struct flow { u16 dport, sport; };
 struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 4096); } out SEC(".maps");
 SEC("tp_btf/inet_sock_set_state") int f(u64 *ctx)
 {
     struct flow flow;
     flow.dport = %s(BPF_CORE_READ((struct sock *)ctx[0], __sk_common.skc_dport));
-    if (ctx[2] == TCP_SYN_SENT) bpf_ringbuf_output(&out, &flow, sizeof(flow), 0);
+    flow.sport = %s(BPF_CORE_READ((struct sock *)ctx[0], __sk_common.skc_num));
+    if (ctx[1] == TCP_SYN_SENT) bpf_ringbuf_output(&out, &flow, sizeof(flow), 0);
     return 0;
 }
 """
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("conversion", ["", "bpf_ntohs"])
-def test_a_port_is_right_whether_or_not_the_program_turns_it(conversion):
+@pytest.mark.parametrize("turns", [("", ""), ("bpf_ntohs", ""), ("", "bpf_htons")])
+def test_a_port_is_right_whether_or_not_the_program_turns_it(turns):
     client = (
         "import socket; server = socket.create_server(('127.0.0.1', 0));"
-        "print(socket.create_connection(server.getsockname()).getpeername()[1])"
+        "own = socket.create_connection(server.getsockname());"
+        "print(own.getpeername()[1], own.getsockname()[1])"
     )
-    port = weir("record", "-e", saved(PORT % conversion), "/usr/bin/python3", "-c", client).stdout
+    ports = weir("record", "-e", saved(PORT % turns), "/usr/bin/python3", "-c", client).stdout
 
-    assert fields(events(), "bpf:out", "dport") == [int(port)]
+    assert fields(events(), "bpf:out") == [dict(zip(("dport", "sport"), map(int, ports.split())))]
 
 
 @pytest.mark.host

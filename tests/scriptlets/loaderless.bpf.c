@@ -48,6 +48,7 @@ struct {
 
 u64 calls, ticks, untouched;
 u32 step;
+struct sizes by_parity[64];
 
 static u32 log2_of(u64 value)
 {
@@ -82,6 +83,7 @@ int on_lseek(struct trace_event_raw_sys_enter *ctx)
 		*count += 1;
 	if (sizes)
 		sizes->slots[log2_of(number)]++;
+	by_parity[number % 2 * 7].slots[0]++;
 	return 0;
 }
 
@@ -109,6 +111,13 @@ SEC("uprobe")
 int on_function(void *ctx)
 {
 	calls += 100;
+	return 0;
+}
+
+SEC("uretprobe")
+int on_return(void *ctx)
+{
+	calls += 10000;
 	return 0;
 }
 

@@ -19,7 +19,7 @@ struct dumped {
 	int fd;
 	u32 key_size, value_size;
 	u32 value_at; /* in a sample */
-	u32 copies;   /* of a value */
+	u32 copies;   /* of a value: one for each CPU, or the elements of a global */
 
 	const struct object_symbol *global;
 	u32 section_size;
@@ -67,6 +67,9 @@ static struct error *describe(struct format *format, const struct btf *btf,
 {
 	if (key_type)
 		TRY(add_fields(format, btf, key_type, "key", FORMAT_PREFIX));
+	else if (dumped->key_size)
+		format_add(format, &(struct field){"key", "u32", FIELD_INTEGER,
+						   .offset = FORMAT_PREFIX, .size = sizeof(u32)});
 	TRY(add_fields(format, btf, value_type, dumped->global ? dumped->global->name : "value",
 		       dumped->value_at));
 	if (format->size != dumped->value_at + dumped->value_size || format->size > ENTRY_SIZE_MAX)
@@ -110,7 +113,22 @@ static u8 *read_global(const struct dumped *dumped)
 	AUTO_FREE u8 *section = xcalloc(dumped->section_size, 1);
 
 	bpf_map_lookup_elem(dumped->fd, &(u32){0}, section);
-	return xmemdup(section + dumped->global->offset, dumped->value_size);
+	return xmemdup(section + dumped->global->offset, dumped->global->size);
+}
+
+/* An array of structs is shown as a map from their indexes. Returns the type of an entry's value.
+ */
+static u32 split_into_elements(const struct btf *btf, u32 type, struct dumped *global)
+{
+	const struct btf_type *whole = bare_type(btf, type);
+	const struct btf_array *array = btf_is_array(whole) ? btf_array(whole) : NULL;
+
+	if (!array || !array->nelems || !btf_is_composite(bare_type(btf, array->type)))
+		return type;
+	global->key_size = sizeof(u32);
+	global->copies = array->nelems;
+	global->value_size /= array->nelems;
+	return array->type;
 }
 
 static void declare_global(struct map_dump *dump, const struct linked *linked,
@@ -129,12 +147,15 @@ static void declare_global(struct map_dump *dump, const struct linked *linked,
 	if (symbol->offset >= size || !symbol->size || symbol->size > size - symbol->offset)
 		return;
 
-	struct dumped *dumped = declare(dump,
-					(struct dumped){.fd = bpf_map__fd(map),
-							.value_size = symbol->size,
-							.global = symbol,
-							.section_size = size},
-					symbol->name, 0, type);
+	struct dumped global = {.fd = bpf_map__fd(map),
+				.value_size = symbol->size,
+				.copies = 1,
+				.global = symbol,
+				.section_size = size};
+
+	type = split_into_elements(dump->object->btf, type, &global);
+
+	struct dumped *dumped = declare(dump, global, symbol->name, 0, type);
 
 	if (dumped)
 		dumped->initial = read_global(dumped);
@@ -233,8 +254,7 @@ static void add_entry(entry_vector *entries, const struct dumped *dumped, const 
 {
 	u8 *raw = xcalloc(dumped->stream->format->size, 1);
 
-	if (key)
-		memcpy(raw + FORMAT_PREFIX, key, dumped->key_size);
+	memcpy(raw + FORMAT_PREFIX, key, dumped->key_size);
 	memcpy(raw + dumped->value_at, value, dumped->value_size);
 	vector_push(entries, {raw, cpu, weight_of(dumped, raw)});
 }
@@ -244,17 +264,21 @@ static bool is_zero(const u8 *bytes, size_t size)
 	return !size || (!*bytes && !memcmp(bytes, bytes + 1, size - 1));
 }
 
+static void read_changes(entry_vector *entries, const struct dumped *dumped)
+{
+	AUTO_FREE u8 *values = read_global(dumped);
+
+	for (u32 index = 0; dumped->value_size && index < dumped->copies; index++) {
+		size_t at = (size_t)index * dumped->value_size;
+
+		if (memcmp(values + at, dumped->initial + at, dumped->value_size) != 0)
+			add_entry(entries, dumped, &index, values + at, NO_TASK);
+	}
+}
+
 /* Only a name can tell a count from a time or a maximum, so each CPU's copy is an entry. */
 static void read_entries(entry_vector *entries, const struct dumped *dumped)
 {
-	if (dumped->global) {
-		AUTO_FREE u8 *value = read_global(dumped);
-
-		if (memcmp(value, dumped->initial, dumped->value_size) != 0)
-			add_entry(entries, dumped, NULL, value, NO_TASK);
-		return;
-	}
-
 	size_t stride = ROUND_UP(dumped->value_size, sizeof(u64));
 	AUTO_FREE u8 *key = xcalloc(dumped->key_size, 1), *values = xcalloc(dumped->copies, stride);
 
@@ -325,7 +349,10 @@ void map_dump_read(const struct map_dump *dump)
 	vector_each(dumped, &dump->all) {
 		SCOPED(vector_deinit) entry_vector entries = {};
 
-		read_entries(&entries, dumped);
+		if (dumped->global)
+			read_changes(&entries, dumped);
+		else
+			read_entries(&entries, dumped);
 		vector_sort(&entries, by_weight);
 		vector_each(entry, &entries) {
 			hand_over(dump, dumped, entry);

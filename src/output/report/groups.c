@@ -145,11 +145,12 @@ static void add_field_cell(struct groups *groups, const char *name, const struct
 	struct field field = *format_find(event->stream->format, name);
 
 	if (!groups->options.is_json) {
-		value_add_text(&groups->row, &field, event->sample.raw);
+		value_add_text(&groups->row, event->stream->format, &field, event->sample.raw);
 		return;
 	}
 	field.name = NULL;
-	value_add_json(&(struct json){&groups->row}, &field, event->sample.raw);
+	value_add_json(&(struct json){&groups->row}, event->stream->format, &field,
+		       event->sample.raw);
 }
 
 static void add_cell(struct groups *groups, const struct key *key, const struct event *event)
