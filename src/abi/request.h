@@ -82,12 +82,19 @@ static inline _Bool prepares_statement(const struct request_facts *facts)
 
 struct request_slot {
 	_Alignas(64) __u64 state;
-	__u64 next_arrival; /* of bytes that are still unread, or 0 */
+	__u64 last_read;
 	/* Of a Unix socket, which its peer cannot reach but by its address. */
 	__u64 socket;
 	__u64 delivered; /* when the peer last got bytes of this reply, or 0 */
 	__u64 closed;	 /* when the peer found it closed, or 0 */
 	struct request_facts facts;
+
+	/*
+	 * Bytes often arrive on another CPU than the reader's, which never needs these. A CPU also
+	 * fetches the cache line after the one that it uses, so they have two.
+	 */
+	_Alignas(128) __u64 owner; /* the connection's id, or 0 once it is no longer timed */
+	__u64 arrival;		   /* if after `last_read`, of bytes that are still unread */
 };
 
 /* As enum socket_wait_kind, enum holdup and enum window_ending have them in the file format. */

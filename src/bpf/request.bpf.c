@@ -24,7 +24,7 @@ static void assign_role(struct connection *connection, enum role role)
 		count(role == ROLE_CALLER ? SEEN_CALLER : SEEN_OTHER_PORT);
 }
 
-/* False if the socket is of no interest. */
+/* False if the socket is of no interest. The caller sets the time. */
 static __always_inline bool begin_transfer(struct transfer *transfer, struct sock *sk)
 {
 	struct connection *connection = connection_of(sk, true);
@@ -38,7 +38,7 @@ static __always_inline bool begin_transfer(struct transfer *transfer, struct soc
 		assign_role(connection, is_wanted_port(sk) ? ROLE_SERVED : ROLE_IGNORED);
 	if (connection->role == ROLE_IGNORED)
 		return false;
-	*transfer = (struct transfer){sk, connection, current_user(), bpf_ktime_get_ns()};
+	*transfer = (struct transfer){sk, connection, .user = current_user()};
 	return true;
 }
 
@@ -84,6 +84,7 @@ static __always_inline int on_read(struct sock *sk, int result, int flags)
 
 	struct connection *connection = transfer.connection;
 
+	transfer.now = bpf_ktime_get_ns();
 	if (connection->role == ROLE_CALLER) {
 		if (!connection->written)
 			return 0;
@@ -121,6 +122,7 @@ static __always_inline int on_write(struct sock *sk, int result)
 		notice_hang_up(sk);
 	if ((result <= 0 && result != -EAGAIN) || !in_scope() || !begin_transfer(&transfer, sk))
 		return 0;
+	transfer.now = result < 0 ? bpf_ktime_get_ns() : time_of_write(sk);
 	if (result < 0) {
 		refuse_write(&transfer);
 		return 0;
@@ -204,13 +206,13 @@ PROGRAM int weir_arrival(u64 *arguments)
 	    (tcp ? tcp->copied_seq == connection->read_before : sk->sk_receive_queue.qlen != 1))
 		return 0;
 	connection->read_before = tcp ? tcp->copied_seq : 0;
-	connection->arrived = bpf_ktime_get_ns();
+	connection->arrived = tcp ? READ_APART(tcp->tcp_clock_cache) : bpf_ktime_get_ns();
 	connection->writer = socket_user_ids(area(REQUEST_AREA_GOROUTINES));
 	if (connection->role != ROLE_CALLER || !in_scope())
 		connection->writer = connection->writer >> 32 << 32;
-	if (sk->__sk_common.skc_state == BPF_TCP_ESTABLISHED &&
-	    phase_of(connection) != PHASE_SEIZED)
-		slot_at(connection->slot)->next_arrival = connection->arrived;
+	if (sk->__sk_common.skc_state == BPF_TCP_ESTABLISHED && connection->id &&
+	    slot_at(connection->slot)->owner == connection->id)
+		slot_at(connection->slot)->arrival = connection->arrived;
 	else if (tcp && !sk->sk_socket && table()->served_ports[sk->__sk_common.skc_num] &&
 		 !table()->unaccepted_since)
 		table()->unaccepted_since = connection->arrived;

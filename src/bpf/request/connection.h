@@ -33,26 +33,31 @@ struct framing {
 	bool may_have_opened_http2; /* the first record, by its size */
 };
 
+/*
+ * Bytes often arrive on another CPU than the reader's. What an arrival needs comes first, and reads
+ * and writes seldom change it. The rest lies beyond the cache lines that such a CPU fetches ahead.
+ */
 struct connection {
 	u64 id;
-	u64 arrived; /* the oldest bytes that were unread when the latest came */
-	u64 writer;  /* the ids of the task that was running then */
+	u64 arrived;	 /* the oldest bytes that were unread when the latest came */
+	u64 writer;	 /* the ids of the task that was running then */
+	u32 read_before; /* TCP's count of the bytes that had been read then */
+	u32 slot;
+	u8 role;
+	u64 apart[18];
+
 	u64 read;
 	u64 written;
 	u64 after; /* the wait from which its last read or write follows */
 
-	u64 request; /* the start of its latest */
-	u32 slot;
-
-	/* TCP's counts of the bytes written when that began, and read when `arrived` was set. */
-	u32 sent_before, read_before;
+	u64 request;	 /* the start of its latest */
+	u32 sent_before; /* TCP's count of the bytes written when that began */
 
 	/* Bytes that were written could not leave, or the peer's could not come. */
 	u64 held_since, held_until;
 	u8 holdup;
 	u8 is_full; /* its last write left no room for another */
 
-	u8 role;
 	u8 was_unasked;
 	struct framing framing;
 };
@@ -123,6 +128,16 @@ static inline bool change_phase(const struct connection *connection, enum reques
 					   SLOT_STATE(connection->request, to)) == state;
 }
 
+/* What arrives from now on is no request. */
+static inline void give_up_slot(struct connection *connection)
+{
+	struct request_slot *slot = slot_at(connection->slot);
+
+	if (slot->owner == connection->id)
+		slot->owner = 0;
+	connection->request = 0;
+}
+
 static inline u32 *unix_slot_index(u64 socket)
 {
 	return &table()->unix_slots[(socket * WINDOW_HASH >> 32) % UNIX_ENDS];
@@ -155,6 +170,14 @@ static inline void forget_sent(struct sock *sk, struct connection *connection)
 	if (tcp)
 		connection->sent_before = tcp->write_seq;
 	slot_at(connection->slot)->delivered = 0;
+}
+
+/* Of a write that has just returned. TCP has read the clock if it sent the bytes. */
+static inline u64 time_of_write(struct sock *sk)
+{
+	const struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+
+	return tcp && !tcp_unsent(tcp) ? READ_APART(tcp->tcp_clock_cache) : bpf_ktime_get_ns();
 }
 
 static inline u64 departure(struct sock *sk, const struct connection *connection, u64 now)

@@ -90,9 +90,8 @@ static inline void close_connection(struct sock *sk, struct connection *connecti
 	if (!config.serves || connection->role != ROLE_SERVED ||
 	    !finish_request(sk, connection, bpf_ktime_get_ns()))
 		return;
-	slot_at(connection->slot)->next_arrival = 0;
 	change_phase(connection, PHASE_SEIZED, PHASE_COUNTED);
-	connection->request = 0;
+	give_up_slot(connection);
 }
 
 static inline void note_accepting(u16 port)
@@ -118,7 +117,8 @@ static __noinline bool open_request(const struct transfer *transfer, u64 start)
 	struct request_facts *facts = &slot->facts;
 
 	if (!has_slot) {
-		facts->connection = connection->id;
+		connection->slot = index;
+		slot->owner = facts->connection = connection->id;
 		facts->port = is_unix(sk) ? 0 : sk->__sk_common.skc_num;
 		describe_peer(&facts->peer, sk);
 		facts->peer.pid = is_unix(sk) ? connection->writer >> 32 : 0;
@@ -128,12 +128,12 @@ static __noinline bool open_request(const struct transfer *transfer, u64 start)
 	if (slot->socket)
 		*unix_slot_index(slot->socket) = index;
 	slot->closed = 0;
+	slot->last_read = transfer->now;
 	__builtin_memset(facts, 0, offsetof(struct request_facts, connection));
 	facts->start = start;
 	facts->read = transfer->now;
 	facts->ids = transfer->user->ids;
 	goroutine_note_transfer(area(REQUEST_AREA_GOROUTINES), facts->ids, facts->read, start);
-	connection->slot = index;
 	connection->request = start;
 	connection->after = 0;
 	connection->is_full = false;
@@ -147,11 +147,11 @@ static inline void ignore_stream(struct connection *connection, enum request_cou
 {
 	enum request_phase phase = phase_of(connection);
 
-	if (phase != PHASE_SEIZED && change_phase(connection, phase, PHASE_COUNTED))
-		slot_at(connection->slot)->next_arrival = 0;
+	if (phase != PHASE_SEIZED)
+		change_phase(connection, phase, PHASE_COUNTED);
 	count(kind);
 	connection->role = ROLE_IGNORED;
-	connection->request = 0;
+	give_up_slot(connection);
 }
 
 /* Under TLS, HTTP/2 may show only after its first exchange, which must then not be counted. */
@@ -221,7 +221,7 @@ static __always_inline void read_request(const struct transfer *transfer, u32 si
 	u64 copied = facts->copied;
 	bool has_room = copied == facts->size;
 
-	slot->next_arrival = 0;
+	slot->last_read = transfer->now;
 	pass_to_reader(transfer, facts);
 	facts->size += size;
 	barrier_var(copied);
@@ -280,6 +280,17 @@ static inline bool was_read_unseen(struct sock *sk, const struct connection *con
 	       !sk->sk_receive_queue.qlen;
 }
 
+/* The last eight bytes of the reply, to which SIZE were just added. Most were copied whole. */
+static __always_inline u64 reply_end(const struct request_facts *facts, u32 size)
+{
+	u64 at = facts->reply_size - sizeof(u64);
+
+	barrier_var(at);
+	if (at > REPLY_PREFIX_MAX - sizeof(u64) || facts->reply_size != facts->reply_copied)
+		return written_end(facts->reply_end, size);
+	return *(const u64 *)(facts->reply + at);
+}
+
 static __always_inline void write_reply(const struct transfer *transfer, u32 size)
 {
 	struct connection *connection = transfer->connection;
@@ -310,7 +321,7 @@ static __always_inline void write_reply(const struct transfer *transfer, u32 siz
 	facts->written = facts->end = MAX(departure(sk, connection, transfer->now), facts->end);
 	facts->reply_size += size;
 	if (starts_with_letter(facts))
-		facts->reply_end = written_end(facts->reply_end, size);
+		facts->reply_end = reply_end(facts, size);
 	facts->end_ids = user->ids;
 	goroutine_note_transfer(area(REQUEST_AREA_GOROUTINES), user->ids, facts->end, 0);
 	facts->after = connection->after;

@@ -76,6 +76,7 @@ struct tcp_sock {
 	struct inet_connection_sock inet_conn;
 	struct minmax rtt_min;
 	u64 tcp_wstamp_ns;
+	u64 tcp_clock_cache; /* when TCP last sent or got a segment, by the recording's clock */
 	u32 copied_seq;
 	u32 rcv_nxt;
 	u32 write_seq;

@@ -129,11 +129,12 @@ static struct error *sweep_slots(struct request_stage *stage, u64 now, bool is_l
 	u64 used = MIN(PEEK(table->claims), requests->slot_count);
 
 	for (struct request_slot *slot = table->slots; slot < table->slots + used; slot++) {
-		u64 state = PEEK(slot->state), arrival = PEEK(slot->next_arrival);
+		u64 state = PEEK(slot->state), arrival = PEEK(slot->arrival);
+		bool has_unread = PEEK(slot->owner) && arrival > PEEK(slot->last_read);
 
 		if (SLOT_PHASE(state) >= PHASE_OPEN)
 			TRY(look_at_request(&sweep, slot, state));
-		if (arrival && !PEEK(slot->closed) && SLOT_PHASE(state) != PHASE_OPEN)
+		if (has_unread && !PEEK(slot->closed) && SLOT_PHASE(state) != PHASE_OPEN)
 			TRY(look_at_unread(&sweep, slot, arrival));
 	}
 	note_unread(&sweep, PEEK(table->unaccepted_since));
