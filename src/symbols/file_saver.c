@@ -22,6 +22,10 @@ struct file_saver {
 	const struct tasks *tasks;
 	VECTOR(struct held_map) maps;
 	struct go_name_saver go_names;
+	struct {
+		u64 ip;
+		u32 pid;
+	} last; /* a sample without a stack, since which no mapping has changed */
 	u64 searches[JIT_MAPS_MAX];
 	u64 recent[1 << RECENT_BITS]; /* hashes of pages that were dealt with, in their spaces */
 };
@@ -75,8 +79,10 @@ static void note_frames(struct file_saver *file_saver, u32 pid, struct frames fr
 {
 	const struct address_space *space = tasks_space(file_saver->tasks, pid);
 
-	go_names_save(&file_saver->go_names, file_saver->tasks, pid, frames);
-	for (size_t i = 0; space && i < frames.count; i++) {
+	if (!space)
+		return;
+	go_names_save(&file_saver->go_names, &file_saver->tasks->objects, space, frames);
+	for (size_t i = 0; i < frames.count; i++) {
 		u64 hash = address_hash(frames.addresses[i] / (4 * KIB), space->version);
 		u64 *recent = &file_saver->recent[hash >> (64 - RECENT_BITS)];
 
@@ -94,15 +100,27 @@ static void note_frames(struct file_saver *file_saver, u32 pid, struct frames fr
 	}
 }
 
+/* A probe's hits come by the million, and all from one place. */
+static void note_place(struct file_saver *file_saver, u32 pid, u64 ip)
+{
+	if (likely(ip == file_saver->last.ip && pid == file_saver->last.pid))
+		return;
+	file_saver->last.ip = ip;
+	file_saver->last.pid = pid;
+	note_frames(file_saver, pid, (struct frames){&ip, 1});
+}
+
 static struct error *file_saver_event(struct sink *sink, const struct event *event)
 {
 	struct file_saver *file_saver = file_saver_of(sink);
 	const struct sample *sample = &event->sample;
 
-	if (event->kind == EVENT_SAMPLE && sample->user_frames.count)
+	if (event->kind != EVENT_SAMPLE)
+		file_saver->last.ip = 0;
+	else if (sample->user_frames.count)
 		note_frames(file_saver, event->pid, sample->user_frames);
-	else if (event->kind == EVENT_SAMPLE && sample->ip && !sample->in_kernel)
-		note_frames(file_saver, event->pid, (struct frames){&sample->ip, 1});
+	else if (sample->ip && !sample->in_kernel)
+		note_place(file_saver, event->pid, sample->ip);
 	return sink_event(sink->next, event);
 }
 
@@ -124,7 +142,7 @@ static void save_what_may_go(struct file_saver *file_saver)
 		copy("a JIT's map", file_cache_jit_name(objects->recording, map->pid), map->fd);
 		close(map->fd);
 	}
-	file_saver->maps.count = 0;
+	file_saver->maps.count = file_saver->last.ip = 0;
 	go_name_saver_clear(&file_saver->go_names);
 	memset(file_saver->recent, 0, sizeof(file_saver->recent));
 	memset(file_saver->searches, 0, sizeof(file_saver->searches));

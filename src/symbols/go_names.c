@@ -91,12 +91,10 @@ static void save(struct go_name_saver *saver, const struct objects *objects,
 							 .is_inlined = i + 1 < names.count});
 }
 
-void go_names_save(struct go_name_saver *saver, const struct tasks *tasks, u32 pid,
-		   struct frames frames)
+void go_names_save(struct go_name_saver *saver, const struct objects *objects,
+		   const struct address_space *space, struct frames frames)
 {
-	const struct address_space *space = tasks_space(tasks, pid);
-
-	for (size_t i = 0; space && i < frames.count; i++) {
+	for (size_t i = 0; i < frames.count; i++) {
 		u64 address = frames.addresses[i] - (i > 0);
 		u64 hash = address_hash(address, space->version);
 		u64 *recent = &saver->recent[hash >> (64 - GO_SAVED_BITS)];
@@ -108,6 +106,6 @@ void go_names_save(struct go_name_saver *saver, const struct tasks *tasks, u32 p
 		const struct range *range = space_at(space, address);
 
 		if (range && range->object->kind == OBJECT_FILE)
-			save(saver, &tasks->objects, range->object, address + range->value);
+			save(saver, objects, range->object, address + range->value);
 	}
 }

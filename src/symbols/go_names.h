@@ -30,6 +30,6 @@ struct go_name_saver {
 
 /* Lets go of the files, after which it is as new. */
 void go_name_saver_clear(struct go_name_saver *saver);
-/* Adds the names of FRAMES, which are those of a live process, to the recording of TASKS. */
-void go_names_save(struct go_name_saver *saver, const struct tasks *tasks, u32 pid,
-		   struct frames frames);
+/* Adds the names of FRAMES, which are those of a live process, to the recording of OBJECTS. */
+void go_names_save(struct go_name_saver *saver, const struct objects *objects,
+		   const struct address_space *space, struct frames frames);
