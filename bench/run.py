@@ -44,7 +44,7 @@ def attempt(name: str, benchmark: Benchmark, effort: Effort) -> list[Line]:
         os.chdir(folder)
         for program in ("work", "entries"):
             shutil.copy(PROGRAMS / program, folder)  # user probes go on these copies alone
-        signal.alarm(round(benchmark.seconds * effort.scale + GRACE))
+        signal.alarm(round(effort.deadline - time.monotonic() + GRACE))
         try:
             return benchmark.run(effort)
         except Exception as failure:

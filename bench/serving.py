@@ -26,7 +26,7 @@ HOOKS = """sock_recv_length sock_send_length sk_data_ready tcp_probe sched_switc
 softirq_entry softirq_exit"""
 ON_FLOOR = (FLOOR, *(f"tp_btf/{hook}" for hook in HOOKS.split()))
 
-SLICE = 0.4  # seconds of load that are measured at a time
+SLICE = 0.8  # seconds of load that are measured at a time
 WARM_UP = 1  # in which weir reads symbols and learns its threshold
 SETTLING = 3  # weir holds events back for this long, and only then does all of its work
 P99_LIMIT = 110
