@@ -1,6 +1,7 @@
 /* Follows a wait to its root: who ended it, what that one was doing meanwhile, and so on. */
 #pragma once
 
+#include "analysis/inquiry.h"
 #include "analysis/naming.h"
 
 #define CHAIN_STEPS 12
@@ -18,10 +19,7 @@ struct chain_step {
 	double holder_share;
 
 	/* Each the largest first, and a share of 0 where there are no more. */
-	struct {
-		struct holder holder;
-		double share;
-	} holders[STEP_SHARES];
+	struct holder_share holders[STEP_SHARES];
 	struct {
 		const char *label;
 		double share;
@@ -41,9 +39,6 @@ struct step_chain {
  */
 void chain_explain(struct step_chain *chain, const struct analysis *analysis,
 		   const span_vector *spans, u32 function, u32 stack, u64 time);
-
-/* What those did whom SPAN waited for, in spans that weigh as much as it does, or less. */
-span_vector spans_behind(const struct analysis *analysis, const struct span *span);
 
 /* Its first step that is not a queue, or its last. */
 const struct chain_step *chain_own_step(const struct step_chain *chain);

@@ -5,6 +5,7 @@ sources += files(
   'errands.c',
   'evidence.c',
   'flame.c',
+  'inquiry.c',
   'lexicon.c',
   'mechanism.c',
   'naming.c',

@@ -425,3 +425,12 @@ span_vector spans_of_window(const struct analysis *analysis, const struct kept_w
 	coarsen(&path, range_length(window->range) / parts);
 	return path;
 }
+
+u64 spans_time(const span_vector *spans)
+{
+	u64 time = 0;
+
+	vector_each(span, spans)
+		time += span->time;
+	return time;
+}

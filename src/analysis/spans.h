@@ -46,3 +46,5 @@ u64 span_kind(const struct analysis *analysis, const struct span *span);
  */
 span_vector spans_of_window(const struct analysis *analysis, const struct kept_window *window,
 			    size_t parts);
+
+u64 spans_time(const span_vector *spans);

@@ -205,6 +205,13 @@ static void leave_queue(struct thread *thread)
 	thread->turns_left = 0;
 }
 
+static void end_wait(struct offcpu *stage, struct thread *thread)
+{
+	leave_queue(thread);
+	thread->is = ON_CPU;
+	forget_if_idle(stage, thread);
+}
+
 static void depart(struct offcpu *stage, const struct event *event, const struct scheduling *record)
 {
 	struct thread *thread = thread_of(stage, event);
@@ -230,8 +237,7 @@ static struct error *hand_over(struct offcpu *stage, const struct event *event,
 	cpu->turns[cpu->turn_count++ % TURNS_REMEMBERED] = (struct cpu_turn){event->time, *holder};
 	for (struct thread *next = LIST_FIRST(&cpu->queue), *thread; (thread = next);) {
 		next = LIST_NEXT(thread, in_queue);
-		/* If the switch back to it was missed, a thread is still queued at its own turn's
-		 * end. */
+		/* A thread whose return was missed is still queued when its own turn ends. */
 		if (thread->tid != holder->other_tid)
 			TRY(send_wait(stage, thread, event->time, holder));
 		if (thread->turns_left == 1)
@@ -269,7 +275,6 @@ static struct error *wake(struct offcpu *stage, struct thread *thread, const str
 static struct error *resume(struct offcpu *stage, struct thread *thread, const struct event *event,
 			    const struct scheduling *record)
 {
-	leave_queue(thread);
 	if (thread->is != ON_CPU) {
 		struct event departure = departure_get(&stage->departures, &thread->departure);
 
@@ -279,8 +284,7 @@ static struct error *resume(struct offcpu *stage, struct thread *thread, const s
 				    &thread->since));
 		TRY(send_wait(stage, thread, event->time, record));
 	}
-	thread->is = ON_CPU;
-	forget_if_idle(stage, thread);
+	end_wait(stage, thread);
 	return NULL;
 }
 
@@ -292,9 +296,7 @@ static struct error *notice_running(struct offcpu *stage, const struct event *sa
 	if (!thread || thread->is == ON_CPU || sample->time < thread->since + LEAVING_TIME)
 		return NULL;
 	TRY(cut(stage, thread, sample->time));
-	leave_queue(thread);
-	thread->is = ON_CPU;
-	forget_if_idle(stage, thread);
+	end_wait(stage, thread);
 	return NULL;
 }
 
