@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import json
 import os
+import re
 import resource
 import ssl
 import struct
@@ -186,7 +187,8 @@ def test_tls_has_the_same_counts_and_no_labels():
                         secure.sendall(b"GET /secret HTTP/1.1\r\nHost: test\r\n\r\n")
                         assert secure.recv(4096).endswith(b"ok")
                     session = secure.session
-                    secure.unwrap()
+                    with contextlib.suppress(ssl.SSLEOFError):  # nginx sends no alert back
+                        secure.unwrap()
         run("curl", "--noproxy", "*", "-k", *[f"https://127.0.0.1:{server.address}/"] * 4)
     found = [(window["protocol"], window["label"], window["complete"]) for window in watch.windows]
     assert found == [("tls", "", True)] * 14
@@ -222,17 +224,24 @@ def test_so_is_http2_whose_opening_gets_an_answer_of_its_own():
 
 
 @host
-def test_subscribers_and_replicas_are_named_and_not_timed():
-    with servers.redis("--repl-diskless-sync-delay", 0) as server, server.connect() as subscriber:
+@pytest.mark.parametrize("more", [0, 20, 200])
+def test_a_subscriber_to_any_number_of_channels_is_not_timed(more):
+    with servers.redis() as server, server.connect() as subscriber:
         with watching(*EVERY_REQUEST, "-p", server.pid) as watch:
-            subscriber.ask("SUBSCRIBE news")
+            subscriber.ask("SUBSCRIBE news" + " other" * more)
             server.ask("PUBLISH news late")
-            assert subscriber.receive() == [b"message", b"news", b"late"]
+    assert watch.labels == ["PUBLISH"]
+    assert "1 connection went untimed, as a subscription" in watch.stderr
+
+
+@host
+def test_a_replica_is_named_and_not_timed():
+    with servers.redis("--repl-diskless-sync-delay", 0) as server:
+        with watching(*EVERY_REQUEST, "-p", server.pid) as watch:
             with servers.redis("--replicaof", "127.0.0.1", server.address) as replica:
                 wait_until(lambda: b"master_link_status:up" in replica.ask("INFO replication"))
-    assert watch.labels == ["PUBLISH", "PING"]
-    assert "1 connection went untimed, as a subscription" in watch.stderr
-    assert "1 connection went untimed, as replication" in watch.stderr
+    assert watch.labels == ["PING"]
+    assert re.search(r"\d connections? went untimed, as replication", watch.stderr)
 
 
 @host

@@ -177,11 +177,14 @@ __noinline int judge_tls(const struct request_facts *facts, struct framing *fram
 	return verdict;
 }
 
-static inline int judge_redis(const u8 *bytes, u32 size)
-{
-	const u8 *name = bytes + sizeof("*2\r\n$9\r\n") - 1;
+#define REDIS_COUNT_DIGITS 3
 
-	if (size < 16)
+/* A command whose count of words has this many DIGITS. */
+static __always_inline int judge_redis(const u8 *bytes, u32 size, u32 digits)
+{
+	const u8 *name = bytes + sizeof("*\r\n$9\r\n") - 1 + digits;
+
+	if (size < name - bytes + sizeof(u64))
 		return IS_ORDINARY;
 	if (has_word(name, "subscrib") || has_word(name, "monitor\r") ||
 	    has_word(name, "\npsubscr") || has_word(name, "\nssubscr"))
@@ -237,8 +240,9 @@ __noinline int judge_request(const struct request_facts *facts, struct framing *
 	}
 	if (framing->is_tls)
 		return IS_ORDINARY;
-	if (bytes[0] == '*' && bytes[2] == '\r')
-		return judge_redis(bytes, facts->copied);
+	for (u32 digits = 1; bytes[0] == '*' && digits <= REDIS_COUNT_DIGITS; digits++)
+		if (bytes[1 + digits] == '\r')
+			return judge_redis(bytes, facts->copied, digits);
 	if ((command == MYSQL_QUIT && facts->size == 5) ||
 	    (command == MYSQL_CLOSE_STATEMENT && facts->size == 9) ||
 	    (facts->size == 5 && *(const u32 *)bytes == 'X') ||
