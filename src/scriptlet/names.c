@@ -28,6 +28,15 @@ static bool is_declarator(const struct scan *scan)
 		       : token_among(scan->last, "* }");
 }
 
+/* As in `(*name)`, or in a newer libbpf's `(*const name)`. */
+static bool is_function_pointer(const struct scan *scan)
+{
+	if (scan->braces || scan->parentheses != 1 || !token_is(scan->next, ")"))
+		return false;
+	return (token_is(scan->before_last, "(") && token_is(scan->last, "*")) ||
+	       (token_is(scan->before_last, "*") && token_is(scan->last, "const"));
+}
+
 static bool is_enumerator(const struct scan *scan)
 {
 	return scan->braces && scan->braces == scan->enum_braces && token_among(scan->last, "{ ,");
@@ -40,8 +49,7 @@ static u32 roles_here(const struct scan *scan, u32 known)
 		return token_is(scan->next, "{") ? NAME_TAG_DEFINED : NAME_TAG_USED;
 	if (token_among(scan->last, ". ->"))
 		return NAME_MEMBER_USED;
-	if (!scan->braces && scan->parentheses == 1 && token_is(scan->before_last, "(") &&
-	    token_is(scan->last, "*") && token_is(scan->next, ")"))
+	if (is_function_pointer(scan))
 		return NAME_DEFINED | (known & NAME_HELPER ? NAME_HELPER_AGAIN : NAME_HELPER);
 	/* A typedef that comes after a use can only repeat the kernel's, which C allows. */
 	if (is_declarator(scan))

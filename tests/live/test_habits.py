@@ -28,7 +28,7 @@ def test_a_recording_as_an_operand():
 
 
 def test_stacks_as_in_strace():
-    assert re.search(r"\n\t.*_exit", weir("trace", "-k", "-e", "exit_group", "true").stderr)
+    assert re.search(r"\n\t.*_[eE]xit", weir("trace", "-k", "-e", "exit_group", "true").stderr)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Java's frames, against what the VM itself says of a workload's stacks."""
 
 import collections
+import re
 import shutil
 from pathlib import Path
 
@@ -186,7 +187,8 @@ def test_a_running_vm_is_named_and_the_names_outlive_it(version):
         with recording(*SAMPLING, "-p", vm.pid) as recorder:
             said, _ = vm.communicate("\n")
             recorder.communicate()
-    assert f"HotSpot {version}" in examined and "collections and safepoints" in examined
+    (release,) = re.findall(r'^JAVA_VERSION="(.*)"', (home(version) / "release").read_text(), re.M)
+    assert f"HotSpot {release}" in examined and "collections and safepoints" in examined
     check_tree([line.split() for line in said.splitlines()])
     frame = next(f for event in samples() for f in event["stack"] if f["symbol"] == "Scenes.heavy")
     assert (frame["language"], frame["file"]) == ("java", "Scenes.java")

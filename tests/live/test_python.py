@@ -14,6 +14,7 @@ from harness import (
     ROOT,
     WEIR,
     Program,
+    assert_in_every_view,
     conda,
     events,
     perf,
@@ -229,11 +230,8 @@ def test_every_view_has_the_frames():
     assert re.search(rf"\bspin \({BUSY}:\d+\)\n", weir("script").stdout)
     assert re.search(r"<module> > tree > render > .*spin > step", weir("report").stdout)
     assert "<module>;tree;parse;spin;step " in weir("export", "--format=folded").stdout
-    assert '"name":"render"' in weir("export", "--format=perfetto").stdout
-    weir("report", "--html", "page.html")
-    assert '"render"' in Path("page.html").read_text()
-    weir("export", "--format=pprof", "-o", "profile.gz")
-    assert all(text in gzip.open("profile.gz").read() for text in (b"render", bytes(BUSY)))
+    assert_in_every_view("render")
+    assert bytes(BUSY) in gzip.open("profile.gz").read()
     assert perf("script", "-G", "-F", "tid").count("\n") == len(events())
     assert "cpu-clock" in perf("report", "--stdio")
 

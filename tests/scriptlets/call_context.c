@@ -7,7 +7,8 @@ struct seen {
 };
 WEIR_CHANNEL(contexts, struct seen);
 
-/* A helper takes only the kernel's own context, so this keeps the programs off the raw tracepoint.
+/*
+ * A helper takes only the kernel's own context, so this keeps the programs off the raw tracepoint.
  */
 const volatile bool needs_real_context;
 

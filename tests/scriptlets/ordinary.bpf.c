@@ -1,4 +1,5 @@
-/* What a program for plain libbpf does, on the calls of the workload `numbered`. It knows no weir.
+/*
+ * What a program for plain libbpf does, on the calls of the workload `numbered`. It knows no weir.
  */
 #include "vmlinux.h"
 

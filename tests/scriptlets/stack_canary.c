@@ -1,5 +1,7 @@
-/* Keeps the thread's id on its stack for long enough to be preempted, and says if it is still
- * there. */
+/*
+ * Keeps the thread's id on its stack for long enough to be preempted, and says if it is still
+ * there.
+ */
 #include <weir.h>
 
 struct canary {

@@ -1,4 +1,5 @@
-/* A probe with values of every kind that needs no kernel, for the tests and the fuzzer of filters.
+/*
+ * A probe with values of every kind that needs no kernel, for the tests and the fuzzer of filters.
  */
 #pragma once
 

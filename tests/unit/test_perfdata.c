@@ -1,4 +1,5 @@
-/* What is written is read again: whole, cut anywhere, in parts, packed, and as perf would write it.
+/*
+ * What is written is read again: whole, cut anywhere, in parts, packed, and as perf would write it.
  */
 #include "scratch.h"
 #include "symbols/tasks.h"

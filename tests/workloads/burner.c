@@ -1,4 +1,5 @@
-/* burner MILLISECONDS: takes that much CPU time in inner(), below outer(), and prints what it took.
+/*
+ * burner MILLISECONDS: takes that much CPU time in inner(), below outer(), and prints what it took.
  */
 #include "workload.h"
 

@@ -1,5 +1,7 @@
-/* Makes system calls, and at its end prints the line that weir trace must show for each.
- * In those, {*} stands for any text. */
+/*
+ * Makes system calls, and at its end prints the line that weir trace must show for each.
+ * In those, {*} stands for any text.
+ */
 #include "workload.h"
 
 #include <arpa/inet.h>
@@ -146,7 +148,8 @@ static void messages(void)
 	CALL(recvmmsg, 4, &(struct mmsghdr){{NULL, 0, &received, 1}}, 1, 0, NULL);
 	EXPECT("recvmmsg(fd: 4, mmsg: [{msg_name: NULL, msg_iov: [{iov_base: \"hello\", iov_len: 16}], msg_flags: 0}], vlen: 1, flags: 0, timeout: NULL) = 1");
 
-	/* These report more than they had room for, and what lies behind that room is not theirs.
+	/*
+	 * These report more than they had room for, and what lies behind that room is not theirs.
 	 */
 	struct sockaddr_un sender = {AF_UNIX, "SECRET"};
 

@@ -114,9 +114,9 @@ def finalizer():
 
 
 def damaged(damage):
-    """Points this frame of 3.11 at a false caller for the time of one call."""
+    """Points this frame at a false caller for the time of one call."""
     frame = ctypes.c_uint64.from_address(id(sys._getframe()) + 24).value
-    caller = ctypes.c_uint64.from_address(frame + 48)
+    caller = ctypes.c_uint64.from_address(frame + (48 if sys.version_info < (3, 12) else 8))
     words = (ctypes.c_uint64 * 512)()
     choices = [ctypes.addressof(words), id(words), id("text"), id(int), -1, 8]
     words[:] = [random.choice(choices) + random.choice([0, 0, 64]) for _ in words]

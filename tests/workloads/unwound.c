@@ -1,5 +1,7 @@
-/* Spends its time in all that is hard to unwind, below main() and work(), and says from when to
- * when. */
+/*
+ * Spends its time in all that is hard to unwind, below main() and work(), and says from when to
+ * when.
+ */
 #include "workload.h"
 
 #include <signal.h>

@@ -1,4 +1,5 @@
-/* Makes a pwrite() for each line "COUNT POSITION TEXT", to the closed descriptor 1000 + its number.
+/*
+ * Makes a pwrite() for each line "COUNT POSITION TEXT", to the closed descriptor 1000 + its number.
  */
 #include "workload.h"
 
