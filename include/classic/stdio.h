@@ -6,7 +6,8 @@
 
 bpf_map(__bpf_stdout__, PERF_EVENT_ARRAY, int, __u32, __NR_CPUS__);
 
-/* Takes a string literal, adds no newline, and expects the program's context to be called `args`.
+/*
+ * Takes a string literal, adds no newline, and expects the program's context to be called `args`.
  */
 #define puts(literal)                                                                             \
 	({                                                                                        \

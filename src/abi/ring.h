@@ -12,7 +12,8 @@
 
 #define RECORD_MAX (63 * 1024) /* leaves room for perf.data's own headers in its 64 KiB */
 
-/* The verifier cannot follow the last page of a copy, nor know how much room Python's frames get.
+/*
+ * The verifier cannot follow the last page of a copy, nor know how much room Python's frames get.
  */
 #define RING_SLACK (RECORD_MAX + 16384)
 

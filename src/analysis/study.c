@@ -15,8 +15,10 @@
 #define SAMPLING_DELAY (50 * MICROSECOND)
 /* On any machine, the slowest windows include those that some daemon held up for this long. */
 #define JITTER (2 * MILLISECOND)
-/* What is too rare to test is still told if it is this much of the excess, and where it occurs this
- * many times the median's. */
+/*
+ * What is too rare to test is still told if it is this much of the excess, and where it occurs this
+ * many times the median's.
+ */
 #define OUTLIER_SHARE 0.25
 #define OUTLIER_FACTOR 5
 #define WORTH_DESCRIBING (10 * MILLISECOND) /* of a usual window, where none is slower */
@@ -255,7 +257,8 @@ static double gravity_of(const struct suspect *suspect)
 	return (double)suspect->excess * (double)suspect->excess / (double)MAX(suspect->windows, 1);
 }
 
-/* On a busy machine many requests wait a little for a CPU, which must not bury what stalls a few.
+/*
+ * On a busy machine many requests wait a little for a CPU, which must not bury what stalls a few.
  */
 static void put_contention_second(struct study *study)
 {

@@ -134,7 +134,8 @@ static bool has_timed_out(const struct wait *wait)
 	       text_is(wait->holder.interrupt, TIMER_NAME);
 }
 
-/* Attempts that time out, one straight after another in one place, are all for whoever ends the
+/*
+ * Attempts that time out, one straight after another in one place, are all for whoever ends the
  * last.
  */
 static void join_retries(struct track *track, const struct stack_signs *readings)

@@ -170,7 +170,8 @@ void timeline_finish(struct timeline *timeline, const struct stack_signs *readin
 /* The place of the first item whose time is after TIME. */
 size_t first_after(const void *items, size_t count, size_t item_size, u64 time);
 
-/* ITEM points to each item of a track's VECTOR that ends after SINCE, for as long as it is WANTED.
+/*
+ * ITEM points to each item of a track's VECTOR that ends after SINCE, for as long as it is WANTED.
  */
 #define track_each(item, vector, since, wanted)                                                \
 	for (__auto_type item =                                                                \

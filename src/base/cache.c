@@ -36,7 +36,8 @@ static bool is_private(int fd)
 	       !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* Makes a missing folder only in one of our own, so that sudo leaves nothing of root's in a home.
+/*
+ * Makes a missing folder only in one of our own, so that sudo leaves nothing of root's in a home.
  */
 static int open_folder(int parent, const char *name, int flags)
 {

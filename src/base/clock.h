@@ -1,4 +1,5 @@
-/* Time is nanoseconds on the clock that BPF programs read: CLOCK_MONOTONIC outside any namespace.
+/*
+ * Time is nanoseconds on the clock that BPF programs read: CLOCK_MONOTONIC outside any namespace.
  */
 #pragma once
 

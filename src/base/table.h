@@ -1,4 +1,5 @@
-/* A hash table from 64-bit keys to non-NULL pointers, which it does not own. Zeroed, it is empty.
+/*
+ * A hash table from 64-bit keys to non-NULL pointers, which it does not own. Zeroed, it is empty.
  */
 #pragma once
 

@@ -44,7 +44,8 @@
 			      compare);                                                   \
 	} while (0)
 
-/* For a queue: moves the items from FIRST on to the front, once they are no more than those before.
+/*
+ * For a queue: moves the items from FIRST on to the front, once they are no more than those before.
  */
 #define vector_drop_passed(vector, first)                                    \
 	do {                                                                 \

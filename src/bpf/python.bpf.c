@@ -189,7 +189,8 @@ static long send_piece(u32 index, const struct walk *walk)
 	return work->has_failed ? STOP : GO_ON;
 }
 
-/* Not by its type's name: that is in read-only data, which a child of fork() may not have touched.
+/*
+ * Not by its type's name: that is in read-only data, which a child of fork() may not have touched.
  */
 static __always_inline bool is_code(const struct walk *walk)
 {

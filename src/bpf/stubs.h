@@ -52,7 +52,8 @@ struct task_struct;
 #define current_ids() STUB(STUB_CURRENT_IDS, 0, u64, void)() /* pid << 32 | tid */
 #define task_tid(task) STUB(STUB_TASK_TID, 0, u64, const struct task_struct *)(task)
 
-/* An area that has one copy; a given copy or this CPU's, which the verifier wants tested for NULL.
+/*
+ * An area that has one copy; a given copy or this CPU's, which the verifier wants tested for NULL.
  */
 #define area(index) STUB(STUB_AREA, index, void *, void)()
 #define area_at(index, copy) STUB(STUB_AREA_AT, index, void *, u64)(copy)

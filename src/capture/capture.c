@@ -228,7 +228,8 @@ static struct error *deliver_while_running(struct capture *capture)
 	return pass_triggers(capture);
 }
 
-/* A program that has passed its guard goes on to write its records, as one that stops the run may.
+/*
+ * A program that has passed its guard goes on to write its records, as one that stops the run may.
  */
 static void stop_programs(struct capture *capture)
 {
@@ -275,7 +276,8 @@ static void end_command(struct capture *capture)
 		is_cut_off && child->status == 128 + SIGTERM ? 0 : child->status;
 }
 
-/* That a recording has failed is no reason to end the command. A closed pipe is, as in any shell.
+/*
+ * That a recording has failed is no reason to end the command. A closed pipe is, as in any shell.
  */
 static void outlast_failure(struct capture *capture, const struct error *failure)
 {

@@ -6,7 +6,8 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
-/* Programs that follow one another on a tracepoint, each for another call, as attachments' indices.
+/*
+ * Programs that follow one another on a tracepoint, each for another call, as attachments' indices.
  */
 typedef VECTOR(size_t) group;
 

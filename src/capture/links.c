@@ -31,7 +31,8 @@ static bool may_outlive_main_thread(const struct plan *plan, int pid)
 		memmem(names->d_buf, names->d_size, "thrd_exit", sizeof("thrd_exit")));
 }
 
-/* The process to which user probes can be confined, or -1. Such a probe dies with its main thread.
+/*
+ * The process to which user probes can be confined, or -1. Such a probe dies with its main thread.
  */
 static int only_process(const struct tracer *tracer, int command)
 {

@@ -35,8 +35,10 @@ static struct error *open_sampler(struct watch *watch, const struct attachment *
 
 		AUTO(error_free) struct error *error = perf_open(&attr, target, stream->name, &fd);
 
-		/* On a hybrid processor, a CPU has only one of the PMUs, and that may lack the
-		 * event. */
+		/*
+		 * On a hybrid processor, a CPU has only one of the PMUs, and that may lack the
+		 * event.
+		 */
 		if (error && (!perf_lacks_event(error) || ++refusals == configs.count))
 			return TAKE(error);
 		if (error)

@@ -194,7 +194,8 @@ static struct error *finisher_epoch(struct sink *sink, struct epoch *epoch)
 	epoch->thinning = NULL;
 	if (!task.file)
 		return NULL;
-	/* A file that --max-size has cut off lacks the windows that its last events are kept for.
+	/*
+	 * A file that --max-size has cut off lacks the windows that its last events are kept for.
 	 */
 	if (sink_is_full(finisher->writer))
 		thinning_free(TAKE(task.epoch.thinning));

@@ -23,6 +23,7 @@ struct sink *finisher_new(struct sink *next, struct sink *writer, struct part_li
 
 /* These two are for when it has ended. How many bytes thinning has added; it mostly takes away. */
 s64 finisher_growth(struct sink *sink);
-/* Tells the listener of an undivided run's file, which is left for last so that it ends the output.
+/*
+ * Tells the listener of an undivided run's file, which is left for last so that it ends the output.
  */
 struct error *finisher_conclude(struct sink *sink);

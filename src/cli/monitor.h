@@ -19,8 +19,10 @@ static inline bool monitor_is_wanted(const struct monitor_settings *settings)
 	return settings->metrics_path || settings->otlp_url;
 }
 
-/* Checks all that it can, and writes and sends nothing. CGROUP, that of -G or NULL, names the
- * service. */
+/*
+ * Checks all that it can, and writes and sends nothing. CGROUP, that of -G or NULL, names the
+ * service.
+ */
 struct error *monitor_new(const struct monitor_settings *settings, const char *cgroup,
 			  struct monitor **result);
 void monitor_free(struct monitor *monitor);

@@ -45,8 +45,10 @@ struct command {
 	size_t settings_size;
 	/* Options end at the first operand, and weir's own failure is 125. */
 	bool starts_command;
-	/* OPERANDS ends with NULL. *STATUS starts as 0, and is the exit code unless there is an
-	 * error. */
+	/*
+	 * OPERANDS ends with NULL. *STATUS starts as 0, and is the exit code unless there is an
+	 * error.
+	 */
 	struct error *(*run)(void *settings, char **operands, int *status);
 };
 

@@ -121,7 +121,8 @@ struct error *recorder_run(struct recorder_settings *settings, char **command,
 
 	TRY(writer_new(&settings->output, &writer));
 	TRY(open_monitor(settings, writer, &monitor));
-	/* The writer has taken standard output, and the command must not write into the recording.
+	/*
+	 * The writer has taken standard output, and the command must not write into the recording.
 	 */
 	if (settings->output.path && text_is(settings->output.path, "-"))
 		dup2(STDERR_FILENO, STDOUT_FILENO);

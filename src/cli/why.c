@@ -30,8 +30,7 @@ static struct error *answer(struct part_listener *listener, const struct finishe
 {
 	const struct settings *settings = container_of(listener, struct settings, listener);
 
-	/* The only part comes when the run is over, and Ctrl-C may as well cut its analysis short.
-	 */
+	/* The only part comes after the run, and Ctrl-C may as well cut its analysis short. */
 	if (!settings->report.is_one_of_many)
 		signals_restore();
 	/* The run's warning says more than a report could. */

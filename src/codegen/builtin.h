@@ -8,7 +8,8 @@ struct builtin {
 	struct linker linker;
 };
 
-/* Creates its maps, with the SIZE bytes of CONFIG as its constants. *RESULT must always be freed.
+/*
+ * Creates its maps, with the SIZE bytes of CONFIG as its constants. *RESULT must always be freed.
  */
 struct error *builtin_new(struct kernel *kernel, const char *name, const void *config, size_t size,
 			  struct builtin **result);

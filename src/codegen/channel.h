@@ -25,8 +25,10 @@ enum print_source {
 void emit_channel_print(struct program *p, const struct channel_sender *sender,
 			enum print_source source, u32 count);
 
-/* Opens a record of SIZE bytes, which may be KNOWN, for the scriptlet to fill. Without a ring set,
- * that happens in DISCARD_BUFFER. */
+/*
+ * Opens a record of SIZE bytes, which may be KNOWN, for the scriptlet to fill. Without a ring set,
+ * that happens in DISCARD_BUFFER.
+ */
 void emit_channel_reserve(struct program *p, const struct channel_sender *sender, u32 map,
 			  enum reg size, const struct known *known,
 			  const struct area *discard_buffer);

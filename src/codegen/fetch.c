@@ -120,7 +120,8 @@ static void fetch_user_function(struct program *p)
 		emit_restore(p, R1, SLOT_CONTEXT);
 		emit_call(p, BPF_FUNC_get_func_ip);
 	} else {
-		/* Older kernels lack that helper. `vaddr` points to a probe and then the address.
+		/*
+		 * Older kernels lack that helper. `vaddr` points to a probe and then the address.
 		 */
 		emit_call(p, BPF_FUNC_get_current_task);
 		emit_peek(p, R0, program_offset(p, "task_struct", "utask"), sizeof(u64));

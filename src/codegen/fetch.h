@@ -20,8 +20,10 @@ void emit_read_value(struct program *p, enum memory memory, enum reg address, u3
 		     label fault);
 /* Counts a read that failed, and sets R0 = 0. */
 void emit_failed_read(struct program *p);
-/* Copies a string of less than SIZE bytes. Only TO may be R1, and FROM is not R2. R0 = the helper's
- * result. */
+/*
+ * Copies a string of less than SIZE bytes. Only TO may be R1, and FROM is not R2. R0 = the helper's
+ * result.
+ */
 void emit_read_string(struct program *p, enum memory memory, enum reg to, enum reg size,
 		      enum reg from);
 

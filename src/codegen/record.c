@@ -58,7 +58,8 @@ static void emit_seal(struct program *p, enum reg record, u16 stream)
 #endif
 }
 
-/* One attempt on the ring in SLOT_SCRATCH. At CLAIMED, SLOT_RECORD is set; else it falls through.
+/*
+ * One attempt on the ring in SLOT_SCRATCH. At CLAIMED, SLOT_RECORD is set; else it falls through.
  */
 static void emit_claim(struct program *p, const struct ring_set *ring_set, s32 span, label claimed,
 		       label full)

@@ -19,7 +19,8 @@ void emit_record_open(struct program *p, const struct stream_writer *writer, u32
 
 /* Adds the stacks that WRITER asks for and hands the record over, with all of its payload. */
 void emit_record_close(struct program *p, const struct stream_writer *writer, u32 payload_max);
-/* The same with only the first SIZE bytes of payload. The rest of the room goes back to the ring.
+/*
+ * The same with only the first SIZE bytes of payload. The rest of the room goes back to the ring.
  */
 void emit_record_close_short(struct program *p, const struct stream_writer *writer, enum reg size,
 			     u32 payload_max);

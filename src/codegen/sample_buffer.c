@@ -112,8 +112,10 @@ static u32 locator_base(const struct field *field)
 	return field->place == FIELD_REL_LOC ? field->offset + sizeof(u32) : 0;
 }
 
-/* Gives FIELD the SIZE bytes at FROM, puts them at offset END of the record's format, and moves
- * END. */
+/*
+ * Gives FIELD the SIZE bytes at FROM, puts them at offset END of the record's format, and moves
+ * END.
+ */
 static void emit_append(struct program *p, const struct field *field, enum reg from, enum reg size,
 			enum reg end)
 {

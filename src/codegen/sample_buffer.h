@@ -14,7 +14,8 @@ struct error *sample_buffers_init(struct area *sample_buffers, const struct runt
 /* A copy of a hit's format with a last field for the data. */
 struct format *sample_buffer_format(const struct format *hit);
 
-/* Appends the SIZE bytes at DATA for the hit that would go to WRITER. R0 = 0 or a negative errno.
+/*
+ * Appends the SIZE bytes at DATA for the hit that would go to WRITER. R0 = 0 or a negative errno.
  */
 void emit_sample_buffer_append(struct program *p, const struct area *sample_buffers,
 			       const struct stream_writer *writer, enum reg data, enum reg size);

@@ -1,4 +1,5 @@
-/* The code that takes the place of each of a scriptlet's calls. Every one leaves its result in R0.
+/*
+ * The code that takes the place of each of a scriptlet's calls. Every one leaves its result in R0.
  */
 #pragma once
 
@@ -13,10 +14,13 @@ struct expansion {
 	const struct bindings *bindings; /* of one of weir's own programs, which has no wiring */
 	const struct probe *probe;	 /* NULL if the program is attached nowhere */
 	const struct stream_writer *hits;
-	/* Leaves the kernel's ring buffer helpers in, so that the verifier checks how they are
-	 * used. */
+	/*
+	 * Leaves the kernel's ring buffer helpers in, so that the verifier checks how they are
+	 * used.
+	 */
 	bool is_rehearsal;
-	/* Copies each record with a helper, as some verifiers refuse to read its unwritten padding.
+	/*
+	 * Copies each record with a helper, as some verifiers refuse to read its unwritten padding.
 	 */
 	bool is_cautious;
 

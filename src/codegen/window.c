@@ -140,7 +140,8 @@ static void emit_free(struct program *p, const struct window_table *table)
 	emit_publish(p, R1, 0, sizeof(u64), R0);
 }
 
-/* Opens a record, in R0, of the thread that began the window. CURRENT gets the current thread's id.
+/*
+ * Opens a record, in R0, of the thread that began the window. CURRENT gets the current thread's id.
  */
 static void emit_open_for_thread(struct program *p, const struct window_table *table,
 				 const struct stream_writer *writer, u32 size, enum reg current,

@@ -31,7 +31,8 @@ struct wrapping {
 	bool has_sample_buffer;
 	bool imitates_registers; /* see emit_imitated_registers() */
 
-	/* Gives the program array, filled with targets in ROLE, that stands for MAP at this site.
+	/*
+	 * Gives the program array, filled with targets in ROLE, that stands for MAP at this site.
 	 */
 	struct error *(*program_array)(const struct wrapping *wrapping, u32 map,
 				       enum wrap_role role, int *fd);

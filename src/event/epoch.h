@@ -34,7 +34,8 @@ struct epoch {
 #define EPOCH_END "epoch end"
 #define EPOCH_LOST "lost" /* events */
 
-/* A recording with what was counted from EARLIER to LATER, and nothing else. EARLIER may be NULL.
+/*
+ * A recording with what was counted from EARLIER to LATER, and nothing else. EARLIER may be NULL.
  */
 struct recording *results_between(const struct recording *earlier, const struct recording *later);
 /* Makes the histograms and totals of INTO cover those of MORE as well. */

@@ -93,7 +93,8 @@ static struct reading next_argument(const char **arguments, const struct format 
 	return term_parse(arguments, format);
 }
 
-/* Words that stand for only a part of a field would hide the rest, unless the kernel does so too.
+/*
+ * Words that stand for only a part of a field would hide the rest, unless the kernel does so too.
  */
 static struct phrase *start_phrase(struct phrasebook *book, const struct format *format,
 				   const struct conversion *it, struct reading argument)

@@ -268,7 +268,8 @@ static struct term *parse_table(struct parser *parser, enum term_kind kind)
 	return table;
 }
 
-/* After a '(': a type is words and stars, and unlike an unknown name it has an operand behind it.
+/*
+ * After a '(': a type is words and stars, and unlike an unknown name it has an operand behind it.
  */
 static bool accept_cast(struct parser *parser)
 {

@@ -144,7 +144,8 @@ bool stream_follows_cpu_time(const struct stream *stream)
 						      stream->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-/* Of the streams that are neither tracepoints nor weir's own, the first of time, or else the first.
+/*
+ * Of the streams that are neither tracepoints nor weir's own, the first of time, or else the first.
  */
 static const struct stream *main_sampler(const struct recording *recording)
 {

@@ -38,7 +38,8 @@ struct window_streams {
 	const struct stream *of[STREAM_OTHER][GROUP_COUNT];
 };
 
-/* Whether a sampler's samples fall evenly over the time on a CPU, as those of page faults do not.
+/*
+ * Whether a sampler's samples fall evenly over the time on a CPU, as those of page faults do not.
  */
 bool stream_follows_cpu_time(const struct stream *stream);
 

@@ -158,7 +158,8 @@ struct error *perf_open(struct perf_event_attr *attr, struct perf_target target,
 			int *fd)
 {
 	attr->size = sizeof(*attr);
-	/* A guest's addresses are not this machine's. Some PMUs need the flag, and some refuse it.
+	/*
+	 * A guest's addresses are not this machine's. Some PMUs need the flag, and some refuse it.
 	 */
 	attr->exclude_guest = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 	*fd = open_event(attr, target);

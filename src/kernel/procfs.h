@@ -38,7 +38,8 @@ struct task_status {
 
 bool procfs_status(u32 tid, struct task_status *status);
 
-/* Calls VISIT for each executable mapping of the thread, without a build id. False if it has none.
+/*
+ * Calls VISIT for each executable mapping of the thread, without a build id. False if it has none.
  */
 bool procfs_mappings(u32 tid, void (*visit)(void *context, u32 tid, struct mapping *mapping),
 		     void *context);

@@ -43,7 +43,8 @@ struct language {
 	struct vm *(*inherit)(struct vm *parent, u32 pid);
 	void (*free)(struct vm *vm);
 
-	/* Sees each sample at once, to read what the next two may need when it has changed or gone.
+	/*
+	 * Sees each sample at once, to read what the next two may need when it has changed or gone.
 	 */
 	void (*observe)(struct vm *vm, const struct event *event);
 	/* For frames on the native stack, as `step` of struct unwind_guide. */

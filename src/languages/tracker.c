@@ -14,7 +14,8 @@
 #define NOTES_MAX 8
 #define NEVER (~0ULL)
 #define SWEEP_INTERVAL SECOND
-/* Stages hold a sample back for as long as its window is open, but nothing says when they last did.
+/*
+ * Stages hold a sample back for as long as its window is open, but nothing says when they last did.
  */
 #define ENDED_KEPT (120 * SECOND)
 #define FIRST_NAMING_INTERVAL (10 * MILLISECOND)

@@ -1,4 +1,5 @@
-/* What a reader has learned beside the events: the recording, and how each stream's records look.
+/*
+ * What a reader has learned beside the events: the recording, and how each stream's records look.
  */
 #pragma once
 

@@ -11,6 +11,8 @@
 
 #define CONTEXT_DEFERRED ((u64)-640)
 
-/* A stage for sorted events that joins the two. Those samples come late, but in their thread's
- * order. */
+/*
+ * A stage for sorted events that joins the two. Those samples come late, but in their thread's
+ * order.
+ */
 struct sink *chain_joiner_new(struct sink *next);

@@ -1,4 +1,5 @@
-/* What a file says beside its events: the prologue of the pipe form, the trailer of the file form.
+/*
+ * What a file says beside its events: the prologue of the pipe form, the trailer of the file form.
  */
 #pragma once
 

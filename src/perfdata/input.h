@@ -1,5 +1,7 @@
-/* The bytes of a recording, in order and through a small buffer, from a file or a pipe, gzipped or
- * not. */
+/*
+ * The bytes of a recording, in order and through a small buffer, from a file or a pipe, gzipped or
+ * not.
+ */
 #pragma once
 
 #include "base/buffer.h"

@@ -209,7 +209,8 @@ struct error *part_finish(struct part *part, const struct recording *results)
 
 	describe_new_files(&part->description, &part->pending);
 	notes_add_results(&part->pending, results);
-	/* After two rounds perf has shown every event, should a kill make it trip on the trailer.
+	/*
+	 * After two rounds perf has shown every event, should a kill make it trip on the trailer.
 	 */
 	add_round(part);
 	add_round(part);

@@ -27,6 +27,7 @@ void reader_show_progress(struct reader *reader);
  * was cut short. perf's copies of stacks come as they are: see symbols/unwind/unwinder.h.
  */
 struct error *reader_replay(struct reader *reader, struct sink *sink);
-/* In place of that: gives SINK what the next record holds, if anything. Only for weir's own files.
+/*
+ * In place of that: gives SINK what the next record holds, if anything. Only for weir's own files.
  */
 struct error *reader_step(struct reader *reader, struct sink *sink, bool *is_done);

@@ -17,7 +17,8 @@ struct series {
 
 void series_deinit(struct series *series);
 
-/* Takes READER. Fails unless it has the events of the others, and times that compare with theirs.
+/*
+ * Takes READER. Fails unless it has the events of the others, and times that compare with theirs.
  */
 struct error *series_add(struct series *series, struct reader *reader);
 /* Lasts as long as the series, which must not be empty. */

@@ -22,6 +22,8 @@ struct error *stored_part_open(const struct stored_part *part, struct reader **r
 
 /* A sink that writes a draft beside OLD, which ends with RESULTS. It borrows both. */
 struct sink *rewriter_new(struct stored_part *old, const struct recording *results);
-/* Once it has ended, gives the draft the old file's name. The old part can still be read.
- * If that MAY_BE_REMOVED and has been, *FRESH has no name either. */
+/*
+ * Once it has ended, gives the draft the old file's name. The old part can still be read.
+ * If that MAY_BE_REMOVED and has been, *FRESH has no name either.
+ */
 struct error *rewriter_commit(struct sink *sink, bool may_be_removed, struct stored_part **fresh);

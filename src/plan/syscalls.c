@@ -241,7 +241,8 @@ static void plan_paths(struct syscall_plan *syscalls)
 	}
 }
 
-/* The kernel's trampolines for user probes make these calls, and the program knows nothing of it.
+/*
+ * The kernel's trampolines for user probes make these calls, and the program knows nothing of it.
  */
 static void leave_out_trampolines(struct syscall_plan *syscalls)
 {

@@ -40,7 +40,8 @@ struct probe {
 
 	u32 marker_arguments;
 
-	/* Of a section on one system call's tracepoint: the same probe on the raw one. At most one.
+	/*
+	 * Of a section on one system call's tracepoint: the same probe on the raw one. At most one.
 	 */
 	probe_vector shortcuts;
 	u16 imitated_id; /* of a shortcut: the id of the tracepoint that it stands in for */

@@ -40,7 +40,8 @@ void label_shorten(struct buffer *text);
 bool scan_text(struct cursor *cursor, const char *text);
 /* Takes the bytes before the first of STOPS, or all that are left. */
 struct bytes scan_until(struct cursor *cursor, const char *stops);
-/* Takes a line and its LF or CRLF. If it has no end, LINE is all that was left and this is false.
+/*
+ * Takes a line and its LF or CRLF. If it has no end, LINE is all that was left and this is false.
  */
 bool scan_line(struct cursor *cursor, struct cursor *line);
 /* Takes a word and the spaces after it. */

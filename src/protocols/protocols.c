@@ -65,7 +65,8 @@ static struct exchange trim(const struct exchange *whole)
 static enum protocol recognise(struct labeller *labeller, const struct exchange *exchange)
 {
 	struct cursor reply = cursor_over_bytes(exchange->reply);
-	/* The body of an upload is a request of its own after `100 Continue`, and can be anything.
+	/*
+	 * The body of an upload is a request of its own after `100 Continue`, and can be anything.
 	 */
 	enum protocol last = scan_text(&reply, "HTTP") ? PROTOCOL_HTTP : PROTOCOL_COUNT - 1;
 

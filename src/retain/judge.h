@@ -73,7 +73,8 @@ struct candidate {
 	u32 end_tid;
 };
 
-/* Sets the group of each of the COUNT candidates that is of SET, and returns the final threshold.
+/*
+ * Sets the group of each of the COUNT candidates that is of SET, and returns the final threshold.
  */
 u64 judge_verdict(const struct judge *judge, const struct histogram_counts *durations,
 		  struct candidate *candidates, size_t count, u16 set);

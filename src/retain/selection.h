@@ -17,8 +17,10 @@ DEFINE_AUTO(struct selection *, selection_free)
 /* Says whose streams the events have from now on. */
 void selection_bind(struct selection *selection, const struct recording *recording);
 
-/* Takes note of EVENT if it is a window, a trigger or part of a wait. A window comes after its
- * waits. */
+/*
+ * Takes note of EVENT if it is a window, a trigger or part of a wait. A window comes after its
+ * waits.
+ */
 void selection_learn(struct selection *selection, const struct event *event);
 /* Keeps a window of thread TID. The waits inside it must have been learnt. */
 void selection_keep(struct selection *selection, const struct window *window, u32 tid,

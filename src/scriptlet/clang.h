@@ -6,7 +6,8 @@
 /* $WEIR_CLANG, or else one on PATH. SOURCE_PATH is for the message. */
 struct error *clang_find(const char *source_path, char **path);
 
-/* The start of a command line: the program, and every option that does not name a temporary file.
+/*
+ * The start of a command line: the program, and every option that does not name a temporary file.
  */
 struct error *clang_command(const char *source_path, const struct compile_options *options,
 			    string_vector *command);

@@ -6,7 +6,8 @@
 
 #define CLASSIC_ARGUMENTS_MAX 3
 
-/* `[!] (KEY=VALUE;)* (SYSTEM:EVENT | NAME=FUNCTION ARGUMENT*)`. Strings that are absent are NULL.
+/*
+ * `[!] (KEY=VALUE;)* (SYSTEM:EVENT | NAME=FUNCTION ARGUMENT*)`. Strings that are absent are NULL.
  */
 struct classic_section {
 	bool is_load_only;

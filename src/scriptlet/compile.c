@@ -314,7 +314,8 @@ static struct error *build(struct job *job)
 	if (strstr(buffer_text(&job->source), "trace_printk"))
 		clang_keep_calls_apart(&job->command);
 	TRY(run_clang(job, "-c", &succeeded));
-	/* Most atomics need this. It is not the rule, as older verifiers lose track of its bounds.
+	/*
+	 * Most atomics need this. It is not the rule, as older verifiers lose track of its bounds.
 	 */
 	if (!succeeded) {
 		vector_push(&job->command, xstrdup("-mcpu=v3"));

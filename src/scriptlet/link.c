@@ -29,7 +29,8 @@ static bool has_entries(const struct object_map *map)
 	return object_map_is_table(map) || map->type == BPF_MAP_TYPE_STACK_TRACE;
 }
 
-/* A ring buffer only lends its name to a channel, and a perf event array has a place for each CPU.
+/*
+ * A ring buffer only lends its name to a channel, and a perf event array has a place for each CPU.
  */
 static u32 entries_of(const struct object_map *map, u32 cpu_count)
 {

@@ -119,7 +119,8 @@ void kallsyms_modules(kernel_images *modules)
 		module.build_id = build_id_at(notes);
 		vector_push(modules, module);
 	}
-	/* The size includes data, which newer kernels keep elsewhere: it may reach the next module.
+	/*
+	 * The size includes data, which newer kernels keep elsewhere: it may reach the next module.
 	 */
 	vector_sort(modules, compare_starts);
 	for (size_t i = 1; i < modules->count; i++) {

@@ -43,8 +43,10 @@ static void add_head(struct planner *planner, u8 moments, u8 address_at, u16 siz
 	add_step(planner, (struct copy_step){moments, COPY_HEAD, 0, address_at, .limit = size});
 }
 
-/* A call reports the whole length of what it has cut to fit. This keeps the length that it was
- * given. */
+/*
+ * A call reports the whole length of what it has cut to fit. This keeps the length that it was
+ * given.
+ */
 static u8 add_room(struct planner *planner, struct copy_step step, u8 address_at, u16 offset)
 {
 	if (step.moments & MOMENT_ENTRY)

@@ -32,7 +32,8 @@ enum feed_state {
 };
 
 struct feed {
-	/* Sets *BATCH, which the caller frees, and *NEWEST to its last time; or leaves both alone.
+	/*
+	 * Sets *BATCH, which the caller frees, and *NEWEST to its last time; or leaves both alone.
 	 */
 	enum feed_state (*take)(struct feed *feed, struct batch **batch, u64 *newest);
 	u32 cpu;

@@ -1,4 +1,5 @@
-/* What the kernel knows of a socket. As in bpf/kernel.h, only the members' names and kinds count.
+/*
+ * What the kernel knows of a socket. As in bpf/kernel.h, only the members' names and kinds count.
  */
 #pragma once
 

@@ -9,7 +9,8 @@
 
 struct follower;
 
-/* PROGRAM, or -1 for none, was loaded for probes like SITE. SHARED is the process's part of TABLE.
+/*
+ * PROGRAM, or -1 for none, was loaded for probes like SITE. SHARED is the process's part of TABLE.
  */
 struct error *follower_start(const struct go_process *process, struct goroutine_table *table,
 			     struct go_follower *shared, const struct site *site, int program,

@@ -116,7 +116,8 @@ static u8 *read_global(const struct dumped *dumped)
 	return xmemdup(section + dumped->global->offset, dumped->global->size);
 }
 
-/* An array of structs is shown as a map from their indexes. Returns the type of an entry's value.
+/*
+ * An array of structs is shown as a map from their indexes. Returns the type of an entry's value.
  */
 static u32 split_into_elements(const struct btf *btf, u32 type, struct dumped *global)
 {

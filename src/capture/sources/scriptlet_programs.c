@@ -57,8 +57,10 @@ static struct error *rehearse(struct call_chain *chain, struct wrapping wrapping
 /* What a program is better off with, and only the verifier can say whether it may have. */
 enum nicety {
 	NICETY_WORD_COPIES = 1 << 0,
-	/* A program for sys_NAME expects the call's arguments in registers where they no longer
-	 * are. */
+	/*
+	 * A program for sys_NAME expects the call's arguments in registers where they no longer
+	 * are.
+	 */
 	NICETY_OLD_REGISTERS = 1 << 1,
 };
 

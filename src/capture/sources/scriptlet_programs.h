@@ -1,4 +1,5 @@
-/* Loading a scriptlet's programs, once for each of their sites, when its maps and channels exist.
+/*
+ * Loading a scriptlet's programs, once for each of their sites, when its maps and channels exist.
  */
 #pragma once
 

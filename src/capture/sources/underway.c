@@ -42,7 +42,8 @@ static void add_if_blocked(struct underway *underway, u32 tid, const struct sysc
 		   values + 1, values + 2, values + 3, values + 4, values + 5, &stack_pointer,
 		   &sleeper.ip) != 9)
 		return;
-	/* A worker of io_uring or vhost has its creator's registers, but never ran in user space.
+	/*
+	 * A worker of io_uring or vhost has its creator's registers, but never ran in user space.
 	 */
 	if (!sleeper.ip)
 		return;

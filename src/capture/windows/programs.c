@@ -169,7 +169,8 @@ static bool ends_by_trampoline(const struct planned_window *window)
 	return true;
 }
 
-/* R0 = the return address at FRAME. One that a uretprobe is about to replace is not worth the read.
+/*
+ * R0 = the return address at FRAME. One that a uretprobe is about to replace is not worth the read.
  */
 static void emit_return_address(const struct job *job, enum slot frame)
 {
@@ -244,8 +245,10 @@ static void emit_thread_end(const struct job *job)
 	emit_window_finish(job->p, &job->watched->set, ENDED_WITH_THREAD);
 }
 
-/* By now a thread that called exec has its process's id. Its old one is known in the root
- * namespace. */
+/*
+ * By now a thread that called exec has its process's id. Its old one is known in the root
+ * namespace.
+ */
 static void emit_exec(const struct job *job)
 {
 	if (job->p->runtime->pid_level) {

@@ -1,4 +1,5 @@
-/* The kernel counts windows for the whole run. Each epoch gets its share, and a judge of its own.
+/*
+ * The kernel counts windows for the whole run. Each epoch gets its share, and a judge of its own.
  */
 #include "base/clock.h"
 #include "capture/windows/run.h"

@@ -4,7 +4,8 @@
 #include "capture/tracer.h"
 #include "runtime/windows.h"
 
-/* Windows called NAME with keys of their own, if the plan `uses_windows`. The tracer owns the set.
+/*
+ * Windows called NAME with keys of their own, if the plan `uses_windows`. The tracer owns the set.
  */
 struct error *windows_add_set(struct tracer *tracer, const char *name,
 			      const struct window_set **set);

@@ -210,7 +210,8 @@ static enum goroutine_state state_of(const struct g_view *g)
 								   : GOROUTINE_ON_THREAD;
 }
 
-/* Appends its frames. False if it has moved meanwhile, which the g that is read after them shows.
+/*
+ * Appends its frames. False if it has moved meanwhile, which the g that is read after them shows.
  */
 static bool read_stack(struct go_scanner *scanner, u64 address, const struct g_view *g,
 		       struct goroutine_scan *scan)
@@ -231,8 +232,10 @@ static bool read_stack(struct go_scanner *scanner, u64 address, const struct g_v
 	if (after.thread || after.turns != g->turns || after.number != g->number ||
 	    after.sp != g->sp)
 		return false;
-	/* A first frame is taken for where its thread was, and this one follows a call, if it has
-	 * run. */
+	/*
+	 * A first frame is taken for where its thread was, and this one follows a call, if it has
+	 * run.
+	 */
 	vector_push(&scan->frames, g->pc - !!g->bp);
 	for (u64 bp = g->bp, depth = 1; depth < GOROUTINE_FRAMES_MAX && bp - start < size &&
 					bp - start + 2 * sizeof(u64) <= size;

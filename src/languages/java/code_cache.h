@@ -1,4 +1,5 @@
-/* Copies of the blobs in which HotSpot keeps generated code, by address and the time of a sample.
+/*
+ * Copies of the blobs in which HotSpot keeps generated code, by address and the time of a sample.
  */
 #pragma once
 

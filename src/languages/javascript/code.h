@@ -42,7 +42,8 @@ struct v8_code {
 	VECTOR(struct v8_inlining) inlinings;
 };
 
-/* Slots of a frame that may lead to its function. Which one has the feedback depends on the tier.
+/*
+ * Slots of a frame that may lead to its function. Which one has the feedback depends on the tier.
  */
 struct v8_hints {
 	u64 closure;

@@ -1,4 +1,5 @@
-/* V8's table of the source position of each optimised instruction, from bytes that may be anything.
+/*
+ * V8's table of the source position of each optimised instruction, from bytes that may be anything.
  */
 #pragma once
 

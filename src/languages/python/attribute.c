@@ -61,7 +61,8 @@ static void read_string(const struct reader *reader, u64 string, struct buffer *
 				   header.character_size);
 }
 
-/* From 3.13 four bytes of counts and flags come first, the last of which says if they are in use.
+/*
+ * From 3.13 four bytes of counts and flags come first, the last of which says if they are in use.
  */
 static u64 first_value(const struct reader *reader, u64 values)
 {

@@ -1,4 +1,5 @@
-/* A run's counts so far, in the text format of Prometheus. No label takes its value from a request.
+/*
+ * A run's counts so far, in the text format of Prometheus. No label takes its value from a request.
  */
 #pragma once
 

@@ -236,7 +236,8 @@ static void add_window(struct exporter *exporter, const struct kept_window *wind
 	struct span_ids ids = ids_of(exporter, window);
 	bool is_request = window->binding == BOUND_TO_CONNECTION;
 
-	/* A traced client's server has a span of its own, which a second must not double in counts.
+	/*
+	 * A traced client's server has a span of its own, which a second must not double in counts.
 	 */
 	begin_span(exporter, &ids, is_request && *window->label ? window->label : window->name,
 		   is_request && !ids.parent ? KIND_SERVER : KIND_INTERNAL, window->range);

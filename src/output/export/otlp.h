@@ -7,7 +7,8 @@
 #include "analysis/analysis.h"
 #include "output/export/otlp_input.h"
 
-/* From OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME. SERVICE, which may be NULL, is the default.
+/*
+ * From OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME. SERVICE, which may be NULL, is the default.
  */
 struct error *otlp_resource_init(otlp_pairs *resource, const char *service);
 

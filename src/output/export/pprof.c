@@ -1,4 +1,5 @@
-/* Writes profile.proto, the format of pprof. A location is a line of a function, with no address.
+/*
+ * Writes profile.proto, the format of pprof. A location is a line of a function, with no address.
  */
 #include "base/log.h"
 #include "base/text.h"

@@ -7,7 +7,8 @@
 #include "output/value.h"
 #include "syscalls/decode.h"
 
-/* A call that takes longer is shown as it waits. With the capture's delay, that is within 100 ms.
+/*
+ * A call that takes longer is shown as it waits. With the capture's delay, that is within 100 ms.
  */
 #define BLOCKED_AFTER (40 * MILLISECOND)
 

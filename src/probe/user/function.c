@@ -433,7 +433,8 @@ static struct error *add_functions(const struct job *job, const user_function_ve
 	return NULL;
 }
 
-/* Without DWARF, the rest of a function that was split is the only sign that its start is inlined.
+/*
+ * Without DWARF, the rest of a function that was split is the only sign that its start is inlined.
  */
 static void warn_of_split_function(const struct job *job)
 {

@@ -81,7 +81,8 @@ static void add_change(struct rule *rule, Dwarf_Frame *frame, int target)
 
 	if (dwarf_frame_register(frame, target, simple, &ops, &length))
 		return;
-	/* libdw calls some preserved registers undefined, so only the return address is believed.
+	/*
+	 * libdw calls some preserved registers undefined, so only the return address is believed.
 	 */
 	if (!length) {
 		rule->is_outermost |= ops && target == rule->return_register;
@@ -299,7 +300,8 @@ static bool find_cfa(const struct rule *rule, const struct unwind_state *state, 
 {
 	if (likely(compute(&rule->cfa, state, 0, cfa)))
 		return true;
-	/* With the stack pointer lost, the frame pointer still points to where its own was saved.
+	/*
+	 * With the stack pointer lost, the frame pointer still points to where its own was saved.
 	 */
 	for (const struct recipe *change = rule->changes; change < rule->changes + rule->count;
 	     change++) {

@@ -1,4 +1,5 @@
-/* One step of unwinding: from a frame's registers to its caller's, by the call frame information.
+/*
+ * One step of unwinding: from a frame's registers to its caller's, by the call frame information.
  */
 #pragma once
 

@@ -159,7 +159,8 @@ static bool is_c_library(const struct object *object)
 	       text_after(name, "libpthread") || text_after(name, "ld-musl");
 }
 
-/* Whether the kernel's chain of frame pointers is whole, judged by the last code that it reaches.
+/*
+ * Whether the kernel's chain of frame pointers is whole, judged by the last code that it reaches.
  */
 static enum truncation judge_chain(struct unwinder *unwinder, const struct event *event)
 {
