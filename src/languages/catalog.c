@@ -46,14 +46,19 @@ struct elf_file *mapping_open(u32 pid, const struct mapping *mapping)
 	return NULL;
 }
 
-/* A mapping starts on a page, which may be before its segment does. */
+static bool maps_offset(const struct mapping *mapping, u64 offset)
+{
+	return offset - mapping->file_offset < mapping->size;
+}
+
+/* V8 maps a piece from the middle of its code a second time, which says nothing of the rest. */
 bool vm_image_init(struct vm_image *image, u32 pid, const struct mapping *mapping,
 		   struct elf_file *file)
 {
 	vector_each(segment, &file->segments) {
 		if (!(segment->p_flags & PF_X) ||
-		    segment->p_offset >= mapping->file_offset + mapping->size ||
-		    segment->p_offset + segment->p_filesz <= mapping->file_offset)
+		    !(maps_offset(mapping, segment->p_offset) ||
+		      maps_offset(mapping, segment->p_offset + segment->p_filesz - 1)))
 			continue;
 
 		u64 start = mapping->start + segment->p_offset - mapping->file_offset;

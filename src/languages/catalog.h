@@ -8,6 +8,6 @@ const struct language *language_in_file(const struct elf_file *file);
 
 /* Opens the very file of a mapping of process PID, which may be in a container. Or NULL. */
 struct elf_file *mapping_open(u32 pid, const struct mapping *mapping);
-/* MAPPING is an executable one of FILE. False if FILE has no code there. */
+/* MAPPING is an executable one of FILE. False unless it has an end of FILE's code. */
 bool vm_image_init(struct vm_image *image, u32 pid, const struct mapping *mapping,
 		   struct elf_file *file);

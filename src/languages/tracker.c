@@ -34,11 +34,11 @@ struct process {
 struct thread {
 	u64 next_naming, naming_interval;
 	u64 name_hash;
-	struct task_status
-		status; /* has the kernel's name for it, once the runtime's replaces that */
+	/* Has the kernel's name for it, once the runtime's replaces that. */
+	struct task_status status;
 };
 
-/* What a file holds, by a hash of all that its mappings say of it. */
+/* The runtime that a mapping shows the place of, by a hash of all that it says of its file. */
 struct verdict {
 	u64 identity;
 	const struct language *language;
@@ -144,7 +144,8 @@ static const struct language *language_mapped(struct tracker *tracker, const str
 {
 	const struct mapping *mapping = &event->mapping;
 	u64 parts[] = {hash_bytes(mapping->path, strlen(mapping->path)),
-		       hash_bytes(mapping->build_id.bytes, mapping->build_id.size), mapping->inode};
+		       hash_bytes(mapping->build_id.bytes, mapping->build_id.size), mapping->inode,
+		       mapping->file_offset, mapping->size};
 	u64 identity = hash_bytes(parts, sizeof(parts));
 	struct verdict *verdict = &tracker->verdicts[identity >> (64 - VERDICT_BITS)];
 
@@ -155,7 +156,10 @@ static const struct language *language_mapped(struct tracker *tracker, const str
 
 	if (!file)
 		return NULL;
-	*verdict = (struct verdict){identity, language_in_file(file)};
+
+	bool is_placed = vm_image_init(&(struct vm_image){}, event->pid, mapping, file);
+
+	*verdict = (struct verdict){identity, is_placed ? language_in_file(file) : NULL};
 	return verdict->language;
 }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, ROOT, WEIR, Program, conda, events, perf, run, started, weir
+from watching import watching
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
 
@@ -104,13 +105,25 @@ def test_freed_code_does_not_lend_its_name(node):
     assert [name for time, name in named if not spans[name][0] < time < spans[name][1]] == []
 
 
-def test_a_collection_is_marked(node):
-    spans = record(node, "collections", flags=["--expose-gc"])["spans"]
+def assert_collections_are_marked(spans):
     inside = [e for e in main_thread() if any(a < e["time_ns"] < b for a, b in spans)]
     assert sum("[gc]" in names(event) for event in inside) > 0.9 * len(inside) > 10
     assert any(functions(event)[:2] == ["tidy", "collections"] for event in inside)
     outside = [event for event in main_thread() if functions(event)[:1] == ["step"]]
     assert outside and not any("[gc]" in names(event) for event in outside)
+
+
+def test_a_collection_is_marked(node):
+    assert_collections_are_marked(record(node, "collections", flags=["--expose-gc"])["spans"])
+
+
+def test_a_running_node_is_read_though_v8_has_mapped_part_of_it_again(node):
+    with started(node, "--expose-gc", SCENES, "ordered") as process:
+        assert process.stdout.readline() == "ready\n"
+        with watching("record", *SAMPLES, "-p", process.pid):
+            print(file=process.stdin, flush=True)
+            truth = json.loads(process.stdout.readline())
+    assert_collections_are_marked(truth["spans"])
 
 
 def test_ruins_cost_little_and_have_no_names(node):

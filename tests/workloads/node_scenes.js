@@ -111,8 +111,13 @@ function ruins() {
   process.dlopen(module, process.argv[3]);
 }
 
+function ordered() {
+  console.log("ready");
+  return new Promise((resolve) => process.stdin.once("data", resolve)).then(collections);
+}
+
 if (isMainThread) {
-  const result = { tree, kinds, churn, collections, ruins }[process.argv[2]]();
+  const result = { tree, kinds, churn, collections, ruins, ordered }[process.argv[2]]();
   // It stays until its input ends, as names are read from its memory.
   Promise.resolve(result).then((truth) => console.log(JSON.stringify(truth)));
   process.stdin.resume();
