@@ -4,8 +4,9 @@
 #include <linux/types.h>
 
 /* Members of the runtime's structs that no release has moved. Each program's types confirm it. */
-#define G_THREAD 48 /* g.m */
-#define G_SELF 72   /* g.sched.g */
+#define G_STACK_END 8 /* g.stack.hi */
+#define G_THREAD 48   /* g.m */
+#define G_SELF 72     /* g.sched.g */
 #define SUDOG_G 0
 #define SUDOG_NEXT 8
 

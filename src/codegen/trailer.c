@@ -264,13 +264,67 @@ static void emit_at_most(struct program *p, enum reg value, enum reg limit)
 	label_place(p, done);
 }
 
+static bool knows_go(const struct program *p, const struct stream_writer *writer)
+{
+	return p->runtime->goroutines && !p->is_crowded &&
+	       kernel_has(p->runtime->kernel, FEATURE_USER_READS) &&
+	       (!copies_stack(writer) || copy_limit(writer) <= GO_COPY_MAX);
+}
+
+/* R0 = the g that the thread runs as, which is one of its own while it is on a system stack. */
+static void emit_running_g(struct program *p, label skip)
+{
+	label in_register = label_new(p), done = label_new(p);
+
+	emit_call(p, BPF_FUNC_get_current_task_btf);
+	emit_load(p, R0, R0, program_offset(p, "task_struct", TASK_THREAD_POINTER), 8);
+	emit_go_process(p, skip);
+	emit_load(p, R1, R4, MEMBER(struct go_process_slot, g_in_tls));
+	emit_jump_if(p, R1, BPF_JEQ, 0, in_register);
+	emit_extend(p, R1, sizeof(s32), true);
+	emit_alu_reg(p, R0, BPF_ADD, R1);
+	emit_user_word(p, 0);
+	emit_jump(p, done);
+	label_place(p, in_register);
+	emit_user_registers(p);
+	emit_register(p, R0, R0, G_REGISTER);
+	label_place(p, done);
+}
+
+/* R0 = the end of the stack that the thread's g has, or 0. */
+static void emit_go_stack_end(struct appender *a)
+{
+	struct program *p = a->p;
+	label is_other = label_new(p), done = label_new(p);
+
+	if (knows_go(p, a->writer)) {
+		emit_running_g(p, is_other);
+		emit_user_word(p, G_STACK_END);
+		emit_jump(p, done);
+	}
+	label_place(p, is_other);
+	emit_set(p, R0, 0);
+	label_place(p, done);
+}
+
 /*
- * R0 = how much of the stack above SLOT_SCRATCH is worth copying. The main thread's ends at its
- * arguments and another's at its thread-local storage, which is usually a page or two away.
+ * SLOT_SCRATCH = the stack pointer, and R0 = how much above it is worth copying. The main thread's
+ * stack ends at its arguments, another's at its thread-local storage, and Go's where its g says.
  */
 static void emit_live_stack_size(struct appender *a, label skip)
 {
 	struct program *p = a->p;
+
+	emit_go_stack_end(a);
+	emit_save(p, SLOT_SCRATCH, R0);
+	emit_user_stack_pointer(p);
+	emit_restore(p, R1, SLOT_SCRATCH);
+	emit_save(p, SLOT_SCRATCH, R0);
+	emit_alu_reg(p, R1, BPF_SUB, R0);
+	emit_set(p, R0, copy_limit(a->writer));
+	emit_at_most(p, R0, R1);
+	emit_restore(p, R1, SLOT_RECORD);
+	emit_store(p, R1, MEMBER(struct record, bytes_to_copy), R0);
 
 	emit_user_task(p, R1, skip);
 	emit_load(p, R1, R1, program_offset(p, "mm_struct", "start_stack"), 8);
@@ -278,7 +332,8 @@ static void emit_live_stack_size(struct appender *a, label skip)
 	emit_restore(p, R3, SLOT_SCRATCH);
 	emit_alu_reg(p, R1, BPF_SUB, R3);
 	emit_alu_reg(p, R2, BPF_SUB, R3);
-	emit_set(p, R0, copy_limit(a->writer));
+	emit_restore(p, R0, SLOT_RECORD);
+	emit_load(p, R0, R0, MEMBER(struct record, bytes_to_copy));
 	emit_at_most(p, R0, R1);
 	emit_at_most(p, R0, R2);
 	emit_alu(p, R0, BPF_AND, ~7);
@@ -316,8 +371,6 @@ static void emit_stack_copy(struct appender *a, label skip)
 	struct program *p = a->p;
 	struct appender grown = {p, a->writer, a->bound + room_for(a->writer, TRAILER_USER_STACK)};
 
-	emit_user_stack_pointer(p);
-	emit_save(p, SLOT_SCRATCH, R0);
 	emit_live_stack_size(a, skip);
 	emit_header(a, TRAILER_USER_STACK, R0, skip);
 	emit_restore(p, R1, SLOT_RECORD);
@@ -375,26 +428,6 @@ static void emit_returns(struct appender *a, label skip)
 	emit_commit(a, TRAILER_RETURNS, R3, skip);
 }
 
-/* R0 = the g that the thread runs as, which is one of its own while it is on a system stack. */
-static void emit_running_g(struct program *p, label skip)
-{
-	label in_register = label_new(p), done = label_new(p);
-
-	emit_call(p, BPF_FUNC_get_current_task_btf);
-	emit_load(p, R0, R0, program_offset(p, "task_struct", TASK_THREAD_POINTER), 8);
-	emit_go_process(p, skip);
-	emit_load(p, R1, R4, MEMBER(struct go_process_slot, g_in_tls));
-	emit_jump_if(p, R1, BPF_JEQ, 0, in_register);
-	emit_extend(p, R1, sizeof(s32), true);
-	emit_alu_reg(p, R0, BPF_ADD, R1);
-	emit_user_word(p, 0);
-	emit_jump(p, done);
-	label_place(p, in_register);
-	emit_user_registers(p);
-	emit_register(p, R0, R0, G_REGISTER);
-	label_place(p, done);
-}
-
 static void emit_go(struct appender *a, label skip)
 {
 	struct program *p = a->p;
@@ -440,13 +473,6 @@ static void (*const emitters[])(struct appender *, label skip) = {
 	[TRAILER_GO] = emit_go,
 	[TRAILER_PYTHON] = emit_python,
 };
-
-static bool knows_go(const struct program *p, const struct stream_writer *writer)
-{
-	return p->runtime->goroutines && !p->is_crowded &&
-	       kernel_has(p->runtime->kernel, FEATURE_USER_READS) &&
-	       (!copies_stack(writer) || copy_limit(writer) <= GO_COPY_MAX);
-}
 
 static bool is_wanted(const struct program *p, const struct stream_writer *writer,
 		      enum trailer_kind kind)

@@ -117,7 +117,6 @@ struct error *go_layout_read(const struct elf_file *file, const struct go_table 
 	struct struct_type waiter = struct_with(&types, "g", "isSelect");
 
 	*layout = (struct go_layout){
-		.stack_end = inner_offset(&types, &g, "stack", "hi"),
 		.sp = inner_offset(&types, &g, "sched", "sp"),
 		.pc = inner_offset(&types, &g, "sched", "pc"),
 		.bp = inner_offset(&types, &g, "sched", "bp"),
@@ -129,7 +128,8 @@ struct error *go_layout_read(const struct elf_file *file, const struct go_table 
 		.receivers = field_of(&types, &channel, "recvq").offset,
 	};
 
-	bool is_usual = field_of(&types, &g, "m").offset == G_THREAD &&
+	bool is_usual = inner_offset(&types, &g, "stack", "hi") == G_STACK_END &&
+			field_of(&types, &g, "m").offset == G_THREAD &&
 			inner_offset(&types, &g, "sched", "g") == G_SELF &&
 			field_of(&types, &waiter, "next").offset == SUDOG_NEXT;
 

@@ -10,9 +10,9 @@
 
 /* Offsets of members. */
 struct go_layout {
-	u32 stack_end, sp, pc, bp, status, number, turns; /* of a g */
-	u32 current_g, processor;			  /* of an m */
-	u32 receivers;					  /* of a channel */
+	u32 sp, pc, bp, status, number, turns; /* of a g */
+	u32 current_g, processor;	       /* of an m */
+	u32 receivers;			       /* of a channel */
 };
 
 struct error *go_layout_read(const struct elf_file *file, const struct go_table *table,

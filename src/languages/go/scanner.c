@@ -74,8 +74,8 @@ void goroutine_scan_deinit(struct goroutine_scan *scan)
 struct go_scanner *go_scanner_new(const struct go_process *process, struct goroutine_slot *slots)
 {
 	const struct go_layout *layout = &process->program->layout;
-	const u32 members[] = {G_SELF,	   layout->stack_end, layout->sp,     layout->pc,
-			       layout->bp, layout->status,    layout->number, layout->turns};
+	const u32 members[] = {G_SELF,	       layout->sp,     layout->pc,   layout->bp,
+			       layout->status, layout->number, layout->turns};
 	struct go_scanner *scanner = xcalloc(1, sizeof(*scanner));
 
 	scanner->process = process;
@@ -193,7 +193,7 @@ static struct g_view view_of(const struct go_layout *layout, const u8 *g)
 		.sp = word_at(g, layout->sp),
 		.pc = word_at(g, layout->pc),
 		.bp = word_at(g, layout->bp),
-		.stack_end = word_at(g, layout->stack_end),
+		.stack_end = word_at(g, G_STACK_END),
 		.status = word_at(g, layout->status) & STATUS_MASK,
 		.turns = g[layout->turns],
 	};
