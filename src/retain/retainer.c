@@ -34,6 +34,7 @@ struct retainer {
 	u64 gone;		/* the time of the event that went last */
 
 	u64 settled;
+	u64 awaited;   /* a late window may begin here */
 	u64 forgotten; /* the latest event that went for want of memory */
 	u64 passed;    /* the time up to which the next stage has had all */
 	struct retainer_strain strain;
@@ -179,7 +180,7 @@ static struct error *make_room(struct retainer *retainer)
 		bool is_kept = selection_filter(retainer->selection, &filtered) != GROUP_COUNT;
 
 		drop_oldest(retainer);
-		if (held->time >= retainer->settled) {
+		if (held->time >= MIN(retainer->settled, retainer->awaited)) {
 			retainer->strain.passed_unjudged++;
 			TRY(sink_event(retainer->sink.next, held));
 		} else if (is_kept) {
@@ -290,13 +291,19 @@ struct sink *retainer_new(const struct window_plan *plan, u64 memory)
 	return &NEW(struct retainer, .sink.ops = &ops, .plan = plan,
 		    .selection = selection_new(&plan->rules),
 		    .chunks_max = MAX(memory / CHUNK_SIZE, 2),
-		    .settled = plan->has_windows ? 0 : ~0ULL)
+		    .settled = plan->has_windows ? 0 : ~0ULL,
+		    .awaited = plan->has_requests ? 0 : ~0ULL)
 			->sink;
 }
 
 void retainer_settle(struct sink *sink, u64 time)
 {
 	retainer_of(sink)->settled = MAX(retainer_of(sink)->settled, time);
+}
+
+void retainer_await(struct sink *sink, u64 time)
+{
+	retainer_of(sink)->awaited = time;
 }
 
 void retainer_promise(struct sink *sink, const struct window *window, u32 tid)

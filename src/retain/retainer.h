@@ -21,6 +21,8 @@ struct sink *retainer_new(const struct window_plan *plan, u64 memory);
 
 /* Every window that began before TIME has come as an event, is not kept, or has been promised. */
 void retainer_settle(struct sink *sink, u64 time);
+/* No request that is still to come, as late as the plan allows, begins before TIME. */
+void retainer_await(struct sink *sink, u64 time);
 /* As selection_promise(). */
 void retainer_promise(struct sink *sink, const struct window *window, u32 tid);
 

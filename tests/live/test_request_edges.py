@@ -10,7 +10,7 @@ import time
 
 import pytest
 import servers
-from harness import Program, started
+from harness import Program, run, started
 from watching import EVERY_REQUEST, MILLISECOND, end_of, watching
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
@@ -346,3 +346,15 @@ def test_a_lost_reply_lasts_until_it_is_sent_again():
     (window,), (wait,) = watch.windows, watch.waits("send")
     assert end_of(window) > mended
     assert (wait["holdup"], wait["time_ns"]) == ("retransmit", window["after_ns"])
+
+
+@pytest.mark.host
+def test_a_request_keeps_its_evidence_though_memory_runs_out_before_its_reply_is_known_whole():
+    options = ("--slower-than", "30ms", "--baseline", 0, "--max-memory", "8M", "-F", 5000)
+    with servers.redis() as redis, redis.connect() as quiet:
+        with watching("record", "--window", "%request", *options, "-p", redis.pid) as watch:
+            quiet.ask("DEBUG POPULATE 400000")
+            run("redis-cli", "-p", redis.address, "-r", 200, "DEBUG", "POPULATE", 20000)
+    end = end_of(watch.windows[0])
+
+    assert sum(each["time_ns"] <= end for each in watch.fields("cpu-clock")) > 50

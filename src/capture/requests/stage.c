@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "capture/requests/run.h"
+#include "retain/retainer.h"
 #include "runtime/histogram.h"
 
 #define SWEEP_INTERVAL (250 * MILLISECOND)
@@ -14,6 +15,7 @@ struct request_stage {
 	struct sink sink;
 	struct requests *requests;
 	u64 next_sweep;
+	u64 undecided; /* of the last sweep */
 };
 
 /* One pass over the slots. */
@@ -22,7 +24,8 @@ struct sweep {
 	struct sink *next;
 	u64 now;
 	bool is_last;
-	u64 oldest; /* the start of the longest request that is not yet counted, or `now` */
+	u64 oldest;    /* the start of the longest request that is not yet counted, or `now` */
+	u64 undecided; /* that of the first which may yet be kept, or `now` */
 };
 
 static struct request_stage *stage_of(struct sink *sink)
@@ -83,6 +86,8 @@ static struct error *look_at_request(struct sweep *sweep, struct request_slot *s
 		end = sweep->now;
 	if (sweep->is_last)
 		return take(sweep, slot, state, ENDED_WITH_RUN);
+	if (is_open || window_is_wanted(sweep->requests->watched->set.control, start, end - start))
+		sweep->undecided = MIN(sweep->undecided, start);
 	if (end >= start + PROMISE_AGE)
 		sweep->oldest = MIN(sweep->oldest, start);
 	if (end >= start + sweep->requests->windows->plan->limit)
@@ -97,6 +102,7 @@ static bool note_unread(struct sweep *sweep, u64 arrival)
 
 	if (!arrival || age >= sweep->requests->windows->plan->limit)
 		return false;
+	sweep->undecided = MIN(sweep->undecided, arrival);
 	if (age >= PROMISE_AGE)
 		sweep->oldest = MIN(sweep->oldest, arrival);
 	return true;
@@ -125,7 +131,7 @@ static struct error *sweep_slots(struct request_stage *stage, u64 now, bool is_l
 {
 	struct requests *requests = stage->requests;
 	struct request_table *table = requests->table;
-	struct sweep sweep = {requests, stage->sink.next, now, is_last, now};
+	struct sweep sweep = {requests, stage->sink.next, now, is_last, now, now};
 	u64 used = MIN(PEEK(table->claims), requests->slot_count);
 
 	for (struct request_slot *slot = table->slots; slot < table->slots + used; slot++) {
@@ -141,6 +147,10 @@ static struct error *sweep_slots(struct request_stage *stage, u64 now, bool is_l
 	if (sweep.oldest < now)
 		windows_promise(requests->windows, requests->watched, sweep.oldest,
 				now - sweep.oldest, NO_TASK);
+	/* The record of one that has left its slot since the last sweep may still be on its way. */
+	if (requests->windows->retainer)
+		retainer_await(requests->windows->retainer, MIN(sweep.undecided, stage->undecided));
+	stage->undecided = sweep.undecided;
 	requests_set_totals(requests);
 	return NULL;
 }

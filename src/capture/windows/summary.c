@@ -177,7 +177,7 @@ static void summarize_retention(const struct windows *windows)
 		say(windows, "SIGUSR2 was no trigger; --before or --after makes it one");
 	if (strain->short_of_margin)
 		log_warning(
-			"%s time%s, less than --before was kept for want of memory; --max-memory allows more",
+			"%s time%s, the start of what was to be kept had gone for want of memory; --max-memory allows more",
 			COUNTED(strain->short_of_margin));
 	if (windows->needs_thinning && !windows->thinned.parts &&
 	    windows->tracer->plan->request->mode == MODE_RECORD)
