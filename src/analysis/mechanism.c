@@ -104,8 +104,8 @@ static const struct sign signs[] = {
 	 "ObjectSynchronizer::enter*|java.util.concurrent.locks.AbstractQueuedSynchronizer.acquire*|"
 	 "sync.(*Mutex).*|sync.(*RWMutex).*|internal/sync.(*Mutex).*|*::lock_contended|"
 	 "*::read_contended|*::write_contended|*pthread_mutex_lock|*pthread_mutex_timedlock|"
-	 "*pthread_mutex_clocklock|*pthread_rwlock_rdlock|*pthread_rwlock_wrlock|"
-	 "*pthread_rwlock_timed*"},
+	 "*pthread_mutex_clocklock*|*pthread_rwlock_rdlock|*pthread_rwlock_wrlock|"
+	 "*pthread_rwlock_timed*|*pthread_rwlock_clock*"},
 	{MECHANISM_CHANNEL, SIGN_BLOCKED | SIGN_GENERAL, NULL,
 	 "runtime.chanrecv*|runtime.chansend*|runtime.selectgo"},
 	{MECHANISM_LOCK, KERNEL_WAIT, "a file lock",

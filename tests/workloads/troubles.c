@@ -99,11 +99,12 @@ static void meet_sleeping_holder(void)
 	look_up();
 }
 
+/* The lock comes free in the middle of an attempt. Between two, nobody would wake the thread. */
 PROBED static void poll_lock(void)
 {
 	provoke(rebuild);
 	for (struct timespec until; !clock_gettime(CLOCK_REALTIME, &until);) {
-		until.tv_nsec += 9000000;
+		until.tv_nsec += STALL * 2 / 7;
 		until.tv_sec += until.tv_nsec / 1000000000;
 		until.tv_nsec %= 1000000000;
 		if (!pthread_mutex_timedlock(&mutex, &until))
