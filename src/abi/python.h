@@ -36,7 +36,8 @@ struct python_layout {
 	__u16 minor;
 	__u16 grouping;		   /* enum python_grouping */
 	__u16 counts_instructions; /* else a position points to those behind the code object */
-	__u16 has_musl; /* whose threads keep their specific data elsewhere than glibc's */
+	__u16 has_musl;	       /* whose threads keep their specific data elsewhere than glibc's */
+	__u16 is_thread_local; /* the pointer to a thread's state, and not such data */
 
 	__u16 thread_id;
 	__u16 thread_frame;  /* 0 if it is in the C frame */
@@ -49,6 +50,7 @@ struct python_layout {
 	__u16 code_name, code_file, code_first_line, code_lines;
 	__u16 code_size;
 	__u16 ascii_data, compact_data;
+	__u16 type_keys; /* those that its instances share */
 
 	__u16 interpreter_collecting;
 	__u16 interpreter_gil; /* of a pointer, to which the next is added */

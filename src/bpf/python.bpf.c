@@ -2,8 +2,9 @@
  * Walks the current thread's CPython frames, which lie on the heap where no copy of the stack has
  * them. Every program that takes stacks calls python_walk(); see codegen/callee.h.
  *
- * The thread's state is found among its pthread-specific data, by holding the thread's own id. That
- * takes no address in the process, so a child has frames from the moment of its fork or exec.
+ * The thread's state is found among its pthread-specific data, or from 3.15 its thread-local
+ * variables, by holding the thread's own id. That takes no address in the process, so a child has
+ * frames from the moment of its fork or exec.
  *
  * All that changes during a walk is kept in the record and not on the stack. Older verifiers follow
  * a loop's callback only once, and would drop the code that its first round does not reach.
@@ -315,7 +316,9 @@ static long visit_frame(u32 step, struct walk *walk)
 static long try_key(u32 key, const struct walk *walk)
 {
 	struct workspace *work = walk->work;
-	u64 index = walk->layout->has_musl ? key : 2 * key + 1;
+	u64 index = walk->layout->is_thread_local ? 2 * SPECIFIC_KEYS - 1 - key
+		    : walk->layout->has_musl	  ? key
+						  : 2 * key + 1;
 	u64 value = work->specific[at_most(index, 2 * SPECIFIC_KEYS - 1)];
 
 	if (!value || word_at(work, value + walk->layout->thread_id) != work->thread_pointer)
@@ -327,12 +330,18 @@ static long try_key(u32 key, const struct walk *walk)
 static __always_inline bool find_thread(struct walk *walk)
 {
 	struct workspace *work = walk->work;
-	u64 data = walk->layout->has_musl ? word_at(work, work->thread_pointer + MUSL_SPECIFIC_DATA)
-					  : work->thread_pointer + GLIBC_SPECIFIC_DATA;
+	u64 data = work->thread_pointer + GLIBC_SPECIFIC_DATA, keys = SPECIFIC_KEYS;
 
+	/* The variables of the program, then of its first libraries, end at the thread pointer. */
+	if (walk->layout->is_thread_local) {
+		data = work->thread_pointer - sizeof(work->specific);
+		keys = 2 * SPECIFIC_KEYS;
+	} else if (walk->layout->has_musl) {
+		data = word_at(work, work->thread_pointer + MUSL_SPECIFIC_DATA);
+	}
 	work->thread = 0;
 	if (copy(work->specific, sizeof(work->specific), data))
-		bpf_loop(SPECIFIC_KEYS, try_key, walk, 0);
+		bpf_loop(keys, try_key, walk, 0);
 	return work->thread;
 }
 

@@ -22,7 +22,7 @@ TIERS = {
 
 
 @pytest.fixture(
-    params=["system", *(pytest.param(n, marks=pytest.mark.extra) for n in (18, 20, 22, 24))]
+    params=["system", *(pytest.param(n, marks=pytest.mark.extra) for n in range(18, 28, 2))]
 )
 def node(request):
     return "node" if request.param == "system" else conda(f"nodejs={request.param}") / "bin/node"

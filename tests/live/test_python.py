@@ -42,7 +42,7 @@ host = pytest.mark.host
 extra = pytest.mark.extra
 
 
-@pytest.fixture(params=["Debian", *(pytest.param(f"3.{n}", marks=extra) for n in range(10, 15))])
+@pytest.fixture(params=["Debian", *(pytest.param(f"3.{n}", marks=extra) for n in range(10, 16))])
 def python(request):
     return DEBIAN if request.param == "Debian" else conda(f"python={request.param}") / "bin/python3"
 

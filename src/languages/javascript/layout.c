@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "symbols/elf/exports.h"
 
-#define KNOWN_VERSIONS "weir knows the ordinary builds of Node 18, 20, 22 and 24, on x86-64"
+#define KNOWN_VERSIONS "weir knows the ordinary builds of Node 18, 20, 22, 24 and 26, on x86-64"
 #define INTERNAL "_ZN2v88internal"
 #define UNCOMPRESSED_SMI_SHIFT 31
 
@@ -37,6 +37,12 @@ static const struct v8_offsets versions[] = {
 		.data_literals = 32, .data_shared = 64, .data_inlinings = 72,
 	}, {
 		.major = 13, .minor = 6, .node = 24, .function_shared = 32,
+		.shared_name = 24, .shared_script = 40, .scope_start = 32, .scope_locals = 48,
+		.instructions = 32, .instructions_code = 8,
+		.code_data = 8, .code_positions = 16, .code_flags = 52, .code_size = 56,
+		.data_literals = 40, .data_shared = 72, .data_inlinings = 80,
+	}, {
+		.major = 14, .minor = 6, .node = 26, .function_shared = 32,
 		.shared_name = 24, .shared_script = 40, .scope_start = 32, .scope_locals = 48,
 		.instructions = 32, .instructions_code = 8,
 		.code_data = 8, .code_positions = 16, .code_flags = 52, .code_size = 56,

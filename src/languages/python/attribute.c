@@ -81,7 +81,7 @@ static struct attributes attributes_of(const struct reader *reader, u64 object)
 	u32 minor = reader->layout->minor;
 	u64 type = word_at(reader, object + OBJECT_TYPE),
 	    flags = word_at(reader, type + TYPE_FLAGS);
-	u64 class_keys = word_at(reader, type + (minor == 11 ? 872 : 880));
+	u64 class_keys = word_at(reader, type + reader->layout->type_keys);
 
 	if (minor == 10 || !(flags & HAS_MANAGED_DICT))
 		return attributes_in_dict(

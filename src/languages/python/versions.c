@@ -3,7 +3,7 @@
 #include "symbols/elf/exports.h"
 
 #define RELEASE_CANDIDATE 0xc0
-#define KNOWN_VERSIONS "weir knows the ordinary builds of 3.10 to 3.14, on x86-64"
+#define KNOWN_VERSIONS "weir knows the ordinary builds of 3.10 to 3.15, on x86-64"
 
 /* From each version's headers. CPython keeps them the same in all its patch releases. */
 /* clang-format off */
@@ -22,7 +22,7 @@ static const struct python_layout layouts[] = {
 		.frame_size = 72, .frame_code = 32, .frame_previous = 48, .frame_position = 56,
 		.frame_mark = 68, .frame_locals = 72,
 		.code_name = 128, .code_file = 112, .code_first_line = 72, .code_lines = 136,
-		.code_size = 184, .ascii_data = 48, .compact_data = 72,
+		.code_size = 184, .ascii_data = 48, .compact_data = 72, .type_keys = 872,
 		.interpreter_collecting = 848, .interpreter_gil = 40, .gil_offset = 360,
 	}, {
 		.minor = 12, .grouping = PYTHON_ENTRY_FRAME,
@@ -30,7 +30,7 @@ static const struct python_layout layouts[] = {
 		.frame_size = 72, .frame_code = 0, .frame_previous = 8, .frame_position = 56,
 		.frame_mark = 70, .frame_locals = 72,
 		.code_name = 128, .code_file = 112, .code_first_line = 68, .code_lines = 136,
-		.code_size = 192, .ascii_data = 40, .compact_data = 56,
+		.code_size = 192, .ascii_data = 40, .compact_data = 56, .type_keys = 880,
 		.interpreter_collecting = 312, .interpreter_gil = 384,
 	}, {
 		.minor = 13, .grouping = PYTHON_ENTRY_FRAME,
@@ -38,7 +38,7 @@ static const struct python_layout layouts[] = {
 		.frame_size = 72, .frame_code = 0, .frame_previous = 8, .frame_position = 56,
 		.frame_mark = 70, .frame_locals = 72,
 		.code_name = 128, .code_file = 112, .code_first_line = 68, .code_lines = 136,
-		.code_size = 200, .ascii_data = 40, .compact_data = 56,
+		.code_size = 200, .ascii_data = 40, .compact_data = 56, .type_keys = 880,
 		.interpreter_collecting = 7600, .interpreter_gil = 16,
 	}, {
 		.minor = 14, .grouping = PYTHON_ENTRY_FRAME,
@@ -46,8 +46,16 @@ static const struct python_layout layouts[] = {
 		.frame_size = 80, .frame_code = 0, .frame_previous = 8, .frame_position = 56,
 		.frame_mark = 74, .frame_locals = 80,
 		.code_name = 128, .code_file = 112, .code_first_line = 68, .code_lines = 136,
-		.code_size = 208, .ascii_data = 40, .compact_data = 56,
+		.code_size = 208, .ascii_data = 40, .compact_data = 56, .type_keys = 880,
 		.interpreter_collecting = 7600, .interpreter_gil = 16,
+	}, {
+		.minor = 15, .grouping = PYTHON_ENTRY_FRAME, .is_thread_local = true,
+		.thread_id = 176, .thread_frame = 72,
+		.frame_size = 80, .frame_code = 0, .frame_previous = 8, .frame_position = 56,
+		.frame_mark = 74, .frame_locals = 80,
+		.code_name = 128, .code_file = 112, .code_first_line = 68, .code_lines = 136,
+		.code_size = 208, .ascii_data = 40, .compact_data = 56, .type_keys = 888,
+		.interpreter_collecting = 7512, .interpreter_gil = 16,
 	},
 };
 /* clang-format on */
