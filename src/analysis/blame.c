@@ -177,7 +177,7 @@ static void explain_from(struct step_chain *chain, const struct analysis *analys
 {
 	struct chain_step *step = add_steps(chain, spans, function, stack, time);
 
-	if (!step)
+	if (!step || (step->span.sign && step->span.sign->traits & SIGN_SAYS_ALL))
 		return;
 	if (step->span.mechanism == MECHANISM_CODE) {
 		add_page_faults(chain, spans);

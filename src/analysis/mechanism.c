@@ -63,6 +63,9 @@ static const struct sign signs[] = {
 	 "[gc]|gc_collect_main|runtime.gcAssistAlloc*|runtime.gcBgMarkWorker*|runtime.gcStart*|"
 	 "runtime.gcDrain*|runtime.gcWaitOnMark|runtime.stopTheWorld*|runtime.gcMarkTermination*|"
 	 "SafepointSynchronize::block*|VM_GC_Operation::*|v8::internal::Heap::CollectGarbage*"},
+	{MECHANISM_UNKNOWN, SIGN_BLOCKED | SIGN_SAYS_ALL,
+	 "unseen, as its thread was idle and its goroutine was not followed",
+	 "runtime.findrunnable|runtime.findRunnable|runtime.notesleep|runtime.notetsleep_internal"},
 	{MECHANISM_DNS, SIGN_BLOCKED, NULL,
 	 "getaddrinfo|getnameinfo|gethostbyname*|gethostbyaddr*|net.(*Resolver).lookup*|"
 	 "net.(*Resolver).Lookup*|java.net.InetAddress.getAllByName*"},

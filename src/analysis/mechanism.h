@@ -47,6 +47,7 @@ enum sign_trait {
 	SIGN_GENERAL = 1 << 3,
 	SIGN_SOCKET = 1 << 4,	/* it may be for a socket, whose state then says more */
 	SIGN_FOR_WORK = 1 << 5, /* a thread waits so when it has nothing to do */
+	SIGN_SAYS_ALL = 1 << 6, /* its place, and who ends it, are beside the point */
 };
 
 /* One row of the table of evidence. */

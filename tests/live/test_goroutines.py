@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from golang import builds, newer_builds
+from golang import builds, go_fixture, newer_builds
 from harness import peak_memory, weir
 from servers import HttpClient, free_port, serving
 from staging import causes, mechanisms
@@ -231,3 +231,13 @@ def test_doctor_names_the_release(program):
         image = Path(f"/proc/{server.pid}/exe").read_bytes()
     release = re.search(rb"Go buildinf:.{19}go([\d.]+)", image, re.S)[1].decode()
     assert f"Go {release}\n" in said and "goroutines" in said
+
+
+@pytest.mark.extra
+def test_an_idle_thread_is_no_cause_where_goroutines_cannot_be_followed():
+    with stalling_server(lambda: go_fixture(SOURCE, release="1.18").built) as server:
+        watch, _ = stall(server, *["/close"] * 3)
+
+    assert "cannot follow the goroutines" in watch.stderr
+    assert "its goroutine was not followed" in watch.report["finding"]
+    assert mechanisms(causes(watch.report)[0]) == ["unknown"]

@@ -279,6 +279,8 @@ static bool add_mechanism(struct buffer *out, const struct lexicon *lexicon,
 /* Whether the function in which it struck had a part in it. */
 static bool is_worth_placing(const struct span *span)
 {
+	if (span->sign && span->sign->traits & SIGN_SAYS_ALL)
+		return false;
 	if (span->mechanism == MECHANISM_GC)
 		return span->is_sample || span->sign->what;
 	return !mechanisms[span->mechanism].is_anywhere ||
