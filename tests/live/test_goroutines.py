@@ -240,4 +240,4 @@ def test_an_idle_thread_is_no_cause_where_goroutines_cannot_be_followed():
 
     assert "cannot follow the goroutines" in watch.stderr
     assert "its goroutine was not followed" in watch.report["finding"]
-    assert mechanisms(causes(watch.report)[0]) == ["unknown"]
+    assert not causes(watch.report)
