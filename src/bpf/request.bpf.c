@@ -63,6 +63,16 @@ static __noinline void notice_hang_up(struct sock *sk)
 		served->closed = bpf_ktime_get_ns();
 }
 
+/* A server that has answered and shut its end may read what is left, as php-fpm and nginx do. */
+static bool is_draining(const struct sock *sk, const struct connection *connection)
+{
+	if (!(sk->sk_shutdown & SHUTDOWN_SEND) || !connection->written)
+		return false;
+	/* A Unix socket is also shut by its peer, which may have asked once more before it left. */
+	return !is_unix(sk) || sk->sk_shutdown != SHUTDOWN_BOTH ||
+	       connection->arrived <= connection->written;
+}
+
 static __always_inline int on_read(struct sock *sk, int result, int flags)
 {
 	struct transfer transfer;
@@ -89,7 +99,7 @@ static __always_inline int on_read(struct sock *sk, int result, int flags)
 		if (!connection->written)
 			return 0;
 		note_wait(&transfer, WAITED_CALL, last_transfer(connection), connection->arrived);
-	} else if (result && config.serves) {
+	} else if (result && config.serves && !is_draining(sk, connection)) {
 		read_request(&transfer, result);
 	} else {
 		return 0;

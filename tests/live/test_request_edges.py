@@ -172,6 +172,20 @@ def test_requests_without_a_reply_are_incomplete(family):
     assert watch.windows[-1]["queued_ns"] == watch.windows[-1]["duration_ns"]
 
 
+@pytest.mark.parametrize("client_leaves", [False, True])
+@pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_UNIX])
+def test_what_a_server_drains_after_its_reply_is_no_request(family, client_leaves):
+    with watched_puppet(family=family) as (puppet, watch):
+        client = puppet.connect()
+        send(client, b"question and padding")
+        puppet.do("c.recv(8); c.send(b'answer')")
+        assert client.recv(100) == b"answer"
+        if client_leaves:
+            client.close()
+        puppet.do("c.shutdown(socket.SHUT_WR); c.recv(100); c.close()")
+    assert [window["complete"] for window in watch.windows] == [True]
+
+
 def test_a_quiet_connection_is_counted_and_a_reply_that_pauses_is_kept_whole():
     with watched_puppet("--slower-than", "1s") as (puppet, watch):
         quiet = puppet.connect()

@@ -110,6 +110,7 @@ struct unix_sock {
 #define SOCK_STREAM 1
 #define MSG_PEEK 0x2
 #define MSG_ERRQUEUE 0x2000
+#define SHUTDOWN_SEND 2
 #define SHUTDOWN_BOTH 3
 
 static inline bool is_unix(const struct sock *sk)
