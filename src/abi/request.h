@@ -42,6 +42,7 @@ struct request_facts {
 	__u64 end;     /* when those had left */
 	__u64 after;
 	__u64 overtaken;
+	__u64 turned;
 	__u64 ids; /* pid << 32 | tid of the thread that read it */
 	__u64 end_ids;
 	__u64 size;
@@ -164,6 +165,8 @@ struct socket_user {
 	__u64 connection;
 	__u64 after;	/* the wait from which its last read follows */
 	__u64 answered; /* the latest start of a request that it answered */
+	__u64 request;	/* the start of the last that it read, */
+	__u32 slot;	/* and where that is */
 };
 
 /* A TCP connection that a task in scope opened, and who was seen to read its other end. */

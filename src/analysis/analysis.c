@@ -67,6 +67,7 @@ static void add_window(struct analysis *analysis, struct track *track, const str
 		kept.queued = MIN(window.request.queued, window.duration);
 		kept.after = window.request.after;
 		kept.overtaken = window.request.overtaken;
+		kept.turned = window.request.turned;
 		kept.protocol = lexicon_add_text(&analysis->lexicon, window.request.protocol);
 		kept.peer = lexicon_add_text(&analysis->lexicon, window.request.peer);
 		kept.traceparent = lexicon_add_text(&analysis->lexicon, window.request.traceparent);

@@ -186,8 +186,8 @@ static void add_time(struct builder *builder, struct leg leg, int hand_offs)
 }
 
 /*
- * When an event loop turned from the request to others: at its first sleep, or as it read one that
- * had been kept waiting. With no sign of either, those that it served were never held up.
+ * When an event loop turned from the request to others: at its first sleep, as it read one that had
+ * been kept waiting, or else as it read any. With no sign at all, none that it served was held up.
  */
 static u64 find_parking(const struct builder *builder, const struct track *track,
 			struct index_range range)
@@ -205,6 +205,8 @@ static u64 find_parking(const struct builder *builder, const struct track *track
 			return parked < range.end ? MIN(parked, read->time) : read->time;
 		break;
 	}
+	if (builder->window->turned)
+		parked = MIN(parked, MAX(builder->window->turned, range.start));
 	return parked < range.end ? parked : range.start;
 }
 

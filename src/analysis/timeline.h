@@ -106,7 +106,7 @@ struct kept_window {
 	const char *function; /* of a goroutine's */
 
 	/* Of a request, as in struct window_request_facts; else 0 and NULL. */
-	u64 queued, after, overtaken;
+	u64 queued, after, overtaken, turned;
 	const char *protocol, *peer, *traceparent;
 	u16 port;
 };

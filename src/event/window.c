@@ -46,6 +46,7 @@ struct raw_window {
 	u64 queued_ns;
 	u64 after_ns;
 	u64 overtaken_ns;
+	u64 turned_ns;
 };
 
 struct raw_wakeup {
@@ -100,6 +101,7 @@ void window_format_add_request(struct format *format)
 	format_add(format, RAW_STRING(struct raw_window, traceparent));
 	format_add(format, RAW_FIELD(struct raw_window, after_ns));
 	format_add(format, RAW_FIELD(struct raw_window, overtaken_ns));
+	format_add(format, RAW_FIELD(struct raw_window, turned_ns));
 }
 
 struct format *window_stream_format(enum window_stream which, enum label_type label_type)
@@ -227,6 +229,7 @@ struct bytes window_encode(const struct window *window, struct buffer *scratch)
 	raw->queued_ns = request->queued;
 	raw->after_ns = request->after;
 	raw->overtaken_ns = request->overtaken;
+	raw->turned_ns = request->turned;
 	raw_add_string(scratch, offsetof(struct raw_window, name), window->name);
 	if (window->label_type == LABEL_STRING)
 		raw_add_string(scratch, offsetof(struct raw_window, label), window->label);
@@ -295,8 +298,8 @@ struct window window_decode(const struct event *event)
 		.binding = MIN(raw.bound_to, BOUND_TO_CONNECTION),
 		.function = raw_string(event, raw.function),
 		.request = {MIN(raw.queued_ns, raw.duration_ns), raw.after_ns, raw.overtaken_ns,
-			    raw.port, raw_string(event, raw.protocol), raw_string(event, raw.peer),
-			    raw_string(event, raw.traceparent)},
+			    raw.turned_ns, raw.port, raw_string(event, raw.protocol),
+			    raw_string(event, raw.peer), raw_string(event, raw.traceparent)},
 	};
 
 	if (window.label_type == LABEL_STRING)

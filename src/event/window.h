@@ -97,7 +97,8 @@ struct window_request_facts {
 	 * after this one had been read; or 0. So until then this one was not ready to go on.
 	 */
 	u64 overtaken;
-	u16 port; /* that it came to; 0 on a Unix socket */
+	u64 turned; /* when its thread read another request before answering this one; or 0 */
+	u16 port;   /* that it came to; 0 on a Unix socket */
 	struct bytes protocol;
 	struct bytes peer;	  /* "127.0.0.1:50312", "[::1]:50312", "pid 77" */
 	struct bytes traceparent; /* valid, or empty */

@@ -85,6 +85,25 @@ def test_nor_why_a_timer_or_the_pool_was(loop):
     assert worker["tid"] != loop.pid and "bystander" not in report["finding"]
 
 
+def test_nor_is_a_loop_that_has_no_pause_for_long(loop):
+    options = ("--slower-than", "100ms", "--baseline", 0)
+    with why(loop, options=options), loop.connect() as slow, contextlib.ExitStack() as stack:
+        crowd = [stack.enter_context(loop.connect()) for _ in range(6)]
+        for _ in range(4):
+            slow.send("/timer")
+            for client in crowd:
+                client.send("/quick")
+            for client in 3 * crowd:
+                client.finish()
+                client.send("/quick")
+            for client in crowd:
+                client.finish()
+            time.sleep(0.005)
+            crowd[0].ask("/quick")
+            slow.finish()
+    assert report_on("GET /timer")["windows"][0]["budget"]["on_cpu_ns"] < 4 * 45e6
+
+
 def test_work_that_goes_to_the_pool_in_many_turns_is_followed(loop):
     with why(loop) as watch, loop.connect() as slow, loop.connect() as quick:
         for _ in range(4):

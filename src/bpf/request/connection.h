@@ -100,7 +100,7 @@ static inline struct socket_user *current_user(void)
 
 	if (user->ids != ids) {
 		user->ids = ids;
-		user->connection = user->after = user->answered = 0;
+		user->connection = user->after = user->answered = user->request = 0;
 	}
 	return user;
 }

@@ -102,6 +102,18 @@ static inline void note_accepting(u16 port)
 		table()->unaccepted_since = 0;
 }
 
+/* The thread leaves the request that it read last, if that is still open, for the one in SLOT. */
+static __always_inline void turn_to(const struct transfer *transfer, u32 slot, u64 start)
+{
+	struct socket_user *user = transfer->user;
+	struct request_slot *last = slot_at(user->slot);
+
+	if (last->state == SLOT_STATE(user->request, PHASE_OPEN))
+		last->facts.turned = transfer->now;
+	user->request = start;
+	user->slot = slot;
+}
+
 static __noinline bool open_request(const struct transfer *transfer, u64 start)
 {
 	struct connection *connection = transfer->connection;
@@ -134,6 +146,7 @@ static __noinline bool open_request(const struct transfer *transfer, u64 start)
 	facts->read = transfer->now;
 	facts->ids = transfer->user->ids;
 	goroutine_note_transfer(area(REQUEST_AREA_GOROUTINES), facts->ids, facts->read, start);
+	turn_to(transfer, index, start);
 	connection->request = start;
 	connection->after = 0;
 	connection->is_full = false;

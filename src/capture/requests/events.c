@@ -223,9 +223,9 @@ struct error *request_hand_on(struct requests *requests, const struct request_fa
 		.end_tid = facts->ending == ENDED_COMPLETE ? (u32)facts->end_ids : 0,
 		.label = bytes_of(parsed.text),
 		.binding = BOUND_TO_CONNECTION,
-		.request = {facts->read - facts->start, after, facts->overtaken, facts->port,
-			    bytes_of(protocol_name(parsed.protocol)), bytes_of(buffer_text(&peer)),
-			    bytes_of(buffer_text(&traceparent))},
+		.request = {facts->read - facts->start, after, facts->overtaken, facts->turned,
+			    facts->port, bytes_of(protocol_name(parsed.protocol)),
+			    bytes_of(buffer_text(&peer)), bytes_of(buffer_text(&traceparent))},
 	};
 
 	return windows_judge(requests->windows, requests->watched, &window,
