@@ -154,7 +154,8 @@ def test_damaged_frames_have_no_names():
     cycle, *others = events()
     assert functions(cycle) == [None]
     assert len(others) == 201
-    assert {tuple(functions(event)) for event in others} == {("damaged", None)}
+    # Noise can make a cycle too.
+    assert {tuple(functions(event)) for event in others} - {(None,)} == {("damaged", None)}
     assert all(names(event)[-2:] == [None, "[truncated]"] for event in [cycle, *others])
 
 
