@@ -110,7 +110,8 @@ def assert_collections_are_marked(spans):
     assert sum("[gc]" in names(event) for event in inside) > 0.9 * len(inside) > 10
     assert any(functions(event)[:2] == ["tidy", "collections"] for event in inside)
     outside = [event for event in main_thread() if functions(event)[:1] == ["step"]]
-    assert outside and not any("[gc]" in names(event) for event in outside)
+    # Compiling it can take a turn at sweeping.
+    assert sum("[gc]" in names(event) for event in outside) < len(outside) / 10
 
 
 def test_a_collection_is_marked(node):
