@@ -2,10 +2,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "probe/resolver.h"
 
 #define HIT_PREFIX "perf_bpf_probe:"
 #define SAMPLER_SECTION "perf_event"
-#define RETURN_SUFFIX "%return"
 
 static struct error *plan_classic(struct resolver *resolver, const char *text,
 				  struct planned_program *planned)
@@ -57,15 +57,15 @@ static struct error *resolve_target(struct resolver *resolver, const char *secti
 				    const char *target, probe_vector *probes)
 {
 	AUTO_FREE char *kind = xstrndup(section, strcspn(section, "/"));
-	bool names_return = text_ends_with(target, RETURN_SUFFIX);
+	struct wish wish = {};
+	AUTO_FREE char *name = split_return(target, &wish);
 
-	if (names_return && !text_matches(kind, "?retprobe*") && !text_after(kind, "fexit"))
+	if (wish.is_return && !text_matches(kind, "?retprobe*") && !text_after(kind, "fexit"))
 		return error_usage("such a program cannot run at a return");
 	if (text_matches(kind, "[ku]probe") || text_matches(kind, "[ku]retprobe"))
 		*kind = strchr(target, ':') ? 'u' : 'k';
 
-	int length = (int)(strlen(target) - (names_return ? strlen(RETURN_SUFFIX) : 0));
-	AUTO_FREE char *aimed = xasprintf("%s/%.*s", kind, length, target);
+	AUTO_FREE char *aimed = xasprintf("%s/%s", kind, name);
 
 	return probe_resolve_section(resolver, aimed, probes);
 }
