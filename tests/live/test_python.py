@@ -232,6 +232,8 @@ def test_every_view_has_the_frames():
     assert re.search(r"<module> > tree > render > .*spin > step", weir("report").stdout)
     assert "<module>;tree;parse;spin;step " in weir("export", "--format=folded").stdout
     assert_in_every_view("render")
+    assert '"name":"render"' in weir("export", "--format=perfetto").stdout
+    assert '"render"' in Path("page.html").read_text()
     assert bytes(BUSY) in gzip.open("profile.gz").read()
     assert perf("script", "-G", "-F", "tid").count("\n") == len(events())
     assert "cpu-clock" in perf("report", "--stdio")

@@ -5,7 +5,6 @@ import contextlib
 import gzip
 import json
 import os
-import re
 import resource
 import ssl
 import struct
@@ -230,6 +229,8 @@ def test_a_subscriber_to_any_number_of_channels_is_not_timed(more):
         with watching(*EVERY_REQUEST, "-p", server.pid) as watch:
             subscriber.ask("SUBSCRIBE news" + " other" * more)
             server.ask("PUBLISH news late")
+            replies = [subscriber.receive() for _ in range(more + 1)]
+            assert replies[-1] == [b"message", b"news", b"late"]
     assert watch.labels == ["PUBLISH"]
     assert "1 connection went untimed, as a subscription" in watch.stderr
 
@@ -237,11 +238,13 @@ def test_a_subscriber_to_any_number_of_channels_is_not_timed(more):
 @host
 def test_a_replica_is_named_and_not_timed():
     with servers.redis("--repl-diskless-sync-delay", 0) as server:
+        # A newer Redis sends the snapshot over a connection of its own.
+        links = "2 connections" if server.ask("CONFIG GET repl-rdb-channel") else "1 connection"
         with watching(*EVERY_REQUEST, "-p", server.pid) as watch:
             with servers.redis("--replicaof", "127.0.0.1", server.address) as replica:
                 wait_until(lambda: b"master_link_status:up" in replica.ask("INFO replication"))
     assert watch.labels == ["PING"]
-    assert re.search(r"\d connections? went untimed, as replication", watch.stderr)
+    assert f"{links} went untimed, as replication" in watch.stderr
 
 
 @host
