@@ -2,8 +2,6 @@
 
 #include "analysis/tally.h"
 
-#define TELLING_SAMPLES 3
-
 static const char *comm_of(const struct analysis *analysis, const struct track *track)
 {
 	return lexicon_thread(&analysis->lexicon, track->thread)->comm;
@@ -136,8 +134,8 @@ static void explain_holder(struct step_chain *chain, const struct inquiry *inqui
 	u64 seen = spans_time(&busy) + (is_running ? spans_time(&kept_off) : 0);
 	bool is_starved =
 		step->span.state != STATE_RUNNABLE && spans_time(&kept_off) > 2 * spans_time(&busy);
-	/* A starved server is caught in some function or other, which no queue is the fault of. */
-	bool is_chance = is_starved && is_running && busy.count < TELLING_SAMPLES &&
+	/* A server is always caught in some function or other, which no queue is the fault of. */
+	bool is_chance = is_running && busy.count < TELLING_SAMPLES &&
 			 step->span.mechanism == MECHANISM_QUEUE;
 	bool is_seen = busy.count && !is_chance && seen > (holder ? charged : inquiry->total) / 4;
 

@@ -4,6 +4,9 @@
 #include "analysis/inquiry.h"
 #include "analysis/naming.h"
 
+/* Fewer than this name a function by chance. */
+#define TELLING_SAMPLES 3
+
 #define CHAIN_STEPS 12
 #define STEP_SHARES 4
 

@@ -12,6 +12,9 @@
 #define GENERATIONS 4
 #define WINDOW_SPANS 4096
 
+static const struct sign not_yet_woken = {MECHANISM_UNKNOWN, SIGN_BLOCKED | SIGN_SAYS_ALL,
+					  "idle and not yet woken for it"};
+
 struct cutter {
 	span_vector *spans;
 	const struct analysis *analysis;
@@ -125,6 +128,18 @@ static void find_memory_limit(struct span *span, const struct track *track)
 	}
 }
 
+/*
+ * A request that has arrived waits for no peer. If its server sleeps for want of work all the same,
+ * the kernel is still bringing the news, or the server is not listening.
+ */
+static bool awaits_what_has_come(const struct cutter *cutter, const struct span *span)
+{
+	return cutter->leg->reason == LEG_QUEUED && span->mechanism == MECHANISM_PEER &&
+	       !span->socket && span->sign && span->sign->traits & SIGN_FOR_WORK &&
+	       (is_interrupt(&span->wait->holder, "softirq NET_RX") ||
+		span->range.end - cutter->leg->range.start < MILLISECOND);
+}
+
 static struct span span_of_wait(const struct cutter *cutter, const struct wait *wait,
 				struct index_range range)
 {
@@ -141,6 +156,9 @@ static struct span span_of_wait(const struct cutter *cutter, const struct wait *
 	if (!span.sign || span.sign->traits & SIGN_SOCKET)
 		span.socket = socket_behind(track, range);
 	span.mechanism = mechanism_of_sleep(cutter->analysis, track, &span);
+	if (awaits_what_has_come(cutter, &span))
+		return (struct span){range, span.time, .state = STATE_BLOCKED,
+				     .mechanism = MECHANISM_UNKNOWN, .sign = &not_yet_woken};
 	find_memory_limit(&span, track);
 	return span;
 }

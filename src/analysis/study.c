@@ -251,6 +251,19 @@ static void keep_outliers(struct study *study, double excess, double median_exce
 	study->leads.count = kept;
 }
 
+/* Returns whether any is left. */
+static bool drop_chance_leads(struct study *study)
+{
+	size_t kept = 0;
+
+	vector_each(lead, &study->leads)
+		if (!chain_own_step(&lead->chain)->span.is_sample ||
+		    lead->pieces >= TELLING_SAMPLES)
+			study->leads.items[kept++] = *lead;
+	study->leads.count = kept;
+	return kept;
+}
+
 /* Its time for each slow window, and again for each in which it occurs, so that the worst count. */
 static double gravity_of(const struct suspect *suspect)
 {
@@ -343,7 +356,9 @@ static enum verdict judge(struct study *study)
 	if (!study->baseline.windows.count)
 		return VERDICT_NO_BASELINE;
 	if (!has_enough_windows(study))
-		return VERDICT_TOO_FEW_WINDOWS;
+		return !study->is_of_requests || drop_chance_leads(study)
+			       ? VERDICT_TOO_FEW_WINDOWS
+			       : why_none_stands(study, excess);
 
 	test_leads(study, least);
 	keep_outliers(study, excess, median_excess, least);
@@ -383,7 +398,8 @@ static bool is_queue_unexplained(const struct study *study)
 
 	vector_each(suspect, study->suspects.count ? &study->suspects : &study->leads)
 		explained += suspect_is_unexplained(suspect) ? 0 : (double)suspect->excess;
-	return !study->evidence.all_queues_are_one && queued > excess / 2 && explained < excess / 2;
+	return !study->evidence.all_queues_are_one && queued > MAX(excess / 2, JITTER) &&
+	       explained < excess / 2;
 }
 
 static bool is_of_requests(const struct study *study, const struct analysis *analysis)

@@ -21,6 +21,12 @@ VARIANTS = {
 }
 
 
+def has_torn_registers(event):
+    """For a signal, the kernel changes the program counter and the stack pointer one by one."""
+    names = [frame["symbol"] or "" for frame in event["stack"]]
+    return any(name.endswith(("_rt_frame", "_rt_sigreturn")) for name in names)
+
+
 def stacks_of_work(output):
     """The user frames of each sample in the time that the workload reported."""
     start, end = map(int, output.split())
@@ -28,7 +34,7 @@ def stacks_of_work(output):
     return [
         [frame for frame in event["stack"] if int(frame["address"], 16) < 1 << 63]
         for event in map(json.loads, lines)
-        if start < event["time_ns"] < end
+        if start < event["time_ns"] < end and not has_torn_registers(event)
     ]
 
 
