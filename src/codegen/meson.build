@@ -21,6 +21,7 @@ sources += files(
   'text.c',
   'timed_loop.c',
   'trailer.c',
+  'user_task.c',
   'window.c',
   'wrap.c',
 )

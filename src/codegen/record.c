@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "codegen/task.h"
 #include "codegen/trailer.h"
+#include "codegen/user_task.h"
 
 /* A claim fails only if another program takes this CPU's ring within a dozen instructions. */
 #define CLAIM_ATTEMPTS 3

@@ -5,6 +5,7 @@
 #include "abi/registers.h"
 #include "abi/ring.h"
 #include "codegen/callee.h"
+#include "codegen/user_task.h"
 
 #include <linux/bpf_perf_event.h>
 #include <linux/perf_event.h>
@@ -13,7 +14,6 @@
 #define COPY_STEP 4096 /* no page is smaller */
 #define SPARE_SHARE 16
 #define GO_COPY_MAX (48 * KIB) /* a larger copy may need all the room that a record has */
-#define PF_KTHREAD 0x00200000
 
 /* An open record, with the verifier's view of how large it has grown. */
 struct appender {
@@ -147,21 +147,6 @@ static void emit_kernel_frames(struct appender *a, label skip)
 	emit_frames(a, TRAILER_KERNEL_FRAMES, skip);
 }
 
-/* R4 = the slot of the record's process, if that runs Go. Clobbers R1 and R2. */
-static void emit_go_process(struct program *p, label is_other)
-{
-	emit_restore(p, R1, SLOT_RECORD);
-	emit_load(p, R1, R1, MEMBER(struct record, pid));
-	emit_jump_if(p, R1, BPF_JEQ, 0, is_other);
-	emit_move(p, R2, R1);
-	emit_alu(p, R2, BPF_AND, GO_PROCESS_SLOTS - 1);
-	emit_alu(p, R2, BPF_MUL, sizeof(struct go_process_slot));
-	emit_area(p, R4, p->runtime->goroutines, offsetof(struct goroutine_table, processes));
-	emit_alu_reg(p, R4, BPF_ADD, R2);
-	emit_load(p, R2, R4, MEMBER(struct go_process_slot, pid));
-	emit_jump_if_reg(p, R1, BPF_JNE, R2, is_other);
-}
-
 /* Go's runtime does much on a stack of its own, and only frame pointers lead back from there. */
 static void emit_user_frames(struct appender *a, label skip)
 {
@@ -169,69 +154,6 @@ static void emit_user_frames(struct appender *a, label skip)
 		emit_go_process(a->p, skip);
 	emit_frames(a, TRAILER_USER_FRAMES, skip);
 }
-
-void emit_user_registers(struct program *p)
-{
-	emit_call(p, BPF_FUNC_get_current_task_btf);
-	emit_move(p, R1, R0);
-	emit_call(p, BPF_FUNC_task_pt_regs);
-}
-
-static void emit_user_stack_pointer(struct program *p)
-{
-	emit_user_registers(p);
-	emit_load(p, R0, R0, program_offset(p, "pt_regs", PT_REGS_SP), 8);
-}
-
-/* R0 = the current task, and MEMORY its address space, unless it has none. */
-static void emit_user_task(struct program *p, enum reg memory, label none)
-{
-	emit_call(p, BPF_FUNC_get_current_task_btf);
-	emit_load(p, R1, R0, program_offset(p, "task_struct", "flags"), sizeof(u32));
-	emit_jump_if(p, R1, BPF_JSET, PF_KTHREAD, none);
-	emit_load(p, memory, R0, program_offset(p, "task_struct", "mm"), 8);
-	emit_jump_if(p, memory, BPF_JEQ, 0, none);
-}
-
-/* R0 = the word of user memory at R0 + OFFSET, or 0. */
-static void emit_user_word(struct program *p, s32 offset)
-{
-	emit_address(p, R3, R0, offset);
-	emit_slot_address(p, R1, SLOT_SCRATCH);
-	emit_set(p, R2, sizeof(u64));
-	emit_call(p, BPF_FUNC_probe_read_user);
-	emit_restore(p, R0, SLOT_SCRATCH);
-}
-
-#if defined(__x86_64__)
-static void emit_register(struct program *p, enum reg to, enum reg registers, size_t index)
-{
-	static const char *const names[USER_REGISTERS_COUNT] = {
-		"ax", "bx", "cx", "dx", "si",  "di",  "bp",  "sp",  "ip",  "flags",
-		"cs", "ss", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
-	};
-	bool is_segment = index == USER_REGISTER_CS || index == USER_REGISTER_CS + 1;
-
-	emit_load(p, to, registers, program_offset(p, "pt_regs", names[index]), is_segment ? 2 : 8);
-}
-
-static void emit_return_address(struct program *p)
-{
-	emit_user_stack_pointer(p);
-	emit_user_word(p, 0);
-}
-#else
-static void emit_register(struct program *p, enum reg to, enum reg registers, size_t index)
-{
-	emit_load(p, to, registers, (s32)(index * sizeof(u64)), sizeof(u64));
-}
-
-static void emit_return_address(struct program *p)
-{
-	emit_user_registers(p);
-	emit_register(p, R0, R0, USER_REGISTER_LR);
-}
-#endif
 
 static void emit_caller(struct appender *a, label skip)
 {
@@ -247,7 +169,7 @@ static void emit_registers(struct appender *a, label skip)
 	emit_user_registers(p);
 	emit_words_address(a, R1, skip);
 	for (size_t i = 0; i < USER_REGISTERS_COUNT; i++) {
-		emit_register(p, R2, R0, i);
+		emit_user_register(p, R2, R0, i);
 		emit_store(p, R1, (s32)(i * sizeof(u64)), sizeof(u64), R2);
 	}
 	emit_set(p, R0, USER_REGISTERS_COUNT * sizeof(u64));
@@ -269,26 +191,6 @@ static bool knows_go(const struct program *p, const struct stream_writer *writer
 	return p->runtime->goroutines && !p->is_crowded &&
 	       kernel_has(p->runtime->kernel, FEATURE_USER_READS) &&
 	       (!copies_stack(writer) || copy_limit(writer) <= GO_COPY_MAX);
-}
-
-/* R0 = the g that the thread runs as, which is one of its own while it is on a system stack. */
-static void emit_running_g(struct program *p, label skip)
-{
-	label in_register = label_new(p), done = label_new(p);
-
-	emit_call(p, BPF_FUNC_get_current_task_btf);
-	emit_load(p, R0, R0, program_offset(p, "task_struct", TASK_THREAD_POINTER), 8);
-	emit_go_process(p, skip);
-	emit_load(p, R1, R4, MEMBER(struct go_process_slot, g_in_tls));
-	emit_jump_if(p, R1, BPF_JEQ, 0, in_register);
-	emit_extend(p, R1, sizeof(s32), true);
-	emit_alu_reg(p, R0, BPF_ADD, R1);
-	emit_user_word(p, 0);
-	emit_jump(p, done);
-	label_place(p, in_register);
-	emit_user_registers(p);
-	emit_register(p, R0, R0, G_REGISTER);
-	label_place(p, done);
 }
 
 /* R0 = the end of the stack that the thread's g has, or 0. */
@@ -379,15 +281,6 @@ static void emit_stack_copy(struct appender *a, label skip)
 	emit_growth(p, R1);
 	for (u32 copied = 0; copied < copy_limit(a->writer) + COPY_STEP; copied += COPY_STEP)
 		emit_copy_step(&grown, skip);
-}
-
-/* R0 = TASK's innermost pending uretprobe, unless it has none. Clobbers nothing else. */
-static void emit_innermost_return(struct program *p, enum reg task, label none)
-{
-	emit_load(p, R0, task, program_offset(p, "task_struct", "utask"), 8);
-	emit_jump_if(p, R0, BPF_JEQ, 0, none);
-	emit_load(p, R0, R0, program_offset(p, "uprobe_task", "return_instances"), 8);
-	emit_jump_if(p, R0, BPF_JEQ, 0, none);
 }
 
 static void emit_returns(struct appender *a, label skip)

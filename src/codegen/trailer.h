@@ -12,6 +12,3 @@ bool trailers_vary(const struct program *p, const struct stream_writer *writer);
 
 /* Appends them to the open record, whose `size` is at most BOUND, and adds to that size. */
 void emit_trailers(struct program *p, const struct stream_writer *writer, u32 bound);
-
-/* R0 = the current task's registers from its last entry into the kernel, as a typed pointer. */
-void emit_user_registers(struct program *p);
