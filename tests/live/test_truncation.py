@@ -54,6 +54,11 @@ def test_a_whole_stack_is_not_marked(program, mode, way):
     assert "truncated" not in weir("report").stderr
 
 
+def test_one_run_says_so_once():
+    said = weir("why", "--window", f"{BARE}:burn", "--slower-than", "1us", BARE, 1500).stderr
+    assert said.count("most stacks are truncated") == 1
+
+
 def test_the_stack_at_a_clone_reaches_its_caller():
     weir("record", "-e", "sched:sched_process_fork", "--call-graph", "dwarf", BARE, "clone")
     stacks = [names(event["stack"]) for event in events()]
