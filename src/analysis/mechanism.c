@@ -109,6 +109,9 @@ static const struct sign signs[] = {
 	 "*::read_contended|*::write_contended|*pthread_mutex_lock|*pthread_mutex_timedlock|"
 	 "*pthread_mutex_clocklock*|*pthread_rwlock_rdlock|*pthread_rwlock_wrlock|"
 	 "*pthread_rwlock_timed*|*pthread_rwlock_clock*"},
+	{MECHANISM_PEER, SIGN_BLOCKED, "an HTTP reply", "runtime.selectgo",
+	 "net/http.(*persistConn).roundTrip|net/http.(*http2ClientConn).RoundTrip|"
+	 "net/http.(*http2ClientConn).roundTrip"},
 	{MECHANISM_CHANNEL, SIGN_BLOCKED | SIGN_GENERAL, NULL,
 	 "runtime.chanrecv*|runtime.chansend*|runtime.selectgo"},
 	{MECHANISM_LOCK, KERNEL_WAIT, "a file lock",

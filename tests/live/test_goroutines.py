@@ -1,6 +1,7 @@
 """A request follows its goroutine: where it parked, who readied it, and who held it up."""
 
 import contextlib
+import json
 import os
 import random
 import re
@@ -167,6 +168,16 @@ def test_why_names_the_cause(program, path, chain, words):
                 client.ask(each)
     assert mechanisms(causes(watch.report)[0])[: len(chain)] == chain
     assert all(word in watch.report["finding"] for word in words), watch.report["finding"]
+
+
+@host
+@pytest.mark.parametrize("program", DEBIAN)
+def test_the_http_client_waits_for_its_peer_and_not_for_its_channel(program):
+    with stalling_server(program) as server:
+        stall(server, *["/fast"] * 10, *["/fetch"] * 3)
+    cause = causes(json.loads(weir("report", "--json", "--label", "GET /fetch").stdout))[0]
+    assert (mechanisms(cause)[0], cause["function"]) == ("peer", "main.fetchPrices")
+    assert "channel" not in cause["summary"] + cause["advice"]
 
 
 @host

@@ -89,6 +89,16 @@ func askBackend() {
 	connection.Read(make([]byte, 1))
 }
 
+// The client's own goroutine reads the reply, and hands it over through a channel.
+func fetchPrices() {
+	backend, _ := net.Listen("tcp", "127.0.0.1:0")
+	defer backend.Close()
+	go http.Serve(backend, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { backOff() }))
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	reply, _ := client.Get("http://" + backend.Addr().String())
+	reply.Body.Close()
+}
+
 func crunch(group *sync.WaitGroup) {
 	defer group.Done()
 	spin(stall)
@@ -187,7 +197,7 @@ func main() {
 	stalls := map[string]func(){
 		"/fast": func() {}, "/lock": readCatalog, "/channel": awaitReport, "/close": awaitCache,
 		"/timer": awaitTimer, "/chatter": chatter, "/litter": litter, "/breed": breed,
-		"/sleep": backOff, "/syscall": napInKernel, "/network": askBackend,
+		"/sleep": backOff, "/syscall": napInKernel, "/network": askBackend, "/fetch": fetchPrices,
 		"/crowd": yieldToCrunchers, "/gc": napThroughCollection, "/code": func() { spin(stall) },
 	}
 	http.ListenAndServe("127.0.0.1:"+os.Args[1], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
