@@ -90,6 +90,12 @@ def frames(page):
     return set(page.texts(".study .flame .frame"))
 
 
+def test_each_cause_is_told_with_the_requests_that_it_slowed(page):
+    for function, label in (("look_up", HELD), ("nap", NAP), ("run_child", CHILD)):
+        (told,) = [each for each in page.study["finding"].split(" Another ") if label in each]
+        assert f"`{function}`" in told and told.endswith(f"in 4 of them, serving `{label}`).")
+
+
 def test_a_label_narrows_the_list_the_graph_and_the_timeline(page):
     assert {"rebuild", "nap"} <= frames(page) and len(listed(page)) == page.study["kept"]
     page.one(".labels button", NAP).click()
@@ -114,7 +120,8 @@ def test_a_suspect_narrows_them_to_its_chain(page):
     assert {"look_up", "rebuild"} <= frames(page) and "nap" not in frames(page)
     assert any(text.startswith("lock") for text in page.texts(".path .frame"))
     names = page.texts(".names div")
-    assert names[0] == "the request" and "2helper" in "".join(names)
+    # A helper that had to wait for a CPU is the third step too.
+    assert names[0] == "the request" and any(re.match("23?helper", name) for name in names)
     assert page.texts(".names .own")[1].startswith("1troubles") and page.all(".lane .stretch")
 
     page.one(".chosen button").click()

@@ -13,6 +13,24 @@ static const char *noun_of(const struct study *study)
 	return study->is_of_requests ? "request" : "window";
 }
 
+/* Of the WINDOWS that were slow, if it is in no more than half. */
+static void add_few(struct buffer *out, const struct suspect *suspect, size_t windows)
+{
+	const struct chain_step *first = suspect->chain.steps;
+
+	if (suspect->windows > windows / 2)
+		return;
+	buffer_printf(out, " (%s%s in %s of them",
+		      show_duration(suspect->excess * windows / suspect->windows).text,
+		      suspect->windows > 1 ? " each" : "", show_count(suspect->windows).text);
+	if (first->label && !mechanisms[first->span.mechanism].is_anywhere &&
+	    !suspect_is_unexplained(suspect)) {
+		buffer_add_text(out, ", serving ");
+		prose_add_name(out, first->label);
+	}
+	buffer_add_char(out, ')');
+}
+
 /* The first sentence says that the time is part OF_WHAT; with NULL, it follows others. */
 static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
 			 const suspect_vector *suspects, const char *of_what, size_t windows)
@@ -26,12 +44,7 @@ static void add_suspects(struct buffer *out, const struct lexicon *lexicon,
 			buffer_printf(out, " %s of %s was ", show_duration(suspect->excess).text,
 				      of_what);
 		story_add_suspect(out, lexicon, suspect);
-		if (suspect->windows <= windows / 2)
-			buffer_printf(
-				out, " (%s%s in %s of them)",
-				show_duration(suspect->excess * windows / suspect->windows).text,
-				suspect->windows > 1 ? " each" : "",
-				show_count(suspect->windows).text);
+		add_few(out, suspect, windows);
 		buffer_add_char(out, '.');
 	}
 }
