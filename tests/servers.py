@@ -209,6 +209,14 @@ class Server:
             return below(self.pid)
         return self.family()
 
+    def threads(self):
+        return [int(tid) for pid in self.family() for tid in os.listdir(f"/proc/{pid}/task")]
+
+    def pin(self, cpu):
+        for tid in self.threads():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(tid, {cpu})
+
     def signal(self, number):
         for pid in self.family():
             with contextlib.suppress(ProcessLookupError):
@@ -220,8 +228,9 @@ class Server:
 
         def has_stopped():
             self.signal(signal.SIGSTOP)
-            tasks = [task for pid in self.family() for task in Path(f"/proc/{pid}/task").iterdir()]
-            return all((task / "stat").read_text().rsplit(") ")[-1][0] in "TZ" for task in tasks)
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # one has just ended
+                stats = [Path(f"/proc/{tid}/stat").read_text() for tid in self.threads()]
+                return all(stat.rsplit(") ")[-1][0] in "TZ" for stat in stats)
 
         try:
             wait_until(has_stopped)

@@ -393,8 +393,7 @@ def test_nginx_has_a_noisy_neighbour():
         os.sched_setaffinity(0, everywhere)
 
     with servers.nginx(workers=1) as server, started(*command) as neighbour:
-        for pid in server.family():
-            os.sched_setaffinity(pid, {cpu})
+        server.pin(cpu)
         report = why(server, "/small", incident)
     expect(report, "cpu-contention", ["transcoder", "CPU"], never=["quota", "ngx_"])
 

@@ -177,7 +177,7 @@ def test_a_fault_from_disk_against_reclaim(server, table):
 def sharing_a_cpu(server, *policy):
     """A process that spins on the one CPU that the server is allowed."""
     cpu = max(os.sched_getaffinity(0))
-    os.sched_setaffinity(server.pid, {cpu})
+    server.pin(cpu)
     with started("taskset", "-c", cpu, *policy, "sha1sum", "/dev/zero") as spinner:
         yield spinner
 
@@ -284,8 +284,7 @@ def test_a_name_server_that_answers_late():
 
 @host
 def test_time_whose_events_were_lost_is_unknown(server):
-    for tid in os.listdir(f"/proc/{server.pid}/task"):  # on another CPU its ring would have room
-        os.sched_setaffinity(int(tid), {max(os.sched_getaffinity(0))})
+    server.pin(max(os.sched_getaffinity(0)))  # on another CPU its ring would have room
     with watching("why", "-p", server.pid, "--slower-than", "40ms", "-m", 16) as watch:
         with server.connect() as client:
             client.ask("/usual")
