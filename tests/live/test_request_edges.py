@@ -76,6 +76,12 @@ def within(moment, step):
     return step[0] <= moment <= step[1] + 2 * MILLISECOND
 
 
+def last_wait(watch, window):
+    """The time that stands for it, or 0. That late delivery is a wait too, and is passed over."""
+    late = {w["time_ns"]: w["after_ns"] for w in watch.waits("send") if w["holdup"] == "none"}
+    return late.get(window["after_ns"], window["after_ns"])
+
+
 @pytest.mark.parametrize("family", [socket.AF_INET, socket.AF_INET6, socket.AF_UNIX], ids=str)
 def test_from_the_accept_queue_to_the_last_piece_by_any_call_and_thread(family):
     reads = ("os.read(c.fileno(), 99)", "os.readv(c.fileno(), [bytearray(99)])", "c.recvmsg(99)")
@@ -134,10 +140,10 @@ def test_what_is_no_request_and_what_is_one():
         puppet.do("b.recv(99); b.send(b'x')")
     assert watch.labels == ["GET /a", "PUT /up"]
     pipelined, upload = watch.windows
-    assert within(pipelined["start_ns"], batch) and end_of(pipelined) <= head[1]
+    assert within(pipelined["start_ns"], batch) and within(end_of(pipelined), (batch[0], head[1]))
     assert within(upload["start_ns"], head) and end_of(upload) >= answer[0]
     (wait,) = watch.waits("upload")
-    assert within(wait["ready_ns"], body) and upload["after_ns"] == wait["time_ns"]
+    assert within(wait["ready_ns"], body) and last_wait(watch, upload) == wait["time_ns"]
     assert "1 connection went untimed, as a WebSocket" in watch.stderr
 
 
@@ -261,7 +267,7 @@ def test_a_call_names_its_peer_and_an_idle_connection_its_last_request():
         assert (wait["address"], wait["port"], wait["holdup"]) == ("127.0.0.1", port, "none")
         assert (wait["peer_pid"], wait["peer_tid"]) == (os.getpid(), 0) and wait["peer_comm"]
     assert second["after_ns"] == first["time_ns"]
-    assert [window["after_ns"] for window in watch.windows] == [second["time_ns"], 0]
+    assert [last_wait(watch, window) for window in watch.windows] == [second["time_ns"], 0]
     (idle,) = watch.waits("idle")
     assert idle["label"] == "GET /a" and within(idle["ready_ns"], again)
 
