@@ -121,8 +121,8 @@ def test_redis_syncs_each_write():
 
 def test_postgresql_sorts():
     with servers.postgresql("work_mem=256MB") as server:
-        server.ask("create table t as select md5(i::text) m from generate_series(1, 100000) i")
-        report = why(server, "select 1", asking("select m from t order by m offset 100000"))
+        server.ask("create table t as select md5(i::text) m from generate_series(1, 250000) i")
+        report = why(server, "select 1", asking("select m from t order by m offset 250000"))
     expect(report, "code", ["sort", "order by"], never=["lock", "disk"])
 
 
@@ -138,7 +138,7 @@ def test_postgresql_waits_for_an_idle_transaction():
 def test_postgresql_waits_for_the_advisory_lock_of_a_busy_session():
     work = "select pg_advisory_xact_lock(1); select sum(length(md5(i::text))) from t"
     with servers.postgresql() as server, server.connect() as other:
-        server.ask("create table t as select generate_series(1, 60000) i")
+        server.ask("create table t as select generate_series(1, 120000) i")
 
         def incident(client):
             other.ask("begin; select pg_advisory_xact_lock(1)")

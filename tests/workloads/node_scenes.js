@@ -100,7 +100,7 @@ function tidy(spans) {
 }
 
 function collections() {
-  const heap = Array.from({ length: 200000 }, (_, i) => ({ i }));
+  const heap = Array.from({ length: 1000000 }, (_, i) => ({ i }));
   const spans = [];
   for (let i = 0; i < 6; i++) tidy(spans);
   return { spans, objects: heap.length };
