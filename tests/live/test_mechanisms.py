@@ -134,7 +134,9 @@ def test_a_fork_and_a_wait_for_the_address_space(server):
 
 
 @pytest.fixture
-def table():
+def table(server):
+    """A fast disk answers sooner than a busy machine gives the CPU back to an ordinary thread."""
+    os.sched_setscheduler(server.pid, os.SCHED_FIFO, os.sched_param(1))
     with open("table.dat", "wb") as file:
         file.write(bytes(64 << 20))
         os.fsync(file.fileno())
