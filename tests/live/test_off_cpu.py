@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import ROOT, WEIR, Program, events, started, wait_until, weir
+from harness import IN_GUEST, ROOT, WEIR, Program, events, started, wait_until, weir
 
 pytestmark = pytest.mark.live
 
@@ -56,7 +56,8 @@ def assert_adds_up(call, window, streams):
     duration = window["fields"]["duration_ns"]
     blocked = time_in(window, streams["offcpu-time"])
     runnable = time_in(window, streams["weir:runnable"])
-    slack = call["accounted"] - duration + duration * 0.02
+    # An emulated CPU can be held up between the kernel's look at the clock and weir's.
+    slack = call["accounted"] - duration + duration * (0.25 if IN_GUEST else 0.02)
     assert runnable >= call["runnable"] - slack
     assert duration - blocked - runnable >= call["cpu"] - slack
     return blocked
