@@ -22,8 +22,11 @@ COMMANDS = {
     for lesson, command in re.findall(r"^\| (\d+) \|.*\| `weir (.*)` \|$", MANUAL, re.M)
 }
 
+# bpftrace 0.17 misses a Ctrl-C that comes between two of its polls, so a null signal to the
+# workload ends it.
 THEIRS = """
 BEGIN { printf("ready\\n"); }
+tracepoint:syscalls:sys_enter_kill /args->pid == $1 && args->sig == 0/ { exit(); }
 tracepoint:syscalls:sys_enter_openat /pid == $1/ { @lesson3[str(args->filename)] = count(); }
 tracepoint:raw_syscalls:sys_enter /pid == $1/ { @lesson4[comm] = count(); }
 tracepoint:syscalls:sys_exit_read /pid == $1/ { @lesson5 = hist(args->ret); }
@@ -65,7 +68,7 @@ def answers(tmp_path_factory):
         }
         workload.send_signal(signal.SIGCONT)
         await_stop(workload)
-        peer.send_signal(signal.SIGINT)
+        os.kill(workload.pid, 0)
         maps = ChainMap(*(each["data"] for each in parsed(peer.communicate(timeout=PATIENCE)[0])))
     return {
         lesson: (parsed(watch.stdout), maps[f"@lesson{lesson}"])
