@@ -2,12 +2,13 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import socket
 import threading
 from pathlib import Path
 
-from harness import run, wait_until
+from harness import run, wait_until, weir
 
 CLONE_NEWNET = 0x40000000
 # On a busy machine these come on top of any planted cause.
@@ -79,6 +80,11 @@ def answering(connection, answer):
         with contextlib.suppress(OSError):
             connection.shutdown(socket.SHUT_RDWR)
         thread.join()
+
+
+def report_on(label):
+    """The report on the requests with this label, in the recording that was made last."""
+    return json.loads(weir("report", "--json", "--label", label).stdout)
 
 
 def mechanisms(suspect):

@@ -75,6 +75,12 @@ static bool is_interrupt(const struct holder *holder, const char *name)
 	       text_is(holder->interrupt, name);
 }
 
+/* Whether the network ended a sleep, for none of the sockets that the thread is known to await. */
+static bool was_woken_by_network(const struct span *span)
+{
+	return !span->socket && is_interrupt(&span->wait->holder, NETWORK_NAME);
+}
+
 /* Whether a process that the sleeper had started woke it, or one of that one's. */
 static bool was_woken_by_child(const struct analysis *analysis, const struct track *track,
 			       const struct wait *wait)
@@ -105,7 +111,7 @@ static enum mechanism mechanism_of_sleep(const struct analysis *analysis, const 
 		return MECHANISM_SLEEP;
 	if (mechanism == MECHANISM_PEER && was_woken_by_child(analysis, track, span->wait))
 		return MECHANISM_CHILD;
-	if (!span->sign && is_interrupt(holder, "softirq NET_RX"))
+	if (!span->sign && was_woken_by_network(span))
 		return MECHANISM_PEER;
 	/* A poll is for a peer only if something is known to have answered. */
 	return mechanism == MECHANISM_PEER && is_general && !holder->is_known ? MECHANISM_UNKNOWN
@@ -136,7 +142,7 @@ static bool awaits_what_has_come(const struct cutter *cutter, const struct span 
 {
 	return cutter->leg->reason == LEG_QUEUED && span->mechanism == MECHANISM_PEER &&
 	       !span->socket && span->sign && span->sign->traits & SIGN_FOR_WORK &&
-	       (is_interrupt(&span->wait->holder, "softirq NET_RX") ||
+	       (was_woken_by_network(span) ||
 		span->range.end - cutter->leg->range.start < MILLISECOND);
 }
 
@@ -306,7 +312,7 @@ static void add_parked_leg(const struct cutter *cutter)
 	if (leg->sleep)
 		span = span_of_wait(cutter, leg->sleep, leg->sleep->range);
 	/* What comes over the network then is most likely another request. */
-	if (span.wait && !span.socket && is_interrupt(&span.wait->holder, "softirq NET_RX"))
+	if (span.wait && was_woken_by_network(&span))
 		span = unknown;
 	span.range = leg->range;
 	span.time = range_length(leg->range);

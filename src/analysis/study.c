@@ -231,37 +231,21 @@ static void test_leads(struct study *study, double least)
 			vector_push(&study->suspects, *lead);
 }
 
-static void keep_outliers(struct study *study, double excess, double median_excess, double least)
+static bool is_outlier(const struct study *study, const struct suspect *lead, double median_excess,
+		       double least)
 {
 	/* A request's own path explains it, however few there are. */
 	double factor = study->is_of_requests && !study->suspects.count ? 0.5 : OUTLIER_FACTOR;
-	size_t kept = 0;
+	double each =
+		(double)(lead->excess * study->slow.windows.count) / (double)MAX(lead->windows, 1);
 
-	vector_each(lead, &study->leads) {
-		double each = (double)(lead->excess * study->slow.windows.count) /
-			      (double)MAX(lead->windows, 1);
-
-		bool is_outlier = !stands(study, lead) && is_well_sampled(study, lead, least) &&
-				  each >= MAX(factor * median_excess, JITTER);
-
-		if ((is_outlier || suspect_is_unexplained(lead)) &&
-		    (double)lead->excess >= OUTLIER_SHARE * excess)
-			study->leads.items[kept++] = *lead;
-	}
-	study->leads.count = kept;
+	return !stands(study, lead) && is_well_sampled(study, lead, least) &&
+	       each >= MAX(factor * median_excess, JITTER);
 }
 
-/* Returns whether any is left. */
-static bool drop_chance_leads(struct study *study)
+static bool rests_on_chance(const struct suspect *lead)
 {
-	size_t kept = 0;
-
-	vector_each(lead, &study->leads)
-		if (!chain_own_step(&lead->chain)->span.is_sample ||
-		    lead->pieces >= TELLING_SAMPLES)
-			study->leads.items[kept++] = *lead;
-	study->leads.count = kept;
-	return kept;
+	return chain_own_step(&lead->chain)->span.is_sample && lead->pieces < TELLING_SAMPLES;
 }
 
 /* Its time for each slow window, and again for each in which it occurs, so that the worst count. */
@@ -330,6 +314,15 @@ static enum verdict describe_usual(struct study *study)
 	return VERDICT_EVEN;
 }
 
+/* A request's lead is told as its cause, so it must rest on more than a stray sample. */
+static enum verdict judge_few(struct study *study, double excess)
+{
+	if (!study->is_of_requests)
+		return VERDICT_TOO_FEW_WINDOWS;
+	vector_keep(lead, &study->leads, !rests_on_chance(lead));
+	return study->leads.count ? VERDICT_TOO_FEW_WINDOWS : why_none_stands(study, excess);
+}
+
 static enum verdict judge(struct study *study)
 {
 	double usual = mean_of(&study->baseline, study->baseline.budget.total);
@@ -356,12 +349,13 @@ static enum verdict judge(struct study *study)
 	if (!study->baseline.windows.count)
 		return VERDICT_NO_BASELINE;
 	if (!has_enough_windows(study))
-		return !study->is_of_requests || drop_chance_leads(study)
-			       ? VERDICT_TOO_FEW_WINDOWS
-			       : why_none_stands(study, excess);
+		return judge_few(study, excess);
 
 	test_leads(study, least);
-	keep_outliers(study, excess, median_excess, least);
+	vector_keep(
+		lead, &study->leads,
+		(is_outlier(study, lead, median_excess, least) || suspect_is_unexplained(lead)) &&
+			(double)lead->excess >= OUTLIER_SHARE * excess);
 	put_contention_second(study);
 	if (is_only_jitter(&study->suspects)) {
 		vector_push(&study->leads, study->suspects.items[--study->suspects.count]);

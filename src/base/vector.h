@@ -37,6 +37,16 @@
 	for (__auto_type item = (vector)->items; item && item < (vector)->items + (vector)->count; \
 	     item++)
 
+/* Removes the items for which CONDITION, an expression of ITEM, does not hold. */
+#define vector_keep(item, vector, condition)                      \
+	do {                                                      \
+		size_t kept_ = 0;                                 \
+		vector_each(item, vector)                         \
+			if (condition)                            \
+				(vector)->items[kept_++] = *item; \
+		(vector)->count = kept_;                          \
+	} while (0)
+
 #define vector_sort(vector, compare)                                                      \
 	do {                                                                              \
 		if ((vector)->count > 1)                                                  \

@@ -96,11 +96,7 @@ static struct error *install_on(struct tracer *tracer, const char *tracepoint)
 struct error *dispatchers_install(struct tracer *tracer)
 {
 	struct error *error = install_on(tracer, "sys_enter") ?: install_on(tracer, "sys_exit");
-	size_t kept = 0;
 
-	vector_each(attachment, &tracer->attachments)
-		if (attachment->program >= 0)
-			*member(tracer, kept++) = *attachment;
-	tracer->attachments.count = kept;
+	vector_keep(attachment, &tracer->attachments, attachment->program >= 0);
 	return error;
 }

@@ -138,6 +138,7 @@ struct cause {
 
 #define INTERRUPT_NAME_SIZE 32
 #define TIMER_NAME "timer"
+#define NETWORK_NAME "softirq NET_RX"
 #define TRIGGER_NAME_SIZE 64
 
 /* By a task, it is a sample of the waker with its stack; else one of the sleeper, without. */

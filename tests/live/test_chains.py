@@ -1,14 +1,12 @@
 """A request is followed through proxies, event loops, pools and queues, on real servers."""
 
 import contextlib
-import json
 import select
 import time
 
 import pytest
 import servers
-from harness import weir
-from staging import NOISE, causes, mechanisms, step_of
+from staging import NOISE, causes, mechanisms, report_on, step_of
 from watching import watching
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
@@ -16,10 +14,6 @@ pytestmark = [pytest.mark.live, pytest.mark.host]
 
 def why(*targets, options=("--slower-than", "60ms")):
     return watching("why", "-p", ",".join(str(each.pid) for each in targets), *options)
-
-
-def report_on(label):
-    return json.loads(weir("report", "--json", "--label", label).stdout)
 
 
 def test_from_an_http_request_to_the_redis_command_that_stalled(monkeypatch):

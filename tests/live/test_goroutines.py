@@ -1,7 +1,6 @@
 """A request follows its goroutine: where it parked, who readied it, and who held it up."""
 
 import contextlib
-import json
 import os
 import random
 import re
@@ -13,7 +12,7 @@ import pytest
 from golang import builds, go_fixture, newer_builds
 from harness import peak_memory, weir
 from servers import HttpClient, free_port, serving
-from staging import causes, mechanisms
+from staging import causes, mechanisms, report_on
 from watching import MILLISECOND, end_of, watching
 
 pytestmark = pytest.mark.live
@@ -175,7 +174,7 @@ def test_why_names_the_cause(program, path, chain, words):
 def test_the_http_client_waits_for_its_peer_and_not_for_its_channel(program):
     with stalling_server(program) as server:
         stall(server, *["/fast"] * 10, *["/fetch"] * 3)
-    cause = causes(json.loads(weir("report", "--json", "--label", "GET /fetch").stdout))[0]
+    cause = causes(report_on("GET /fetch"))[0]
     assert (mechanisms(cause)[0], cause["function"]) == ("peer", "main.fetchPrices")
     assert "channel" not in cause["summary"] + cause["advice"]
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import json
 import os
 import re
 import signal
@@ -14,9 +13,9 @@ from pathlib import Path
 
 import pytest
 import servers
-from harness import started, weir
+from harness import started
 from servers import APPS
-from staging import NOISE, answering, causes, cpu_quota, memory_limit, own_network
+from staging import NOISE, answering, causes, cpu_quota, memory_limit, own_network, report_on
 from watching import MILLISECOND, watching
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
@@ -288,7 +287,7 @@ def test_gunicorn_matches_a_pattern_with_the_gil_held():
         report = why(server, "/item", incident, at_least=10)
     expect(report, "code", ["validate_coupon"])
     # It waited for the GIL, or if the same worker took it next, for that worker.
-    bystanders = json.loads(weir("report", "--json", "--label", "GET /item").stdout)
+    bystanders = report_on("GET /item")
     expect(bystanders, "code", ["validate_coupon", "GIL|queued"])
 
 

@@ -12,6 +12,7 @@ foreach name : [
   'test_perfdata',
   'test_protocols',
   'test_report',
+  'test_request_causes',
   'test_retention',
   'test_scriptlet_object',
   'test_spelling',

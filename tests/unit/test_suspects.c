@@ -1,10 +1,5 @@
 /* From made-up windows with a known cause, or none, to the finding. */
-#include "output/report/finding.h"
-#include "scene.h"
-#include "unit.h"
-
-#define MS MILLISECOND
-#define SCENE SCOPED(scene_deinit) struct scene
+#include "findings.h"
 
 static const struct holder timer = {true, CAUSE_INTERRUPT, .interrupt = "timer"};
 
@@ -33,16 +28,6 @@ static const struct study *study_stalls(struct scene *scene, int count,
 		scene_window(scene, GROUP_SLOW);
 	}
 	return scene_study(scene);
-}
-
-static void assert_finding(const struct study *study, size_t suspects, const char *words)
-{
-	SCOPED(buffer_deinit) struct buffer prose = {}, text = {};
-
-	finding_add_study(&prose, study);
-	prose_render(&text, buffer_text(&prose), &(struct prose_style){"", ""});
-	assert_contains(buffer_text(&text), words);
-	assert_int_equal(study->suspects.count, suspects);
 }
 
 static void scan_keys(struct scene *scene, int index)

@@ -33,7 +33,7 @@ struct wakeup scheduling_wakeup(const struct scheduling *record)
 		[INTERRUPT_SOFT] = "softirq HI",
 		"timer",
 		"softirq NET_TX",
-		"softirq NET_RX",
+		NETWORK_NAME,
 		"softirq BLOCK",
 		"softirq IRQ_POLL",
 		"softirq TASKLET",

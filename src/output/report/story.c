@@ -101,7 +101,7 @@ void story_add_holder(struct buffer *out, const struct lexicon *lexicon,
 		buffer_add_text(out, "an idle CPU");
 	} else if (text_is(holder->interrupt, TIMER_NAME)) {
 		buffer_add_text(out, "a timer");
-	} else if (text_is(holder->interrupt, "softirq NET_RX")) {
+	} else if (text_is(holder->interrupt, NETWORK_NAME)) {
 		buffer_add_text(out, "the network");
 	} else {
 		buffer_add_text(out, *holder->interrupt ? "the interrupt " : "an interrupt");

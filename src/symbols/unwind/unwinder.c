@@ -294,14 +294,14 @@ static struct error *unwinder_begin(struct sink *sink, const struct recording *r
 static struct error *unwinder_end(struct sink *sink)
 {
 	/* One run may read its stacks again, and has any number of parts. */
-	static atomic_flag was_said = ATOMIC_FLAG_INIT;
+	static atomic_bool was_said[CUT_COUNT];
 	const struct unwinder *unwinder = unwinder_of(sink);
 
 	TRY(sink_end(sink->next));
 	for (enum truncation cut = CUT_NOWHERE + 1; cut < CUT_COUNT; cut++)
 		if (unwinder->cut_stacks[cut] >=
 			    MAX(CUT_STACKS_WORTH_A_NOTE, unwinder->stacks / 2 + 1) &&
-		    !atomic_flag_test_and_set(&was_said))
+		    !atomic_exchange(&was_said[cut], true))
 			log_note("most stacks are truncated %s. %s", truncations[cut].cause,
 				 truncations[cut].advice);
 	return NULL;

@@ -1,0 +1,89 @@
+/* What a made-up request may be blamed on: the cases that real servers show only by chance. */
+#include "findings.h"
+
+#define POLL "main>c:epoll_wait>k:do_epoll_wait>k:ep_poll>k:schedule"
+
+static const struct holder network = {true, CAUSE_INTERRUPT, .interrupt = NETWORK_NAME};
+
+/* Makes a request of all since the last one. It was read once it had been QUEUED for so long. */
+static void add_request(struct scene *scene, enum window_group group, u64 queued)
+{
+	struct kept_window *window = scene_window(scene, group);
+
+	window->binding = BOUND_TO_CONNECTION;
+	window->protocol = "http";
+	window->peer = window->traceparent = "";
+	window->queued = queued;
+}
+
+static struct scene scene_with_baseline(void)
+{
+	struct scene scene = scene_start(true);
+
+	for (int i = 0; i < 100; i++) {
+		scene.now += 20 * MICROSECOND;
+		add_request(&scene, GROUP_BASELINE, 0);
+	}
+	return scene;
+}
+
+static const struct study *study_one_computing(struct scene *scene, u64 time)
+{
+	scene_run(scene, "main>handle>resize", time);
+	add_request(scene, GROUP_SLOW, 0);
+	return scene_study(scene);
+}
+
+TEST(a_lone_request_is_blamed_on_a_function_from_three_samples_on)
+{
+	SCENE two = scene_with_baseline();
+	SCENE three = scene_with_baseline();
+
+	assert_finding(study_one_computing(&two, 2 * TICK), 0, "too few samples");
+	assert_finding(study_one_computing(&three, 3 * TICK), 0, "running resize");
+}
+
+static const struct study *study_polling(struct scene *scene, u64 queued)
+{
+	for (int i = 0; i < 10; i++) {
+		scene_wait(scene, STATE_BLOCKED, POLL, 5 * MS, network);
+		scene->now += 20 * MICROSECOND;
+		add_request(scene, GROUP_SLOW, queued);
+	}
+	return scene_study(scene);
+}
+
+TEST(a_request_that_has_arrived_does_not_wait_for_the_network)
+{
+	SCENE unread = scene_with_baseline();
+	SCENE read = scene_with_baseline();
+
+	assert_finding(study_polling(&unread, 5 * MS), 1, "idle and not yet woken for it");
+	assert_finding(study_polling(&read, 0), 1, "for the network");
+}
+
+static const struct study *study_queues(struct scene *scene, u64 queued)
+{
+	for (int i = 0; i < 10; i++) {
+		for (u64 end = scene->now + queued, task = 0; scene->now < end; task++) {
+			AUTO_FREE char *stack = xasprintf("task%d_%llu", i, task);
+
+			scene_run(scene, stack, TICK);
+		}
+		add_request(scene, GROUP_SLOW, queued);
+	}
+	return scene_study(scene);
+}
+
+TEST(a_queue_that_nothing_explains_is_a_cause_only_beyond_jitter)
+{
+	SCENE brief = scene_with_baseline();
+	SCENE lasting = scene_with_baseline();
+
+	assert_finding(study_queues(&brief, 3 * MS / 2), 0, "No cause stands out");
+	assert_finding(study_queues(&lasting, 5 * MS), 1, "behind other requests");
+}
+
+RUN_TESTS(cmocka_unit_test(a_lone_request_is_blamed_on_a_function_from_three_samples_on),
+	  cmocka_unit_test(a_request_that_has_arrived_does_not_wait_for_the_network),
+	  cmocka_unit_test(a_queue_that_nothing_explains_is_a_cause_only_beyond_jitter))
