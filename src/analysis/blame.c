@@ -43,6 +43,20 @@ static void describe_queue(struct chain_step *step, const span_vector *spans)
 	}
 }
 
+static bool has_served_others(const span_vector *spans)
+{
+	vector_each(span, spans) {
+		const struct track *track = span->track;
+		/* The request's own turn ends its span. */
+		struct index_range before = {.start = span->range.start,
+					     .end = span->range.end - 1};
+
+		if (track_count(&track->reads, before) || track_count(&track->ends, before))
+			return true;
+	}
+	return false;
+}
+
 /* Adds the step for SPANS, after one for the queue that they mostly caused, if they did. */
 static struct chain_step *add_steps(struct step_chain *chain, const span_vector *spans,
 				    u32 function, u32 stack, u64 time)
@@ -70,6 +84,7 @@ static struct chain_step *add_steps(struct step_chain *chain, const span_vector 
 			return NULL;
 		describe_queue(step, spans);
 		step->is_crowd = longest->mechanism == MECHANISM_QUEUE;
+		step->is_alone = step->is_crowd && !has_served_others(spans);
 		if (step->is_crowd)
 			return step;
 	}

@@ -27,7 +27,8 @@ struct chain_step {
 		const char *label;
 		double share;
 	} ahead[STEP_SHARES]; /* of a queue */
-	bool is_crowd;	      /* that queue is of many requests, none of which is to blame */
+	bool is_crowd;	      /* no one thing ahead in that queue is to blame */
+	bool is_alone;	      /* nor is any other request known to have been there */
 };
 
 /* From the window to the root. */

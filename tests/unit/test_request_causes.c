@@ -81,9 +81,22 @@ TEST(a_queue_that_nothing_explains_is_a_cause_only_beyond_jitter)
 	SCENE lasting = scene_with_baseline();
 
 	assert_finding(study_queues(&brief, 3 * MS / 2), 0, "No cause stands out");
-	assert_finding(study_queues(&lasting, 5 * MS), 1, "behind other requests");
+	assert_finding(study_queues(&lasting, 5 * MS), 1, "queued, for no single reason");
+}
+
+TEST(a_queue_is_behind_other_requests_where_those_were_read)
+{
+	SCENE scene = scene_with_baseline();
+
+	for (u64 burst = scene.now, ahead = 1; ahead <= 30; ahead++) {
+		scene_run(&scene, "main>handle", MS);
+		scene.begun = burst;
+		add_request(&scene, GROUP_SLOW, scene.now - MS - burst);
+	}
+	assert_finding(scene_study(&scene), 1, "queued behind other requests");
 }
 
 RUN_TESTS(cmocka_unit_test(a_lone_request_is_blamed_on_a_function_from_three_samples_on),
 	  cmocka_unit_test(a_request_that_has_arrived_does_not_wait_for_the_network),
-	  cmocka_unit_test(a_queue_that_nothing_explains_is_a_cause_only_beyond_jitter))
+	  cmocka_unit_test(a_queue_that_nothing_explains_is_a_cause_only_beyond_jitter),
+	  cmocka_unit_test(a_queue_is_behind_other_requests_where_those_were_read))

@@ -135,7 +135,7 @@ void advice_add(struct buffer *out, const struct analysis *analysis, const struc
 {
 	const struct lexicon *lexicon = &analysis->lexicon;
 	const struct chain_step *root = root_of(&suspect->chain);
-	enum mechanism mechanism = root->span.mechanism;
+	enum mechanism mechanism = root->is_alone ? MECHANISM_UNKNOWN : root->span.mechanism;
 	u32 outsider = outsider_behind(analysis, root);
 
 	if (mechanism == MECHANISM_CODE)

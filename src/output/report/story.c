@@ -183,7 +183,9 @@ static bool is_in_a_languages_sleep(const struct lexicon *lexicon, const struct 
 
 static void add_queue(struct buffer *out, const struct chain_step *step)
 {
-	buffer_add_text(out, step->is_crowd ? "queued behind other requests" : "queued");
+	buffer_add_text(out, step->is_alone   ? "queued, for no single reason that weir can see"
+			     : step->is_crowd ? "queued behind other requests"
+					      : "queued");
 	if (step->ahead[0].share < (step->is_crowd ? NOTABLE : 0.5))
 		return;
 	buffer_add_text(out, step->is_crowd ? ", such as " : " behind ");
