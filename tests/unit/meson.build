@@ -21,6 +21,7 @@ foreach name : [
   'test_symbols',
   'test_syscalls',
   'test_unwinder',
+  'test_v8_code',
   'test_window',
 ]
   test(

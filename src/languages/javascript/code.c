@@ -129,12 +129,21 @@ static bool read_optimised(struct v8_heap *heap, u64 object, u64 data, struct v8
 	       copy_array(heap, v8_field(heap, object, at->code_positions), &code->positions);
 }
 
+/* The map of all maps is its own. */
+static bool is_map(const struct v8_heap *heap, u64 object)
+{
+	u64 map = v8_field(heap, object, 0);
+
+	return map && v8_field(heap, map, 0) == map;
+}
+
+/* A string or an array has its length where a map has its type. */
 static bool is_instructions_map(struct v8_isolate *isolate, u64 word)
 {
 	const struct v8_heap *heap = &isolate->heap;
 
 	if (!isolate->instructions_map && !(word >> 47) &&
-	    v8_type_in(heap, word) == heap->layout->types.instructions)
+	    v8_type_in(heap, word) == heap->layout->types.instructions && is_map(heap, word))
 		isolate->instructions_map = word;
 	return word && word == isolate->instructions_map;
 }
