@@ -11,6 +11,7 @@ NO_POINTERS = "-fomit-frame-pointer"
 NO_TABLES = "-fno-asynchronous-unwind-tables"
 PLAIN = Program("unwound.c", NO_POINTERS)
 FRAMED = Program("unwound.c", name="framed")
+HOT_PROBE = Program("hot_probe.c", NO_POINTERS)
 ONE_LOOP = Program("named.c")
 VARIANTS = {
     "lld": Program("unwound.c", NO_POINTERS, "-fuse-ld=lld"),
@@ -93,3 +94,14 @@ def test_probes_at_entries_and_returns_leave_stacks_as_they_are(mode):
         if event["event"].endswith("entry")
     }
     assert stacks == {("in_handler", "work", "main")}
+
+
+@pytest.mark.host
+def test_samples_in_the_trap_of_a_probe_have_whole_stacks():
+    """The probe is on a push, which the rules for the next byte take to have happened."""
+    probe = ("-e", f"{HOT_PROBE}:pushes", "--filter", "arg1 < 0")
+    weir("record", *probe, "-e", "cpu-clock", "-F", 10000, "--call-graph", "dwarf", HOT_PROBE)
+    stacks = [[frame["symbol"] for frame in event["stack"]] for event in events()]
+    trapped = [stack[stack.index("pushes"):][:3] for stack in stacks if "pushes" in stack[1:]]
+    # To emulate the push, the kernel changes the stack pointer and the pc one by one.
+    assert trapped.count(["pushes", "repeat", "main"]) > 0.95 * len(trapped) > 20

@@ -22,7 +22,8 @@ struct machine {
 	u8 register_count;
 	u8 sp, fp, pc;
 	u8 link; /* the register that a call leaves its return address in, or 0 for the stack */
-	u64 address_mask; /* the bits of a return address that are not its signature */
+	u8 breakpoint_step; /* how far past a breakpoint the pc is when the kernel is entered */
+	u64 address_mask;   /* the bits of a return address that are not its signature */
 	const u8 *perf_numbers;
 	u32 signal_context; /* from the stack pointer to the saved registers, as a handler returns
 			     */

@@ -12,6 +12,7 @@
 #define KERNEL_CHAIN_MAX 127
 #define STACK_SIZE_USUAL (8 * MIB)
 #define CUT_STACKS_WORTH_A_NOTE 8
+#define FRAMES_BEYOND_CHANCE 3
 
 /* A rule by address and the version of the space, which spares finding the mapping. */
 struct recent {
@@ -124,19 +125,12 @@ static bool is_near_end_of_copy(const struct unwind_state *state)
 }
 
 /* GUIDE may be NULL. Its steps may add no frame, so it is the steps that are counted. */
-static void unwind(struct unwinder *unwinder, const struct event *event, struct unwind_guide *guide)
+static void walk_from(struct unwinder *unwinder, const struct address_space *space,
+		      struct unwind_state state, struct unwind_guide *guide)
 {
-	const struct machine *machine = unwinder->machines[event->sample.user.is_32_bit];
-	const struct address_space *space = tasks_space(unwinder->tasks, event->pid);
 	struct stack_walk *walk = &unwinder->walk;
-	struct unwind_state state;
 
-	if (!machine)
-		return;
-	unwind_state_init(&state, machine, &event->sample.user);
-	if (!state.registers[machine->pc])
-		return;
-
+	walk->count = 0;
 	walk->cut = CUT_IN_UNKNOWN_CODE;
 	for (u32 steps = 0; steps < WALK_FRAMES_MAX; steps++) {
 		enum unwind_step step = guide ? guide->step(guide, &state, walk) : STEP_NATIVE;
@@ -151,6 +145,31 @@ static void unwind(struct unwinder *unwinder, const struct event *event, struct 
 			return;
 	}
 	walk->cut = CUT_AT_WALK_LIMIT;
+}
+
+static void unwind(struct unwinder *unwinder, const struct event *event, struct unwind_guide *guide)
+{
+	const struct machine *machine = unwinder->machines[event->sample.user.is_32_bit];
+	const struct address_space *space = tasks_space(unwinder->tasks, event->pid);
+	const struct stack_walk *walk = &unwinder->walk;
+	struct unwind_state state;
+
+	if (!machine)
+		return;
+	unwind_state_init(&state, machine, &event->sample.user);
+	if (!state.registers[machine->pc])
+		return;
+	walk_from(unwinder, space, state, guide);
+	if (walk->count != 1 || !walk->cut || !event->sample.in_kernel)
+		return;
+
+	/* While the kernel looks a probe up, the pc is past a push or return that has not run. */
+	struct unwind_state at_probe = state;
+
+	at_probe.registers[machine->pc] -= machine->breakpoint_step;
+	walk_from(unwinder, space, at_probe, guide);
+	if (walk->count < FRAMES_BEYOND_CHANCE)
+		walk_from(unwinder, space, state, guide);
 }
 
 static bool is_c_library(const struct object *object)
