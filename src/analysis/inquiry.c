@@ -91,13 +91,17 @@ static void charge(struct inquiry *inquiry, struct holder holder, struct index_r
 	}
 }
 
-/* The request whose reply ended a wait for a socket, if it was kept. */
-static const struct kept_window *callee_request(const struct track *callee,
-						const struct kept_socket_wait *socket)
+/* A kept request whose reply may have ended a wait for a socket. */
+struct answer {
+	const struct track *callee;
+	const struct kept_window *request;
+	u64 distance; /* between the starts of the two */
+};
+
+static void seek_answer(struct answer *best, const struct track *callee,
+			const struct kept_socket_wait *socket)
 {
-	const struct kept_window *best = NULL;
-	u64 since = socket->range.end - MIN(ANSWER_DELAY, socket->range.end),
-	    nearest = ANSWER_DELAY;
+	u64 since = socket->range.end - MIN(ANSWER_DELAY, socket->range.end);
 	size_t tried = 0;
 
 	track_each(end, &callee->ends, since,
@@ -105,12 +109,28 @@ static const struct kept_window *callee_request(const struct track *callee,
 		u64 start = end->window->range.start;
 		u64 distance = MAX(start, socket->range.start) - MIN(start, socket->range.start);
 
-		if (distance < nearest && end->window->port == socket->port) {
-			nearest = distance;
-			best = end->window;
-		}
+		if (distance < best->distance && end->window->port == socket->port)
+			*best = (struct answer){callee, end->window, distance};
 	}
-	return best;
+}
+
+/* TCP may deliver a reply when another task is running, and then only its process is known. */
+static struct answer find_answer(const struct analysis *analysis,
+				 const struct kept_socket_wait *socket)
+{
+	struct answer answer = {.distance = ANSWER_DELAY};
+
+	if (socket->peer_tid) {
+		answer.callee = timeline_find(&analysis->timeline, socket->peer_tid);
+		if (answer.callee)
+			seek_answer(&answer, answer.callee, socket);
+	} else if (socket->peer_pid) {
+		vector_each(track, &analysis->timeline.tracks)
+			if (lexicon_thread(&analysis->lexicon, (*track)->thread)->pid ==
+			    socket->peer_pid)
+				seek_answer(&answer, *track, socket);
+	}
+	return answer;
 }
 
 /* And not by a thread of its own process that passed the reply on. */
@@ -125,19 +145,18 @@ static bool was_woken_by_peer(const struct analysis *analysis, const struct span
 static void charge_callee(struct inquiry *inquiry, const struct span *span, u64 time)
 {
 	const struct analysis *analysis = inquiry->analysis;
-	u32 tid = span->socket->peer_tid;
-	const struct track *callee = tid ? timeline_find(&analysis->timeline, tid) : NULL;
-	const struct kept_window *request = callee ? callee_request(callee, span->socket) : NULL;
+	struct answer answer = find_answer(analysis, span->socket);
+	const struct track *callee = answer.callee;
 	struct holder holder = {callee, CAUSE_TASK, callee ? callee->thread : 0};
 
-	if (!request) {
+	if (!answer.request) {
 		charge(inquiry,
 		       callee || !was_woken_by_peer(analysis, span) ? holder : span->wait->holder,
 		       span->range, time, 0);
 		return;
 	}
 
-	SCOPED(vector_deinit) leg_vector legs = path_of(analysis, request);
+	SCOPED(vector_deinit) leg_vector legs = path_of(analysis, answer.request);
 
 	vector_push(&inquiry->charges, {holder, time});
 	vector_each(leg, &legs) {

@@ -6,7 +6,7 @@
 static const struct holder network = {true, CAUSE_INTERRUPT, .interrupt = NETWORK_NAME};
 
 /* Makes a request of all since the last one. It was read once it had been QUEUED for so long. */
-static void add_request(struct scene *scene, enum window_group group, u64 queued)
+static struct kept_window *add_request(struct scene *scene, enum window_group group, u64 queued)
 {
 	struct kept_window *window = scene_window(scene, group);
 
@@ -14,6 +14,7 @@ static void add_request(struct scene *scene, enum window_group group, u64 queued
 	window->protocol = "http";
 	window->peer = window->traceparent = "";
 	window->queued = queued;
+	return window;
 }
 
 static struct scene scene_with_baseline(void)
@@ -96,7 +97,29 @@ TEST(a_queue_is_behind_other_requests_where_those_were_read)
 	assert_finding(scene_study(&scene), 1, "queued behind other requests");
 }
 
+TEST(a_call_is_followed_though_only_the_process_that_answered_is_known)
+{
+	SCENE scene = scene_with_baseline();
+	struct track *caller = scene_worker(&scene), *callee = scene_thread(&scene, 20, "cache");
+
+	for (int i = 0; i < 10; i++) {
+		struct index_range call = scene_ahead(&scene, 20 * MS);
+
+		scene_sample(&scene, callee, "main>serve>scan", 20 * MS);
+		vector_push(&callee->windows,
+			    {call, .name = "served", .label = "KEYS", .thread = callee->thread,
+			     .track = callee, .end_tid = 20, .keying = KEYED_BY_VALUE,
+			     .binding = BOUND_TO_CONNECTION, .port = 6379});
+		vector_push(&caller->sockets, {call, call.end, .kind = WAIT_CALL, .track = caller,
+					       "::1", "cache", "", .port = 6379, .peer_pid = 1});
+		scene.now = call.end;
+		add_request(&scene, GROUP_SLOW, 0)->after = call.end;
+	}
+	assert_finding(scene_study(&scene), 1, "which was serving KEYS and was in scan");
+}
+
 RUN_TESTS(cmocka_unit_test(a_lone_request_is_blamed_on_a_function_from_three_samples_on),
 	  cmocka_unit_test(a_request_that_has_arrived_does_not_wait_for_the_network),
 	  cmocka_unit_test(a_queue_that_nothing_explains_is_a_cause_only_beyond_jitter),
-	  cmocka_unit_test(a_queue_is_behind_other_requests_where_those_were_read))
+	  cmocka_unit_test(a_queue_is_behind_other_requests_where_those_were_read),
+	  cmocka_unit_test(a_call_is_followed_though_only_the_process_that_answered_is_known))
