@@ -23,6 +23,7 @@ struct vm {
 	struct typed_frames *frames;	     /* for the names of its functions */
 	struct python_walker *python_walker; /* NULL where the kernel walks no frames */
 	struct go_registry *go_registry;     /* NULL outside a run */
+	u64 loaded;			     /* when the runtime was; 0 if before the run */
 };
 
 struct language {

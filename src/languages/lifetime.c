@@ -48,13 +48,12 @@ bool lifetime_needs_reading(struct lifetime *lifetime, const struct era *era, u6
 void lifetime_renew(struct lifetime *lifetime, struct era *era, const struct vm *vm,
 		    bool is_unchanged)
 {
-	u64 now = clock_now();
-
+	/* Not until now, as weir may have lost its CPU since it looked. */
 	if (is_unchanged) {
-		lifetime->until = lifetime->read_at = now;
+		lifetime->until = lifetime->read_at = era->polled;
 		return;
 	}
-	era_poll(era, vm, now);
+	era_poll(era, vm, clock_now());
 	if (era->is_last)
 		extend_to_exit(lifetime, era);
 	else

@@ -126,8 +126,8 @@ static struct vm *vm_of(struct tracker *tracker, const struct event *event)
 	process->was_tried = true;
 
 	AUTO(elf_file_free) struct elf_file *file = mapping_open(event->pid, &process->mapping);
-	struct vm base = {process->language, event->pid, tracker->frames, tracker->python_walker,
-			  tracker->go_registry};
+	struct vm base = {process->language,	  event->pid,		tracker->frames,
+			  tracker->python_walker, tracker->go_registry, process->since};
 	struct vm_image image;
 
 	if (!file || !vm_image_init(&image, event->pid, &process->mapping, file))

@@ -47,4 +47,29 @@ TEST(a_string_in_the_code_is_not_taken_for_its_start)
 	v8_isolate_free(isolate);
 }
 
-RUN_TESTS(cmocka_unit_test(a_string_in_the_code_is_not_taken_for_its_start))
+/* Whether weir would say what was at an address just before it first looks at an isolate. */
+static bool speaks_for_the_past(u64 loaded, u64 time_in_collections)
+{
+	static _Alignas(4096) u64 page[512];
+	u64 isolate_words[] = {0, 0, time_in_collections}, sampled = clock_now();
+	struct v8_layout layout = {.collection_clock = 16, .types.instructions = INSTRUCTIONS};
+	struct vm vm = {.pid = getpid(), .loaded = loaded};
+	struct v8_isolate *isolate = v8_isolate_new(&vm, &layout, (u64)isolate_words);
+
+	v8_isolate_prepare(isolate, sampled);
+
+	bool is_known = v8_machine_code(isolate, (u64)page, sampled);
+
+	v8_isolate_free(isolate);
+	return is_known;
+}
+
+TEST(a_collection_before_the_first_look_is_not_overlooked)
+{
+	assert_true(speaks_for_the_past(1, 0));
+	assert_false(speaks_for_the_past(1, 4000));
+	assert_true(speaks_for_the_past(0, 4000));
+}
+
+RUN_TESTS(cmocka_unit_test(a_string_in_the_code_is_not_taken_for_its_start),
+	  cmocka_unit_test(a_collection_before_the_first_look_is_not_overlooked))

@@ -53,8 +53,10 @@ struct v8_isolate *v8_isolate_new(const struct vm *vm, const struct v8_layout *l
 {
 	u64 copy = vm_value(vm, address + layout->builtins, u64);
 	u32 size = vm_value(vm, address + layout->builtins + sizeof(u64), u32);
+	/* The clock is known to have stood at 0 when V8 was loaded. */
+	struct era era = {address + layout->collection_clock, .polled = vm->loaded};
 
-	return NEW(struct v8_isolate, address, {vm, layout}, {address + layout->collection_clock},
+	return NEW(struct v8_isolate, address, {vm, layout}, era,
 		   {{vm_value(vm, layout->original_builtins, u64), size}, {copy, size}});
 }
 
