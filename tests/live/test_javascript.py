@@ -35,7 +35,8 @@ def record(node, *arguments, flags=()):
         status = Path(f"/proc/{recorder.pid}/status").read_text()
         assert int(re.search(r"RssAnon:\s+(\d+)", status)[1]) < 300 << 10
         recorder.send_signal(signal.SIGTERM)
-        assert "native frames" not in recorder.communicate(timeout=PATIENCE)[1]
+        recorder.wait(PATIENCE)
+        assert "native frames" not in recorder.stderr.read()
     return truth
 
 

@@ -3,6 +3,7 @@
 #include "languages/javascript/code.h"
 #include "unit.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -71,5 +72,27 @@ TEST(a_collection_before_the_first_look_is_not_overlooked)
 	assert_true(speaks_for_the_past(0, 4000));
 }
 
+TEST(code_from_before_a_collection_is_not_trusted_once_the_process_has_gone)
+{
+	u64 *memory = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct v8_layout layout = {.collection_clock = 16, .types.instructions = INSTRUCTIONS};
+	struct vm vm = {.pid = getpid()};
+	struct v8_isolate *isolate = v8_isolate_new(&vm, &layout, (u64)memory);
+
+	assert_non_null(v8_machine_code(isolate, (u64)memory, clock_now()));
+	memory[2] = 4000;
+	v8_isolate_prepare(isolate, clock_now());
+
+	u64 sampled = clock_now();
+
+	v8_isolate_prepare(isolate, sampled);
+	munmap(memory, 4096);
+	/* Each sample is walked twice. */
+	assert_null(v8_machine_code(isolate, (u64)memory, sampled));
+	assert_null(v8_machine_code(isolate, (u64)memory, sampled));
+	v8_isolate_free(isolate);
+}
+
 RUN_TESTS(cmocka_unit_test(a_string_in_the_code_is_not_taken_for_its_start),
-	  cmocka_unit_test(a_collection_before_the_first_look_is_not_overlooked))
+	  cmocka_unit_test(a_collection_before_the_first_look_is_not_overlooked),
+	  cmocka_unit_test(code_from_before_a_collection_is_not_trusted_once_the_process_has_gone))

@@ -261,14 +261,14 @@ static bool was_there(struct v8_isolate *isolate, struct v8_code *code, u64 addr
 		lifetime->until = lifetime->read_at = MAX(lifetime->until, era->polled);
 	if (!lifetime_needs_reading(lifetime, era, time))
 		return lifetime_covers(lifetime, time);
-	if (hints && !is_still_run(isolate, code, hints))
+	if (!hints)
+		lifetime_renew(lifetime, era, isolate->heap.vm,
+			       is_unchanged(isolate, code, address));
+	if (hints ? !is_still_run(isolate, code, hints) : !lifetime_covers(lifetime, time))
 		return false;
 	if (time >= era->since)
 		code->confirmed_in = era->since;
-	if (hints)
-		return true;
-	lifetime_renew(lifetime, era, isolate->heap.vm, is_unchanged(isolate, code, address));
-	return lifetime_covers(lifetime, time);
+	return true;
 }
 
 /* A word that was taken for a return address may point into a page of bytecode. */
