@@ -86,7 +86,9 @@ static bool perf_can_follow(const struct format *format)
 		if (text_after(at, "->") && !wants_field)
 			return false;
 	}
-	return format->print_fmt[0] == '"' && has_known_conversions(format->print_fmt);
+	/* The libtraceevent of Debian 13 takes a tab for a sign of a damaged file. */
+	return format->print_fmt[0] == '"' && has_known_conversions(format->print_fmt) &&
+	       !strchr(format->print_fmt, '\t');
 }
 
 /* The two halves of a print fmt while it is made. */

@@ -13,23 +13,38 @@ pytestmark = [pytest.mark.live, pytest.mark.host]
 
 NAMED = Program("named.c")
 WRITES = ["dd", "if=/dev/zero", "of=/dev/null", "bs=8192", "count=100"]
+LIBRARIES_DO_NOT_LINK = 3  # as scripts/package exits
 
 
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory):
-    """The unpacked package, with the static program as `static` beside its usr."""
-    folder = tmp_path_factory.mktemp("shipped")
-    package, static = run(ROOT / "scripts/package", timeout=280).stdout.split("\n")[:2]
-    run("dpkg-deb", "--raw-extract", package, folder / "root")
-    shutil.copy(static, folder / "root/static")
-    return folder / "root"
+    """The unpacked package."""
+    folder = tmp_path_factory.mktemp("shipped") / "root"
+    package = run(ROOT / "scripts/package", "deb", timeout=280).stdout.strip()
+    run("dpkg-deb", "--raw-extract", package, folder)
+    return folder
 
 
-@pytest.mark.parametrize("program", ["usr/bin/weir", "static"])
-def test_the_main_job(shipped, program, tmp_path):
+@pytest.fixture(scope="module")
+def packaged(shipped):
+    return shipped / "usr/bin/weir"
+
+
+@pytest.fixture(scope="module")
+def static(tmp_path_factory):
+    made = run(ROOT / "scripts/package", "static", timeout=280, status=None)
+    if made.returncode == LIBRARIES_DO_NOT_LINK:
+        pytest.skip(made.stderr.splitlines()[-1])
+    assert made.returncode == 0, made.stderr
+    return shutil.copy(made.stdout.strip(), tmp_path_factory.mktemp("static") / "weir")
+
+
+@pytest.mark.parametrize("form", ["packaged", "static"])
+def test_the_main_job(shipped, form, request, tmp_path):
     """The checkout is hidden, unless the test's own folder is in it."""
+    program = request.getfixturevalue(form)
     hide = "true" if ROOT in tmp_path.parents else f"mount -t tmpfs none '{ROOT}'"
-    command = ["unshare", "--mount", "sh", "-c", f'{hide} && exec "$@"', "-", shipped / program]
+    command = ["unshare", "--mount", "sh", "-c", f'{hide} && exec "$@"', "-", program]
     example = shipped / "usr/share/doc/weir/examples/big_writes.c"
     environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
     run(*command, "record", "-e", example, "--", *WRITES, env=environment)
@@ -37,12 +52,12 @@ def test_the_main_job(shipped, program, tmp_path):
     assert [json.loads(line)["event"] for line in lines].count("bpf:big_writes") == 100
 
 
-def test_the_static_program_needs_no_file(shipped):
+def test_the_static_program_needs_no_file(static):
     Path("empty/proc").mkdir(parents=True)
-    shutil.copy(shipped / "static", "empty/weir")
+    shutil.copy(static, "empty/weir")
     assert run("chroot", "empty", "/weir", "--version").stdout == weir("--version").stdout
-    run(shipped / "static", "record", "--call-graph", "dwarf", "-u", "root", NAMED)
-    assert "hot_one" in run(shipped / "static", "report").stdout
+    run(static, "record", "--call-graph", "dwarf", "-u", "root", NAMED)
+    assert "hot_one" in run(static, "report").stdout
 
 
 def test_the_package_names_its_libraries_and_has_the_headers(shipped):

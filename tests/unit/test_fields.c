@@ -166,6 +166,7 @@ TEST(a_print_fmt_stays_only_if_perf_can_follow_it)
 	assert_false(keeps_print_fmt("\"%s\", __get_str(gone)"));
 	assert_false(keeps_print_fmt("\"%s\", __print_dynamic_array(ports, 2)"));
 	assert_false(keeps_print_fmt("\"%d\", REC->done ^ 1"));
+	assert_false(keeps_print_fmt("\"a\t%d\", REC->done"));
 }
 
 struct __attribute__((packed)) channel {
