@@ -291,8 +291,9 @@ def test_time_whose_events_were_lost_is_unknown(server):
         with server.connect() as client:
             client.ask("/usual")
             with servers.Server(watch.process.pid, None, None).stopped():
-                for _ in range(6):
-                    client.ask("/crunch")
+                for _ in range(18):  # 7 fill the scheduler's ring, and 39 that of the requests
+                    client.ask("/usual")
+                    time.sleep(0.01)
                 client.ask("/nap")
                 client.ask("/usual")
     naps = [each for each in watch.report["windows"][0]["slowest"] if each["label"] == "GET /nap"]
