@@ -37,8 +37,9 @@ static enum layer layer_of(const struct frame *frame)
 	};
 	/* What is linked into the program itself is known by its name. */
 	static const char *const system_names[] = {
-		"__*",	   "_start",   "pthread_*", "*@plt",	 "std::*", "core::*", "alloc::*",
-		"<std::*", "<core::*", "<alloc::*", "runtime.*", "sync.*", NULL,
+		"__*",	      "_start",	   "pthread_*", "*@plt",     "std::*",	 "core::*",
+		"alloc::*",   "<std::*",   "<core::*",	"<alloc::*", "<&std::*", "<&core::*",
+		"<&alloc::*", "runtime.*", "sync.*",	NULL,
 	};
 
 	if (frame->in_kernel)
@@ -118,11 +119,11 @@ u32 lexicon_add_stack(struct lexicon *lexicon, struct stack stack)
 	u32 number = intern(&lexicon->stacks, lexicon->scratch.items, stack.count * sizeof(u32));
 
 	for (size_t i = 0; i < stack.count; i++) {
-		if (stack.frames[i]->line &&
-		    lexicon_is_blamable(lexicon, lexicon->scratch.items[i])) {
+		if (!lexicon_is_blamable(lexicon, lexicon->scratch.items[i]))
+			continue;
+		if (stack.frames[i]->line)
 			vote_for_line(lexicon, number, stack.frames[i]->line);
-			break;
-		}
+		break;
 	}
 	return number;
 }
@@ -189,10 +190,28 @@ bool chain_is_truncated(const struct lexicon *lexicon, struct chain chain)
 		       TRUNCATED_FRAME);
 }
 
+/* What every thread has at the root of its stack, and so says nothing of this one. */
+static bool starts_threads(const struct function *function)
+{
+	static const char *const names[] = {
+		"clone",
+		"clone3",
+		"__clone*",
+		"start_thread",
+		"runtime.goexit",
+		"*::thread_start",
+		"*::call_once*",
+		"*::__rust_begin_short_backtrace",
+		NULL,
+	};
+
+	return matches_any(function->name, names);
+}
+
 size_t chain_site(const struct lexicon *lexicon, struct chain chain)
 {
 	enum layer highest = LAYER_KERNEL;
-	size_t site = 0;
+	size_t site = 0, first_of_highest = 0;
 
 	chain.count -= chain_is_truncated(lexicon, chain);
 	for (size_t place = 0; place < chain.count; place++) {
@@ -200,11 +219,16 @@ size_t chain_site(const struct lexicon *lexicon, struct chain chain)
 
 		if (layer == LAYER_PROGRAM)
 			return place;
+		if (layer < highest)
+			first_of_highest = place;
 		if (layer <= highest) {
 			highest = layer;
 			site = place;
 		}
 	}
+	while (site > first_of_highest &&
+	       starts_threads(lexicon_function(lexicon, chain.functions[site])))
+		site--;
 	return site;
 }
 

@@ -88,7 +88,8 @@ bool chain_is_truncated(const struct lexicon *lexicon, struct chain chain);
 
 /*
  * The place of the innermost function that is the program's own. Failing that, the outermost of
- * the highest layer that there is, since below it are only the details of how it works.
+ * the highest layer that there is, since below it are only the details of how it works; but none
+ * that merely starts a thread.
  */
 size_t chain_site(const struct lexicon *lexicon, struct chain chain);
 

@@ -53,7 +53,8 @@ static const struct sign signs[] = {
 	 "do_wait|kernel_wait4|kernel_waitid|wait_for_vfork_done"},
 	{MECHANISM_CHILD, KERNEL_WAIT, NULL, "wait_for_completion*", "kernel_clone"},
 	{MECHANISM_CHILD, SIGN_BLOCKED, NULL, "Popen._wait|Popen._communicate"},
-	{MECHANISM_UNKNOWN, KERNEL_WAIT, "stopped by a signal, a debugger or the freezer",
+	{MECHANISM_UNKNOWN, KERNEL_WAIT | SIGN_STOPPED,
+	 "stopped by a signal, a debugger or the freezer",
 	 "do_signal_stop|ptrace_stop|do_freezer_trap|__refrigerator"},
 	{MECHANISM_FORK, SIGN_KERNEL | EITHER, NULL, "copy_page_range|dup_mmap|dup_mm"},
 
@@ -95,6 +96,12 @@ static const struct sign signs[] = {
 	 "ProcSleep|WaitOnLock|LockAcquire*|XactLockTableWait|LockTuple|LockRelation*|"
 	 "heap_acquire_tuplock|LWLockAcquire*|LWLockWaitForVar|lock_wait|lock_wait_suspend_thread*|"
 	 "lock_wait(*|MDL_wait::timed_wait*|MDL_context::acquire_lock*"},
+	/* SQLite polls for its locks. Of its functions only these have names in a stripped build.
+	 */
+	{MECHANISM_LOCK, SIGN_BLOCKED, "a database lock",
+	 "sqlite3_step|sqlite3_prepare*|sqlite3_exec", "usleep|nanosleep"},
+	{MECHANISM_SLEEP, SIGN_WAKING, NULL,
+	 "context.WithDeadline.func2|context.WithDeadlineCause.func2"},
 	{MECHANISM_SLEEP, SIGN_BLOCKED, NULL,
 	 "pg_sleep|time.Sleep|java.lang.Thread.sleep*|JVM_Sleep*|Item_func_sleep::*"},
 	{MECHANISM_UNKNOWN, SIGN_BLOCKED | SIGN_GENERAL | SIGN_FOR_WORK, NULL,
@@ -208,9 +215,9 @@ static struct stack_signs read_stack(const struct lexicon *lexicon, u32 stack,
 		rows.in_under |= named[chain.functions[place]].in_under;
 	}
 
-	struct stack_signs reading = {first_fitting(rows, SIGN_RUNNING),
-				      first_fitting(rows, SIGN_BLOCKED),
-				      lexicon_site(lexicon, stack)};
+	struct stack_signs reading = {
+		first_fitting(rows, SIGN_RUNNING), first_fitting(rows, SIGN_BLOCKED),
+		first_fitting(rows, SIGN_WAKING), lexicon_site(lexicon, stack)};
 
 	for (size_t place = chain.count; reading.blocked && place--;) {
 		u32 function = chain.functions[place];

@@ -48,6 +48,8 @@ enum sign_trait {
 	SIGN_SOCKET = 1 << 4,	/* it may be for a socket, whose state then says more */
 	SIGN_FOR_WORK = 1 << 5, /* a thread waits so when it has nothing to do */
 	SIGN_SAYS_ALL = 1 << 6, /* its place, and who ends it, are beside the point */
+	SIGN_WAKING = 1 << 7,	/* it holds for the one who ends a wait */
+	SIGN_STOPPED = 1 << 8,	/* the whole process is, from outside */
 };
 
 /* One row of the table of evidence. */
@@ -62,7 +64,7 @@ struct sign {
 
 /* What one stack shows. */
 struct stack_signs {
-	const struct sign *running, *blocked; /* each may be NULL */
+	const struct sign *running, *blocked, *waking; /* each may be NULL */
 	u32 waiter; /* the program's function that waits, outside the frames of its lock */
 };
 

@@ -8,6 +8,7 @@
 #define HAND_OFFS_MAX 8
 #define SOCKET_WAITS_MAX 4096
 #define WAITS_SEARCHED 256
+#define GENERATIONS 4
 
 /* Events that are this close may be one and the same. */
 #define INSTANT (50 * MICROSECOND)
@@ -33,6 +34,22 @@ bool are_colleagues(const struct analysis *analysis, const struct track *one,
 {
 	return lexicon_thread(&analysis->lexicon, one->thread)->pid ==
 	       lexicon_thread(&analysis->lexicon, other->thread)->pid;
+}
+
+bool was_woken_by_child(const struct analysis *analysis, const struct track *track,
+			const struct wait *wait)
+{
+	const struct track *waker = holder_track(analysis, &wait->holder);
+	const struct named_thread *sleeper = lexicon_thread(&analysis->lexicon, track->thread);
+
+	for (int generation = 0; generation < GENERATIONS && waker && waker->born; generation++) {
+		if (lexicon_thread(&analysis->lexicon, waker->thread)->pid == sleeper->pid)
+			break;
+		if (waker->parent == sleeper->tid)
+			return true;
+		waker = timeline_find(&analysis->timeline, waker->parent);
+	}
+	return false;
 }
 
 const struct track *window_handed_to(const struct analysis *analysis,
@@ -121,7 +138,8 @@ static u64 find_hand_off(const struct builder *builder, const struct leg *leg,
 
 	/* A thread for which the window queues may well be waiting on behalf of an earlier one. */
 	bool is_idle = traits_of(builder, sleep) & SIGN_GENERAL &&
-		       is_last_sleep(track, sleep, leg->range.end);
+		       is_last_sleep(track, sleep, leg->range.end) &&
+		       !was_woken_by_child(builder->analysis, track, sleep);
 
 	return is_idle && *giver ? sleep->range.end : 0;
 }

@@ -9,7 +9,6 @@
 /* How far from a wait the limit on memory can have struck, and still have caused it. */
 #define PRESSURE_REACH (100 * MILLISECOND)
 #define SOCKETS_SEARCHED 16
-#define GENERATIONS 4
 #define WINDOW_SPANS 4096
 
 static const struct sign not_yet_woken = {MECHANISM_UNKNOWN, SIGN_BLOCKED | SIGN_SAYS_ALL,
@@ -81,21 +80,10 @@ static bool was_woken_by_network(const struct span *span)
 	return !span->socket && is_interrupt(&span->wait->holder, NETWORK_NAME);
 }
 
-/* Whether a process that the sleeper had started woke it, or one of that one's. */
-static bool was_woken_by_child(const struct analysis *analysis, const struct track *track,
-			       const struct wait *wait)
+/* Go's runtime passes a timer on to a goroutine, which then wakes the sleeper. */
+static bool is_timer(const struct analysis *analysis, const struct holder *holder)
 {
-	const struct track *waker = holder_track(analysis, &wait->holder);
-	const struct named_thread *sleeper = lexicon_thread(&analysis->lexicon, track->thread);
-
-	for (int generation = 0; generation < GENERATIONS && waker && waker->born; generation++) {
-		if (lexicon_thread(&analysis->lexicon, waker->thread)->pid == sleeper->pid)
-			break;
-		if (waker->parent == sleeper->tid)
-			return true;
-		waker = timeline_find(&analysis->timeline, waker->parent);
-	}
-	return false;
+	return is_interrupt(holder, TIMER_NAME) || analysis->readings[holder->stack].waking;
 }
 
 static enum mechanism mechanism_of_sleep(const struct analysis *analysis, const struct track *track,
@@ -107,7 +95,7 @@ static enum mechanism mechanism_of_sleep(const struct analysis *analysis, const 
 
 	if (span->socket)
 		return mechanism_of_socket(span->socket);
-	if (is_general && is_interrupt(holder, TIMER_NAME))
+	if (is_general && is_timer(analysis, holder))
 		return MECHANISM_SLEEP;
 	if (mechanism == MECHANISM_PEER && was_woken_by_child(analysis, track, span->wait))
 		return MECHANISM_CHILD;

@@ -169,6 +169,15 @@ def test_why_names_the_cause(program, path, chain, words):
     assert all(word in watch.report["finding"] for word in words), watch.report["finding"]
 
 
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_a_parked_goroutine_that_its_deadline_wakes_has_timed_out(program):
+    with stalling_server(program) as server:
+        stall(server, *["/fast"] * 10, *["/deadline"] * 3)
+    cause = causes(report_on("GET /deadline"))[0]
+    assert (mechanisms(cause), cause["function"]) == (["sleep"], "main.awaitDeadline")
+    assert "timeout" in cause["advice"]
+
+
 @host
 @pytest.mark.parametrize("program", DEBIAN)
 def test_the_http_client_waits_for_its_peer_and_not_for_its_channel(program):

@@ -41,6 +41,11 @@ def test_a_lock_of_python_has_its_holder():
     assert step_of(cause, "sleep")["function"] == "reload_cache"
 
 
+def test_sqlite_waits_for_a_lock_though_it_sleeps():
+    cause = cause_of(PYTHON, "/sqlite")
+    assert (mechanisms(cause), cause["function"]) == (["lock"], "query")
+
+
 def test_a_lock_between_workers_has_its_holder():
     cause = cause_of(NODE, "/lock")
     assert mechanisms(cause)[-2:] == ["lock", "code"]

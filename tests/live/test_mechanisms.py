@@ -285,6 +285,19 @@ def test_a_name_server_that_answers_late():
 
 
 @host
+def test_a_stopped_server_needs_no_more_workers(server):
+    def ask_while_stopped(client):
+        with server.stopped():
+            client.send("/usual")
+            time.sleep(STALL)
+        client.finish()
+
+    report = ask_why(server, ask_while_stopped)
+    assert "stopped by a signal" in report["finding"]
+    assert report["windows"][0]["suspects"][0]["advice"].startswith("Find what stops the process")
+
+
+@host
 def test_time_whose_events_were_lost_is_unknown(server):
     server.pin(max(os.sched_getaffinity(0)))  # on another CPU its ring would have room
     with watching("why", "-p", server.pid, "--slower-than", "40ms", "-m", 16) as watch:

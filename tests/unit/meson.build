@@ -2,6 +2,7 @@
 shared_core = shared_library('weir-core', link_whole: core, dependencies: libraries)
 
 foreach name : [
+  'test_advice',
   'test_base',
   'test_classic',
   'test_expression',

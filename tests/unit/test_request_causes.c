@@ -118,7 +118,27 @@ TEST(a_call_is_followed_though_only_the_process_that_answered_is_known)
 	assert_finding(scene_study(&scene), 1, "which was serving KEYS and was in scan");
 }
 
-RUN_TESTS(cmocka_unit_test(a_lone_request_is_blamed_on_a_function_from_three_samples_on),
+TEST(a_server_that_polls_for_its_child_is_not_idle)
+{
+	SCENE scene = scene_with_baseline();
+
+	for (u32 pid = 30; pid < 40; pid++) {
+		struct track *child = scene_thread(&scene, pid, "convert");
+
+		child->thread = lexicon_add_thread(&scene.analysis->lexicon, pid, pid, "convert");
+		child->parent = WORKER;
+		child->born = scene.now;
+		scene_sample(&scene, child, "main>resize", 20 * MS);
+		scene_wait(&scene, STATE_BLOCKED, POLL, 20 * MS,
+			   scene_holder(&scene, child, "main"));
+		scene.now += 20 * MICROSECOND;
+		add_request(&scene, GROUP_SLOW, 20 * MS + 10 * MICROSECOND);
+	}
+	assert_finding(scene_study(&scene), 1, "the server was waiting for a child process");
+}
+
+RUN_TESTS(cmocka_unit_test(a_server_that_polls_for_its_child_is_not_idle),
+	  cmocka_unit_test(a_lone_request_is_blamed_on_a_function_from_three_samples_on),
 	  cmocka_unit_test(a_request_that_has_arrived_does_not_wait_for_the_network),
 	  cmocka_unit_test(a_queue_that_nothing_explains_is_a_cause_only_beyond_jitter),
 	  cmocka_unit_test(a_queue_is_behind_other_requests_where_those_were_read),

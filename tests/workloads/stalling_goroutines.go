@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -154,6 +155,12 @@ func awaitTimer() {
 	<-time.After(stall)
 }
 
+func awaitDeadline() {
+	limited, cancel := context.WithTimeout(context.Background(), stall)
+	defer cancel()
+	<-limited.Done()
+}
+
 // Two goroutines ready each other as fast as they can.
 func chatter() {
 	ping := make(chan bool)
@@ -199,6 +206,7 @@ func main() {
 		"/timer": awaitTimer, "/chatter": chatter, "/litter": litter, "/breed": breed,
 		"/sleep": backOff, "/syscall": napInKernel, "/network": askBackend, "/fetch": fetchPrices,
 		"/crowd": yieldToCrunchers, "/gc": napThroughCollection, "/code": func() { spin(stall) },
+		"/deadline": awaitDeadline,
 	}
 	http.ListenAndServe("127.0.0.1:"+os.Args[1], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start := time.Now()

@@ -57,6 +57,22 @@ static const char *const for_holders[MECHANISM_COUNT] = {
 		"Give the server more CPUs, or a lower priority to the work in ",
 };
 
+static bool has_trait(const struct chain_step *step, enum sign_trait trait)
+{
+	return step && step->span.sign && step->span.sign->traits & trait;
+}
+
+static bool is_for(const struct chain_step *step, enum mechanism mechanism)
+{
+	return step && step->span.mechanism == mechanism;
+}
+
+/* A wait for a future, a queue or a thread's end looks like one for a lock. */
+static bool may_be_no_lock(const struct chain_step *step)
+{
+	return is_for(step, MECHANISM_LOCK) && has_trait(step, SIGN_GENERAL);
+}
+
 bool function_lacks_name(const struct function *function)
 {
 	return function->name[0] == '[' && *function->object && !function->is_typed &&
@@ -77,10 +93,8 @@ void advice_add_for_name(struct buffer *out, const struct function *function)
 }
 
 static void add_for_code(struct buffer *out, const struct lexicon *lexicon,
-			 const struct step_chain *chain, const struct chain_step *root)
+			 const struct chain_step *root, const struct chain_step *victim)
 {
-	const struct chain_step *victim = root > chain->steps ? root - 1 : NULL;
-
 	if (root->function == NO_FUNCTION) {
 		buffer_add_text(out, "The samples have no stacks, so record again with them.");
 		return;
@@ -89,9 +103,12 @@ static void add_for_code(struct buffer *out, const struct lexicon *lexicon,
 		advice_add_for_name(out, lexicon_function(lexicon, root->function));
 		return;
 	}
-	buffer_add_text(out,
-			(victim ? for_holders[victim->span.mechanism] : NULL)
-				?: "Speed up, cache or take off the request's path the work in ");
+	if (may_be_no_lock(victim))
+		buffer_add_text(out, "Speed up, and keep outside any lock, the work in ");
+	else if (victim && for_holders[victim->span.mechanism])
+		buffer_add_text(out, for_holders[victim->span.mechanism]);
+	else
+		buffer_add_text(out, "Speed up, cache or take off the request's path the work in ");
 	prose_add_function(out, lexicon, root->function);
 	buffer_add_char(out, '.');
 }
@@ -118,43 +135,75 @@ static u32 outsider_behind(const struct analysis *analysis, const struct chain_s
 	return text_is(holder->comm, "weir") || strchr(holder->comm, '/') ? 0 : holder->pid;
 }
 
+/* Whether NEXT, the step after STEP, leads any nearer to what can be done. */
+static bool leads_on(const struct step_chain *chain, const struct chain_step *step,
+		     const struct chain_step *next)
+{
+	/* What a crowd was doing is its ordinary work. */
+	if (!next || step->is_crowd || has_trait(step, SIGN_STOPPED))
+		return false;
+	if (is_for(next, MECHANISM_UNKNOWN))
+		return is_for(step, MECHANISM_QUEUE) || has_trait(next, SIGN_STOPPED) ||
+		       leads_on(chain, next, chain_next(chain, next));
+	return !step->span.is_sample || !is_for(next, MECHANISM_CPU_CONTENTION);
+}
+
 static const struct chain_step *root_of(const struct step_chain *chain)
 {
 	const struct chain_step *root = chain->steps;
 
-	/* What a crowd was doing is its ordinary work. */
-	for (const struct chain_step *next; !root->is_crowd && (next = chain_next(chain, root));
-	     root = next)
-		if (next->span.mechanism == MECHANISM_UNKNOWN ||
-		    (root->span.is_sample && next->span.mechanism == MECHANISM_CPU_CONTENTION))
-			break;
+	while (leads_on(chain, root, chain_next(chain, root)))
+		root++;
 	return root;
+}
+
+static const char *remedy_for_sleep(const struct chain_step *root, const struct chain_step *victim)
+{
+	enum mechanism awaited = root->span.sign ? root->span.sign->mechanism : MECHANISM_UNKNOWN;
+
+	if (may_be_no_lock(victim))
+		return "Shorten or remove the sleep, and hold no lock during it.";
+	if (is_for(victim, MECHANISM_LOCK))
+		return "Release the lock before sleeping.";
+	if (awaited == MECHANISM_LOCK || awaited == MECHANISM_CHANNEL)
+		return "If that is a timeout, find why nothing else ends the wait; if it is a pause, shorten it.";
+	return remedies[MECHANISM_SLEEP];
+}
+
+static const char *remedy_for(const struct analysis *analysis, const struct chain_step *root,
+			      const struct chain_step *victim)
+{
+	enum mechanism mechanism = root->is_alone ? MECHANISM_UNKNOWN : root->span.mechanism;
+
+	if (mechanism == MECHANISM_UNKNOWN && analysis->lost)
+		return "Events were lost, so give them more room and record again.";
+	if (mechanism == MECHANISM_SLEEP)
+		return remedy_for_sleep(root, victim);
+	if (may_be_no_lock(root))
+		return "Find why the thread that holds this lock, or owes this result, takes so long.";
+	if (mechanism == MECHANISM_PEER && root->span.socket &&
+	    root->span.socket->kind == WAIT_UPLOAD)
+		return "The client sets the pace; a buffering proxy in front would take the wait.";
+	return remedies[mechanism];
 }
 
 void advice_add(struct buffer *out, const struct analysis *analysis, const struct suspect *suspect)
 {
-	const struct lexicon *lexicon = &analysis->lexicon;
 	const struct chain_step *root = root_of(&suspect->chain);
-	enum mechanism mechanism = root->is_alone ? MECHANISM_UNKNOWN : root->span.mechanism;
+	const struct chain_step *victim = root > suspect->chain.steps ? root - 1 : NULL;
 	u32 outsider = outsider_behind(analysis, root);
 
-	if (mechanism == MECHANISM_CODE)
-		add_for_code(out, lexicon, &suspect->chain, root);
-	else if (outsider && mechanism == MECHANISM_CPU_CONTENTION)
+	if (is_for(root, MECHANISM_CODE))
+		add_for_code(out, &analysis->lexicon, root, victim);
+	else if (has_trait(root, SIGN_STOPPED))
+		buffer_add_text(
+			out,
+			"Find what stops the process: a debugger, a profiler that pauses it, a checkpoint or job control.");
+	else if (outsider && is_for(root, MECHANISM_CPU_CONTENTION))
 		buffer_printf(out, "Move or limit what shares the CPU; -p %u would look inside it.",
 			      outsider);
 	else if (outsider)
 		buffer_printf(out, "To look inside that process, add -p %u.", outsider);
-	else if (mechanism == MECHANISM_UNKNOWN && analysis->lost)
-		buffer_add_text(out, "Events were lost, so give them more room and record again.");
-	else if (mechanism == MECHANISM_SLEEP && root > suspect->chain.steps &&
-		 root[-1].span.mechanism == MECHANISM_LOCK)
-		buffer_add_text(out, "Release the lock before sleeping.");
-	else if (mechanism == MECHANISM_PEER && root->span.socket &&
-		 root->span.socket->kind == WAIT_UPLOAD)
-		buffer_add_text(
-			out,
-			"The client sets the pace; a buffering proxy in front would take the wait.");
 	else
-		buffer_add_text(out, remedies[mechanism]);
+		buffer_add_text(out, remedy_for(analysis, root, victim));
 }

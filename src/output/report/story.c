@@ -350,7 +350,7 @@ static void add_who(struct buffer *out, const struct lexicon *lexicon,
 		return;
 	}
 	if (!holder->is_known || span->socket || !mechanisms[span->mechanism].has_holder ||
-	    (is_held && holder->kind == CAUSE_INTERRUPT))
+	    ((is_held || span->mechanism == MECHANISM_CHILD) && holder->kind == CAUSE_INTERRUPT))
 		return;
 	if (holder->kind == CAUSE_IDLE) {
 		buffer_add_text(out, " that was idle, but slow to wake");

@@ -1,6 +1,7 @@
 """A server whose /item is held up by a chore. Asking for a chore returns once it has begun."""
 
 import gc
+import sqlite3
 import sys
 import threading
 import time
@@ -16,6 +17,18 @@ def reload_cache():
     with cache_lock:
         begun.release()
         time.sleep(0.4)
+
+
+def migrate():
+    database = sqlite3.connect("chores.db")
+    database.execute("begin exclusive")
+    begun.release()
+    time.sleep(0.4)
+    database.commit()
+
+
+def query():
+    sqlite3.connect("chores.db").execute("select * from sqlite_master")
 
 
 def crunch():
@@ -51,8 +64,8 @@ class Handler(BaseHTTPRequestHandler):
     awaited = None
 
     def do_GET(self):
-        chore = {"/lock": reload_cache, "/gil": crunch, "/turns": tally}.get(self.path)
-        if chore:
+        chores = {"/lock": reload_cache, "/gil": crunch, "/turns": tally, "/sqlite": migrate}
+        if chore := chores.get(self.path):
             threading.Thread(target=do, args=[chore], name="chores", daemon=True).start()
             begun.acquire()
         elif self.awaited == "/gil":
@@ -65,6 +78,8 @@ class Handler(BaseHTTPRequestHandler):
             due.append(True)
         elif self.awaited == "/gc":
             gc.collect()
+        elif self.awaited == "/sqlite":
+            query()
         else:
             read_cache()
         self.awaited = self.path
