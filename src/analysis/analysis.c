@@ -1,6 +1,7 @@
 #include "analysis/analysis.h"
 
 #include "analysis/errands.h"
+#include "analysis/retries.h"
 #include "base/clock.h"
 
 static struct analysis *analysis_of(struct sink *sink)
@@ -268,7 +269,8 @@ static struct error *analysis_end(struct sink *sink)
 		bind_goroutines_by_name(analysis);
 	if (analysis->timeline.tracks.count)
 		analysis->readings = signs_read(&analysis->lexicon);
-	timeline_finish(&analysis->timeline, analysis->readings);
+	timeline_finish(&analysis->timeline);
+	retries_join(analysis);
 	errands_index(analysis);
 	return NULL;
 }

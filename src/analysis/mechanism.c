@@ -29,6 +29,7 @@ const struct mechanism_facts mechanisms[MECHANISM_COUNT] = {
 
 #define EITHER (SIGN_RUNNING | SIGN_BLOCKED)
 #define KERNEL_WAIT (SIGN_KERNEL | SIGN_BLOCKED)
+#define POLLING (SIGN_GENERAL | SIGN_SOCKET | SIGN_FOR_WORK)
 
 #define PAGE_FAULTS "*_page_fault|do_mem_abort|handle_mm_fault"
 
@@ -135,7 +136,9 @@ static const struct sign signs[] = {
 	 "__inet_stream_connect|__skb_wait_for_more_packets"},
 	{MECHANISM_PEER, SIGN_BLOCKED | SIGN_SOCKET, NULL,
 	 "internal/poll.runtime_pollWait|runtime.netpollblock"},
-	{MECHANISM_PEER, KERNEL_WAIT | SIGN_GENERAL | SIGN_SOCKET | SIGN_FOR_WORK, NULL,
+	{MECHANISM_PEER, SIGN_BLOCKED | POLLING | SIGN_LOOP, NULL, "BaseEventLoop._run_once",
+	 "EpollSelector.select"},
+	{MECHANISM_PEER, KERNEL_WAIT | POLLING, NULL,
 	 "ep_poll|do_epoll_wait|do_sys_poll|do_poll|do_select|core_sys_select|io_cqring_wait|"
 	 "*sys_io_uring_enter"},
 	{MECHANISM_SLEEP, KERNEL_WAIT, NULL, "do_nanosleep|hrtimer_nanosleep"},
@@ -222,8 +225,11 @@ static struct stack_signs read_stack(const struct lexicon *lexicon, u32 stack,
 	for (size_t place = chain.count; reading.blocked && place--;) {
 		u32 function = chain.functions[place];
 
-		if (named[function].in_frames >> (reading.blocked - signs) & 1)
+		if (named[function].in_frames >> (reading.blocked - signs) & 1) {
+			if (reading.blocked->traits & SIGN_LOOP)
+				reading.waiter = function;
 			break;
+		}
 		if (lexicon_is_blamable(lexicon, function))
 			reading.waiter = function;
 	}

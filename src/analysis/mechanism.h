@@ -50,6 +50,7 @@ enum sign_trait {
 	SIGN_SAYS_ALL = 1 << 6, /* its place, and who ends it, are beside the point */
 	SIGN_WAKING = 1 << 7,	/* it holds for the one who ends a wait */
 	SIGN_STOPPED = 1 << 8,	/* the whole process is, from outside */
+	SIGN_LOOP = 1 << 9,	/* the program's frames below it only started the event loop */
 };
 
 /* One row of the table of evidence. */

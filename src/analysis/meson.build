@@ -11,6 +11,7 @@ sources += files(
   'naming.c',
   'path.c',
   'profile.c',
+  'retries.c',
   'segments.c',
   'spans.c',
   'spread.c',

@@ -1,11 +1,10 @@
 #include "analysis/timeline.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 
 /* How many windows that end sooner, and begin later, may hide one that is open. */
 #define OPEN_WINDOWS 256
-/* The longest that a thread runs between a wait and its note, or between two attempts. */
+/* The longest that a thread runs between a wait and its note. */
 #define MOMENT MILLISECOND
 
 const char *const state_names[STATE_COUNT] = {"on-cpu", "runnable", "blocked"};
@@ -128,40 +127,6 @@ static int by_time(const void *left, const void *right)
 	return COMPARE(*(const u64 *)left, *(const u64 *)right);
 }
 
-static bool has_timed_out(const struct wait *wait)
-{
-	return wait->holder.is_known && wait->holder.kind == CAUSE_INTERRUPT &&
-	       text_is(wait->holder.interrupt, TIMER_NAME);
-}
-
-/*
- * Attempts that time out, one straight after another in one place, are all for whoever ends the
- * last.
- */
-static void join_retries(struct track *track, const struct stack_signs *readings)
-{
-	const struct wait *next = NULL;
-	u64 resumed = 0;
-
-	for (size_t i = track->waits.count; i--; resumed = track->waits.items[i].range.start) {
-		struct wait *wait = &track->waits.items[i];
-
-		if (resumed > wait->range.end + MOMENT)
-			next = NULL;
-		if (wait->state != STATE_BLOCKED)
-			continue;
-		if (next && has_timed_out(wait) &&
-		    readings[next->stack].blocked == readings[wait->stack].blocked &&
-		    readings[next->stack].waiter == readings[wait->stack].waiter) {
-			wait->holder = next->holder;
-			wait->is_retried = true;
-		}
-		next = wait->holder.is_known && !has_timed_out(wait) && wait->stack != EMPTY_STACK
-			       ? wait
-			       : NULL;
-	}
-}
-
 static void sum_up(struct track *track)
 {
 	u64 periods = 0, waited[STATE_COUNT] = {}, previous_end = 0;
@@ -205,7 +170,7 @@ static void index_windows(struct timeline *timeline, struct track *track)
 	}
 }
 
-void timeline_finish(struct timeline *timeline, const struct stack_signs *readings)
+void timeline_finish(struct timeline *timeline)
 {
 	vector_each(each, &timeline->tracks) {
 		struct track *track = *each;
@@ -218,7 +183,6 @@ void timeline_finish(struct timeline *timeline, const struct stack_signs *readin
 		vector_sort(&track->sockets, by_time);
 		vector_sort(&track->notes, by_time);
 		sum_up(track);
-		join_retries(track, readings);
 		join_shared(track);
 		index_windows(timeline, track);
 		vector_each(socket, &track->sockets)

@@ -164,8 +164,8 @@ void timeline_add_note(struct timeline *timeline, struct track *track, struct ke
 void timeline_add_mark(struct timeline *timeline, struct track *track, const struct event *event);
 struct bytes mark_raw(const struct timeline *timeline, const struct mark *mark);
 
-/* Sorts stragglers in, and joins retried waits. The loops below may be used only afterwards. */
-void timeline_finish(struct timeline *timeline, const struct stack_signs *readings);
+/* Sorts stragglers in. The loops below may be used only afterwards. */
+void timeline_finish(struct timeline *timeline);
 
 /* The place of the first item whose time is after TIME. */
 size_t first_after(const void *items, size_t count, size_t item_size, u64 time);

@@ -76,22 +76,27 @@ void objects_unload(struct objects *objects)
 	}
 }
 
-static enum object_kind kind_of(const struct event *event)
+bool path_is_anonymous(const char *path)
 {
 	static const char *const anonymous[] = {"//anon", "/dev/zero", "/anon_hugepage",
 						"/SYSV",  "/memfd:",   "/tmp/perf-"};
-	const char *path = event->mapping.path;
+
+	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
+		if (text_after(path, anonymous[i]))
+			return true;
+	return *path != '/';
+}
+
+static enum object_kind kind_of(const struct event *event)
+{
+	const struct mapping *mapping = &event->mapping;
 
 	if (event->pid == NO_TASK)
 		return OBJECT_KERNEL;
-	if (text_is(path, "[vdso]"))
+	if (text_is(mapping->path, "[vdso]"))
 		return OBJECT_VDSO;
-	if (event->mapping.build_id.size)
-		return OBJECT_FILE;
-	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
-		if (text_after(path, anonymous[i]))
-			return OBJECT_ANONYMOUS;
-	return *path == '/' ? OBJECT_FILE : OBJECT_ANONYMOUS;
+	return !mapping->build_id.size && path_is_anonymous(mapping->path) ? OBJECT_ANONYMOUS
+									   : OBJECT_FILE;
 }
 
 /* perf lists build ids by path, apart from the mappings. Two for one path say nothing. */

@@ -62,6 +62,9 @@ size_t objects_memory(const struct objects *objects);
 /* Frees what was read from those that are not marked as in use, and clears the marks. */
 void objects_unload(struct objects *objects);
 
+/* Whether a mapping of that name has memory behind it, and no file that could be found again. */
+bool path_is_anonymous(const char *path);
+
 /* Whether the recording's paths and process ids can mean anything here. */
 bool recording_is_local(const struct recording *recording);
 /* Whether the recorded kernel has the running one's release. */

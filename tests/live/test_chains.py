@@ -65,6 +65,23 @@ def serve_others_meanwhile(server, path):
     return report_on(f"GET /{path.split('/')[1]}*")
 
 
+def test_a_timer_is_no_attempt_at_the_pool_that_is_called_after_it(loop):
+    with why(loop), loop.connect() as client:
+        for path in (["/quick"] * 5 + ["/late"]) * 4:
+            client.ask(path)
+    assert mechanisms(causes(report_on("GET /late"))[0]) == ["sleep"]
+
+
+@pytest.mark.parametrize("route, mechanism", [("timer", "sleep"), ("peer", "peer")])
+def test_asyncio_does_not_wait_in_the_function_that_started_it(route, mechanism):
+    with servers.application("/usr/bin/python3", servers.APPS / "loop.py") as server:
+        with servers.gunicorn() as backend, why(server), server.connect() as client:
+            for path in (["/quick"] * 5 + [f"/{route}/{backend.address}"]) * 4:
+                client.ask(path)
+    cause = causes(report_on(f"GET /{route}*"))[0]
+    assert mechanisms(cause) == [mechanism] and "<module>" not in cause["summary"]
+
+
 def test_a_loop_that_serves_others_is_not_why_a_peer_was_slow(loop):
     with servers.gunicorn() as backend:
         report = serve_others_meanwhile(loop, f"/peer/{backend.address}")

@@ -85,6 +85,7 @@ TEST(a_timeout_is_no_mere_sleep)
 {
 	assert_advice(FUTURE, timing_out, "If that is a timeout");
 	assert_advice("main>handle>" NAP, timing_out, "Shorten or remove the sleep;");
+	assert_advice("main>c:epoll_wait>k:ep_poll>k:schedule", timing_out, "a rate limit");
 }
 
 TEST(a_wait_is_not_placed_in_what_starts_every_thread)
@@ -92,7 +93,23 @@ TEST(a_wait_is_not_placed_in_what_starts_every_thread)
 	assert_advice(MUTEX, sleeping, "waiting in nanosleep under std::thread::sleep");
 }
 
-RUN_TESTS(cmocka_unit_test(only_a_lock_is_advised_on_as_one),
+static void assert_advice_for_name(const char *object, const char *words)
+{
+	SCOPED(buffer_deinit) struct buffer prose = {};
+
+	advice_add_for_name(&prose, &(struct function){"[code]", object});
+	assert_prose(&prose, words);
+}
+
+TEST(generated_code_has_no_package_of_symbols)
+{
+	assert_advice_for_name("/usr/sbin/nginx", "-dbgsym");
+	assert_advice_for_name("//anon", "perf map");
+	assert_advice_for_name("/memfd:doublemapper (deleted)", "perf map");
+}
+
+RUN_TESTS(cmocka_unit_test(generated_code_has_no_package_of_symbols),
+	  cmocka_unit_test(only_a_lock_is_advised_on_as_one),
 	  cmocka_unit_test(advice_goes_past_a_wait_of_no_known_kind),
 	  cmocka_unit_test(a_timeout_is_no_mere_sleep),
 	  cmocka_unit_test(a_wait_is_not_placed_in_what_starts_every_thread))

@@ -1,6 +1,7 @@
 /* What to do next. It goes by the root of a chain, and by what that root held up. */
 #include "base/text.h"
 #include "output/report/story.h"
+#include "symbols/object.h"
 
 static const char *const remedies[MECHANISM_COUNT] = {
 	[MECHANISM_QUEUE] = "Add workers or instances, or spread the bursts out: the requests are "
@@ -81,7 +82,7 @@ bool function_lacks_name(const struct function *function)
 
 void advice_add_for_name(struct buffer *out, const struct function *function)
 {
-	if (function->object[0] != '/') {
+	if (path_is_anonymous(function->object)) {
 		buffer_add_text(
 			out, "That code was made at run time; have its runtime write a perf map.");
 		return;
@@ -167,6 +168,8 @@ static const char *remedy_for_sleep(const struct chain_step *root, const struct 
 		return "Release the lock before sleeping.";
 	if (awaited == MECHANISM_LOCK || awaited == MECHANISM_CHANNEL)
 		return "If that is a timeout, find why nothing else ends the wait; if it is a pause, shorten it.";
+	if (has_trait(root, SIGN_FOR_WORK))
+		return "The server put that work off itself: look for a delay, a timeout or a rate limit.";
 	return remedies[MECHANISM_SLEEP];
 }
 

@@ -19,6 +19,7 @@ function hog() {
 
 const routes = {
   timer: (done) => setTimeout(done, 120),
+  late: (done) => setTimeout(() => crypto.pbkdf2("a", "b", 1, 64, "sha512", done), 120),
   pool: (done) => crypto.pbkdf2("a", "b", 400000, 64, "sha512", done),
   zip: (done) => zlib.gzip(archive, done), // in hundreds of turns on the pool
   peer: (done, port) =>
