@@ -7,11 +7,15 @@
 /* So many errands in a row are no chance, and a longer pause does not end their trail. */
 #define LONG_TRAIL 8
 #define LONG_PAUSE_MAX (20 * MILLISECOND)
+/* What the loop begins so soon after an errand follows from that. */
+#define AT_ONCE MILLISECOND
 
 /* Bounds on the work for one window. */
 #define BEGINNINGS_TRIED 4
 #define ERRANDS_MAX 1024
+#define FIRST_ERRANDS_MAX 8
 #define WAITS_SEARCHED 4096
+#define HAND_OFFS_SEARCHED 256
 
 /* The thread that gave the sleeper work by ending this wait, or NULL. */
 static const struct track *giver_of(const struct analysis *analysis, const struct track *sleeper,
@@ -118,13 +122,86 @@ leg_vector errands_between(const struct analysis *analysis, const struct track *
 	return legs;
 }
 
-u64 last_errand_start(const struct track *loop, const struct track *worker,
-		      struct index_range range)
+/* When the loop last gave the worker something to do before END, or 0. */
+static u64 last_errand_start(const struct track *loop, const struct track *worker, u64 end)
 {
-	u64 start = range.start;
+	const struct hand_off *all = loop->hand_offs.items;
+	size_t count = first_after(all, loop->hand_offs.count, sizeof(*all), end - 1);
 
-	track_each(next, &loop->hand_offs, range.start, next->time < range.end)
-		if (next->worker == worker)
-			start = next->time;
-	return start;
+	for (size_t i = count; i && count - i < HAND_OFFS_SEARCHED; i--)
+		if (all[i - 1].worker == worker)
+			return all[i - 1].time;
+	return 0;
+}
+
+struct leg errand_behind(const struct analysis *analysis, const struct track *loop,
+			 const struct wait *sleep)
+{
+	const struct track *worker = colleague_behind(analysis, loop, sleep);
+	const struct track *child = child_behind(analysis, loop, sleep);
+	u64 end = sleep->range.end;
+
+	if (worker)
+		return (struct leg){{.start = last_errand_start(loop, worker, end), .end = end},
+				    LEG_SERVED,
+				    worker};
+	return (struct leg){
+		{.start = child ? child->born : 0, .end = end}, LEG_PARKED, loop, .sleep = sleep};
+}
+
+/* Of two that begin within BEGIN, the one that does so first. A child may wake the loop twice. */
+static void prefer_first(struct leg *best, struct leg other, struct index_range begin)
+{
+	if (other.range.start >= begin.start && other.range.start <= begin.end &&
+	    range_length(other.range) && (!best->track || other.range.start <= best->range.start))
+		*best = other;
+}
+
+/* A call that follows from the reply to another says so. */
+static struct leg next_errand(const struct analysis *analysis, const struct track *loop,
+			      const struct kept_socket_wait *last, struct index_range begin,
+			      u64 end)
+{
+	struct leg best = {};
+	size_t sockets = 0, waits = 0;
+
+	track_each(call, &loop->sockets, begin.start,
+		   call->range.end <= end && sockets++ < WAITS_SEARCHED)
+		if (call->kind == WAIT_CALL && call->after == (last ? last->read : 0))
+			prefer_first(&best, (struct leg){call->range, LEG_SOCKET, loop, call},
+				     begin);
+	track_each(wait, &loop->waits, begin.start,
+		   wait->range.end <= end && waits++ < WAITS_SEARCHED)
+		if (wait->state == STATE_BLOCKED)
+			prefer_first(&best, errand_behind(analysis, loop, wait), begin);
+	/* A worker that never answers may be the runtime's own. Its time is put down to nothing. */
+	track_each(next, &loop->hand_offs, begin.start, !best.track && next->time <= begin.end)
+		prefer_first(&best,
+			     (struct leg){{.start = next->time,
+					   .end = end_of_errand(analysis, loop, next, end)},
+					  LEG_PARKED,
+					  loop},
+			     begin);
+	return best;
+}
+
+u64 errand_heard(const struct leg *errand)
+{
+	return errand->socket ? errand->socket->read : errand->range.end;
+}
+
+leg_vector errands_from(const struct analysis *analysis, const struct track *loop,
+			struct index_range begin, u64 end)
+{
+	leg_vector legs = {};
+
+	for (struct leg leg = {}; legs.count < FIRST_ERRANDS_MAX;) {
+		leg = next_errand(analysis, loop, leg.socket, begin, end);
+		if (!leg.track)
+			break;
+		vector_push(&legs, leg);
+		begin.start = leg.range.end;
+		begin.end = errand_heard(&leg) + AT_ONCE;
+	}
+	return legs;
 }

@@ -1,4 +1,4 @@
-/* What an event loop had its pool do for a request, while it went on serving others. */
+/* What an event loop had others do for a request, while it went on serving others. */
 #pragma once
 
 #include "analysis/path.h"
@@ -14,6 +14,18 @@ void errands_index(struct analysis *analysis);
 leg_vector errands_between(const struct analysis *analysis, const struct track *loop,
 			   struct index_range begin, u64 end);
 
-/* When LOOP last gave WORKER something to do within RANGE; if it never did, RANGE's start. */
-u64 last_errand_start(const struct track *loop, const struct track *worker,
-		      struct index_range range);
+/*
+ * The same if they fit only at the beginning and are done before END. These may also be calls to
+ * peers, and children.
+ */
+leg_vector errands_from(const struct analysis *analysis, const struct track *loop,
+			struct index_range begin, u64 end);
+/* When the loop went on from one of those. */
+u64 errand_heard(const struct leg *errand);
+
+/*
+ * The leg of a worker or a child that ended the loop's SLEEP, from when the loop called on it. If
+ * that is not known, as of a timer, it starts at 0.
+ */
+struct leg errand_behind(const struct analysis *analysis, const struct track *loop,
+			 const struct wait *sleep);

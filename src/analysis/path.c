@@ -13,6 +13,8 @@
 /* Events that are this close may be one and the same. */
 #define INSTANT (50 * MICROSECOND)
 #define LONG_SLEEP MILLISECOND
+/* An event loop takes no longer from its waking to the next thing that it asks for. */
+#define RESUMING_MAX (3 * MILLISECOND)
 
 struct builder {
 	const struct analysis *analysis;
@@ -36,20 +38,21 @@ bool are_colleagues(const struct analysis *analysis, const struct track *one,
 	       lexicon_thread(&analysis->lexicon, other->thread)->pid;
 }
 
-bool was_woken_by_child(const struct analysis *analysis, const struct track *track,
-			const struct wait *wait)
+const struct track *child_behind(const struct analysis *analysis, const struct track *track,
+				 const struct wait *wait)
 {
 	const struct track *waker = holder_track(analysis, &wait->holder);
-	const struct named_thread *sleeper = lexicon_thread(&analysis->lexicon, track->thread);
 
 	for (int generation = 0; generation < GENERATIONS && waker && waker->born; generation++) {
-		if (lexicon_thread(&analysis->lexicon, waker->thread)->pid == sleeper->pid)
+		const struct track *parent = timeline_find(&analysis->timeline, waker->parent);
+
+		if (are_colleagues(analysis, waker, track))
 			break;
-		if (waker->parent == sleeper->tid)
-			return true;
-		waker = timeline_find(&analysis->timeline, waker->parent);
+		if (parent && are_colleagues(analysis, parent, track))
+			return waker;
+		waker = parent;
 	}
-	return false;
+	return NULL;
 }
 
 const struct track *window_handed_to(const struct analysis *analysis,
@@ -130,7 +133,8 @@ static u64 find_hand_off(const struct builder *builder, const struct leg *leg,
 		*giver = timeline_find(&builder->analysis->timeline, track->parent);
 		return track->born;
 	}
-	if (!sleep || sleep->state != STATE_BLOCKED || sleep->range.end > leg->range.end)
+	if (!sleep || sleep->state != STATE_BLOCKED || sleep->range.end > leg->range.end ||
+	    child_behind(builder->analysis, track, sleep))
 		return 0;
 	*giver = holder_track(builder->analysis, &sleep->holder);
 	if (leg->reason == LEG_SERVED)
@@ -138,8 +142,7 @@ static u64 find_hand_off(const struct builder *builder, const struct leg *leg,
 
 	/* A thread for which the window queues may well be waiting on behalf of an earlier one. */
 	bool is_idle = traits_of(builder, sleep) & SIGN_GENERAL &&
-		       is_last_sleep(track, sleep, leg->range.end) &&
-		       !was_woken_by_child(builder->analysis, track, sleep);
+		       is_last_sleep(track, sleep, leg->range.end);
 
 	return is_idle && *giver ? sleep->range.end : 0;
 }
@@ -238,9 +241,10 @@ static u64 add_errands(struct builder *builder, const struct track *loop, struct
 
 	for (size_t i = errands.count; i--; range.end = errands.items[i].range.start) {
 		struct leg errand = errands.items[i];
-		u64 turned = i + 1 < errands.count
-				     ? range.end
-				     : MAX(errand.range.end, builder->window->overtaken);
+		u64 turned =
+			i + 1 < errands.count
+				? range.end
+				: MAX(errand.range.end, MIN(builder->window->overtaken, range.end));
 
 		add_leg(builder, (struct leg){from_to(turned, range.end), LEG_SERVED, loop});
 		add_leg(builder, (struct leg){from_to(errand.range.end, turned), LEG_PARKED, loop});
@@ -249,40 +253,87 @@ static u64 add_errands(struct builder *builder, const struct track *loop, struct
 	return range.end;
 }
 
-/* The same of a wait that is known only by the sleep of the loop that ended with it, if by that. */
-static u64 add_parking(struct builder *builder, const struct track *loop, struct index_range range)
+/* The sleep from which the loop went on with the request, to reach TIME; or NULL. */
+static const struct wait *sleep_before(const struct builder *builder, const struct track *loop,
+				       u64 time)
 {
 	u64 overtaken = builder->window->overtaken;
-	const struct wait *sleep =
-		last_idle_sleep(builder, loop, from_to(overtaken + INSTANT, range.end), 0);
-	struct index_range parked = from_to(range.start, sleep ? sleep->range.end : overtaken);
-	const struct track *worker =
-		sleep ? colleague_behind(builder->analysis, loop, sleep) : NULL;
+	u64 since = overtaken < time ? overtaken + INSTANT : time - MIN(time, RESUMING_MAX);
+
+	return last_idle_sleep(builder, loop, from_to(since, time), 0);
+}
+
+static void add_errand(struct builder *builder, struct leg errand)
+{
+	if (errand.reason == LEG_SERVED)
+		add_time(builder, errand, 1);
+	else
+		add_leg(builder, errand);
+}
+
+/* Goes back through RANGE by who woke the loop, as far as each says when it was called on. */
+static void add_last_errands(struct builder *builder, const struct track *loop,
+			     struct index_range range)
+{
+	for (int count = 0; range_length(range); count++) {
+		const struct wait *sleep =
+			count < HAND_OFFS_MAX ? sleep_before(builder, loop, range.end) : NULL;
+		struct leg errand = {range, LEG_PARKED, loop};
+
+		if (sleep && sleep->range.end > range.start)
+			errand = errand_behind(builder->analysis, loop, sleep);
+		errand.range =
+			from_to(MIN(MAX(errand.range.start, range.start), range.end), range.end);
+		add_errand(builder, errand);
+		range.end = errand.range.start;
+	}
+}
+
+/* The same where no one trail fills RANGE: what fits its beginning, and what fits its end. */
+static u64 add_parking(struct builder *builder, const struct track *loop, struct index_range range)
+{
+	const struct kept_window *window = builder->window;
+	const struct wait *sleep = sleep_before(builder, loop, range.end);
+	struct index_range parked =
+		from_to(range.start, sleep ? sleep->range.end : MIN(window->overtaken, range.end));
 
 	parked.start = find_parking(builder, loop, parked);
 	if (!range_length(parked))
 		return range.end;
+
+	u64 turned = MAX(parked.start, MIN(window->turned, range.start + RESUMING_MAX));
+	SCOPED(vector_deinit)
+	leg_vector first =
+		errands_from(builder->analysis, loop, from_to(range.start, turned), parked.end);
+
 	add_leg(builder, (struct leg){from_to(parked.end, range.end), LEG_SERVED, loop});
 	builder->busy_loop = loop;
-	if (worker) {
-		u64 begun = last_errand_start(loop, worker, parked);
-
-		add_time(builder, (struct leg){from_to(begun, parked.end), LEG_SERVED, worker}, 1);
-		add_leg(builder, (struct leg){from_to(parked.start, begun), LEG_PARKED, loop});
-	} else {
-		add_leg(builder, (struct leg){parked, LEG_PARKED, loop, .sleep = sleep});
+	if (first.count) {
+		parked.start = errand_heard(vector_last(&first));
+		parked.start = MIN(find_parking(builder, loop, parked), parked.end);
+	}
+	add_last_errands(builder, loop, parked);
+	for (size_t i = first.count; i--; parked.start = first.items[i].range.start) {
+		add_leg(builder, (struct leg){from_to(first.items[i].range.end, parked.start),
+					      LEG_SERVED, loop});
+		add_errand(builder, first.items[i]);
 	}
 	builder->busy_loop = NULL;
 	return parked.start;
+}
+
+/* Only the last reply that overtook a request is known, and the first read that did. */
+static bool was_overtaken_in(const struct kept_window *window, struct index_range range)
+{
+	return window->overtaken > range.start &&
+	       (window->overtaken < range.end || (window->turned && window->turned < range.end));
 }
 
 /* The part of a request between two waits for sockets, in which it may have been overtaken. */
 static void add_service(struct builder *builder, const struct track *track,
 			struct index_range range)
 {
-	u64 overtaken = builder->window->overtaken;
-
-	if (overtaken > range.start && overtaken < range.end) {
+	if (was_overtaken_in(builder->window, range)) {
 		u64 end = add_errands(builder, track, range);
 
 		range.end = end < range.end ? end : add_parking(builder, track, range);

@@ -33,9 +33,9 @@ bool are_colleagues(const struct analysis *analysis, const struct track *one,
 /* Another thread of its process, if that ended the sleep; or NULL. */
 const struct track *colleague_behind(const struct analysis *analysis, const struct track *track,
 				     const struct wait *sleep);
-/* Whether a process that the sleeper had started ended its wait, or one of that one's. */
-bool was_woken_by_child(const struct analysis *analysis, const struct track *track,
-			const struct wait *wait);
+/* A child of the sleeper's process, if that or one of its own ended the wait; or NULL. */
+const struct track *child_behind(const struct analysis *analysis, const struct track *track,
+				 const struct wait *wait);
 /* The thread that ended a window with a key of its own, unless that began it too; or NULL. */
 const struct track *window_handed_to(const struct analysis *analysis,
 				     const struct kept_window *window);

@@ -43,7 +43,7 @@ static bool is_retry(const struct analysis *analysis, const struct track *track,
 		return false;
 	/* An event loop waits for everything in one place, and sockets tell of their own waits. */
 	return !place->blocked || !(place->blocked->traits & SIGN_FOR_WORK) ||
-	       colleague_behind(analysis, track, next) || was_woken_by_child(analysis, track, next);
+	       colleague_behind(analysis, track, next) || child_behind(analysis, track, next);
 }
 
 static void join_on_track(const struct analysis *analysis, struct track *track)

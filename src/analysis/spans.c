@@ -97,7 +97,7 @@ static enum mechanism mechanism_of_sleep(const struct analysis *analysis, const 
 		return mechanism_of_socket(span->socket);
 	if (is_general && is_timer(analysis, holder))
 		return MECHANISM_SLEEP;
-	if (mechanism == MECHANISM_PEER && was_woken_by_child(analysis, track, span->wait))
+	if (mechanism == MECHANISM_PEER && child_behind(analysis, track, span->wait))
 		return MECHANISM_CHILD;
 	if (!span->sign && was_woken_by_network(span))
 		return MECHANISM_PEER;
@@ -147,7 +147,8 @@ static struct span span_of_wait(const struct cutter *cutter, const struct wait *
 		return span;
 	}
 	span.sign = cutter->analysis->readings[wait->stack].blocked;
-	if (!span.sign || span.sign->traits & SIGN_SOCKET)
+	/* While a request is parked, the sockets that its loop awaits are those of others. */
+	if (cutter->leg->reason != LEG_PARKED && (!span.sign || span.sign->traits & SIGN_SOCKET))
 		span.socket = socket_behind(track, range);
 	span.mechanism = mechanism_of_sleep(cutter->analysis, track, &span);
 	if (awaits_what_has_come(cutter, &span))

@@ -5,6 +5,7 @@ foreach name : [
   'test_advice',
   'test_base',
   'test_classic',
+  'test_event_loop',
   'test_expression',
   'test_fields',
   'test_line',
