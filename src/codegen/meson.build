@@ -1,4 +1,5 @@
 sources += files(
+  'appender.c',
   'bindings.c',
   'builtin.c',
   'callee.c',
@@ -15,6 +16,7 @@ sources += files(
   'program.c',
   'record.c',
   'sample_buffer.c',
+  'stack_copy.c',
   'stubs.c',
   'syscall.c',
   'task.c',

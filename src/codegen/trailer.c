@@ -4,37 +4,20 @@
 #include "abi/python.h"
 #include "abi/registers.h"
 #include "abi/ring.h"
+#include "codegen/appender.h"
 #include "codegen/callee.h"
+#include "codegen/stack_copy.h"
 #include "codegen/user_task.h"
 
 #include <linux/bpf_perf_event.h>
 #include <linux/perf_event.h>
 
 #define FRAMES_SIZE (PERF_MAX_STACK_DEPTH * sizeof(u64))
-#define COPY_STEP 4096 /* no page is smaller */
 #define SPARE_SHARE 16
-#define GO_COPY_MAX (48 * KIB) /* a larger copy may need all the room that a record has */
-
-/* An open record, with the verifier's view of how large it has grown. */
-struct appender {
-	struct program *p;
-	const struct stream_writer *writer;
-	u32 bound;
-};
 
 static bool has_stacks(const struct program *p, const struct stream_writer *writer)
 {
 	return writer->call_graph.mode >= CALL_GRAPH_FP && p->has_context;
-}
-
-static bool copies_stack(const struct stream_writer *writer)
-{
-	return writer->call_graph.mode == CALL_GRAPH_DWARF;
-}
-
-static u32 copy_limit(const struct stream_writer *writer)
-{
-	return ROUND_UP(writer->call_graph.copy_size ?: STACK_COPY_DEFAULT, 8);
 }
 
 /* The room that one trailer needs. */
@@ -54,59 +37,6 @@ static u32 room_for(const struct stream_writer *writer, enum trailer_kind kind)
 
 	return sizeof(struct trailer) +
 	       (kind == TRAILER_USER_STACK ? copy_limit(writer) : sizes[kind]);
-}
-
-/* TO = the end of the record so far. Clobbers R5. */
-static void emit_end_address(struct appender *a, enum reg to, label skip)
-{
-	emit_restore(a->p, to, SLOT_RECORD);
-	emit_load(a->p, R5, to, MEMBER(struct record, size));
-	emit_jump_if(a->p, R5, BPF_JGT, (s32)a->bound, skip);
-	emit_alu_reg(a->p, to, BPF_ADD, R5);
-}
-
-/* TO = where the next trailer's words go. Clobbers R5. */
-static void emit_words_address(struct appender *a, enum reg to, label skip)
-{
-	emit_end_address(a, to, skip);
-	emit_alu(a->p, to, BPF_ADD, sizeof(struct trailer));
-}
-
-/* Adds register BYTES to the record's size. Clobbers R4 and R5. */
-static void emit_growth(struct program *p, enum reg bytes)
-{
-	emit_restore(p, R4, SLOT_RECORD);
-	emit_load(p, R5, R4, MEMBER(struct record, size));
-	emit_alu_reg(p, R5, BPF_ADD, bytes);
-	emit_store(p, R4, MEMBER(struct record, size), R5);
-}
-
-/* Writes the header of a trailer of SIZE bytes. Clobbers only R1 and R5. */
-static void emit_header(struct appender *a, enum trailer_kind kind, enum reg size, label skip)
-{
-	emit_end_address(a, R1, skip);
-	emit_store_value(a->p, R1, MEMBER(struct trailer, kind), kind);
-	emit_store(a->p, R1, MEMBER(struct trailer, size), size);
-}
-
-/* Makes the SIZE bytes that have been written there part of the record. */
-static void emit_commit(struct appender *a, enum trailer_kind kind, enum reg size, label skip)
-{
-	emit_move(a->p, R0, size);
-	emit_jump_if(a->p, R0, BPF_JSLE, 0, skip);
-	emit_header(a, kind, R0, skip);
-	emit_alu(a->p, R0, BPF_ADD, sizeof(struct trailer));
-	emit_growth(a->p, R0);
-}
-
-/* A trailer of one WORD. */
-static void emit_word(struct appender *a, enum trailer_kind kind, enum reg word, label skip)
-{
-	emit_move(a->p, R0, word);
-	emit_words_address(a, R1, skip);
-	emit_store(a->p, R1, 0, sizeof(u64), R0);
-	emit_set(a->p, R0, sizeof(u64));
-	emit_commit(a, kind, R0, skip);
 }
 
 static void emit_period(struct appender *a, label skip)
@@ -174,113 +104,6 @@ static void emit_registers(struct appender *a, label skip)
 	}
 	emit_set(p, R0, USER_REGISTERS_COUNT * sizeof(u64));
 	emit_commit(a, TRAILER_USER_REGISTERS, R0, skip);
-}
-
-/* VALUE = the lesser of itself and LIMIT. Clobbers nothing else. */
-static void emit_at_most(struct program *p, enum reg value, enum reg limit)
-{
-	label done = label_new(p);
-
-	emit_jump_if_reg(p, value, BPF_JLE, limit, done);
-	emit_move(p, value, limit);
-	label_place(p, done);
-}
-
-static bool knows_go(const struct program *p, const struct stream_writer *writer)
-{
-	return p->runtime->goroutines && !p->is_crowded &&
-	       kernel_has(p->runtime->kernel, FEATURE_USER_READS) &&
-	       (!copies_stack(writer) || copy_limit(writer) <= GO_COPY_MAX);
-}
-
-/* R0 = the end of the stack that the thread's g has, or 0. */
-static void emit_go_stack_end(struct appender *a)
-{
-	struct program *p = a->p;
-	label is_other = label_new(p), done = label_new(p);
-
-	if (knows_go(p, a->writer)) {
-		emit_running_g(p, is_other);
-		emit_user_word(p, G_STACK_END);
-		emit_jump(p, done);
-	}
-	label_place(p, is_other);
-	emit_set(p, R0, 0);
-	label_place(p, done);
-}
-
-/*
- * SLOT_SCRATCH = the stack pointer, and R0 = how much above it is worth copying. The main thread's
- * stack ends at its arguments, another's at its thread-local storage, and Go's where its g says.
- */
-static void emit_live_stack_size(struct appender *a, label skip)
-{
-	struct program *p = a->p;
-
-	emit_go_stack_end(a);
-	emit_save(p, SLOT_SCRATCH, R0);
-	emit_user_stack_pointer(p);
-	emit_restore(p, R1, SLOT_SCRATCH);
-	emit_save(p, SLOT_SCRATCH, R0);
-	emit_alu_reg(p, R1, BPF_SUB, R0);
-	emit_set(p, R0, copy_limit(a->writer));
-	emit_at_most(p, R0, R1);
-	emit_restore(p, R1, SLOT_RECORD);
-	emit_store(p, R1, MEMBER(struct record, bytes_to_copy), R0);
-
-	emit_user_task(p, R1, skip);
-	emit_load(p, R1, R1, program_offset(p, "mm_struct", "start_stack"), 8);
-	emit_load(p, R2, R0, program_offset(p, "task_struct", TASK_THREAD_POINTER), 8);
-	emit_restore(p, R3, SLOT_SCRATCH);
-	emit_alu_reg(p, R1, BPF_SUB, R3);
-	emit_alu_reg(p, R2, BPF_SUB, R3);
-	emit_restore(p, R0, SLOT_RECORD);
-	emit_load(p, R0, R0, MEMBER(struct record, bytes_to_copy));
-	emit_at_most(p, R0, R1);
-	emit_at_most(p, R0, R2);
-	emit_alu(p, R0, BPF_AND, ~7);
-}
-
-/* Copies from SLOT_SCRATCH up to the end of its page. One that is not in memory reads as zeroes. */
-static void emit_copy_step(struct appender *a, label done)
-{
-	struct program *p = a->p;
-
-	emit_restore(p, R4, SLOT_RECORD);
-	emit_load(p, R2, R4, MEMBER(struct record, bytes_to_copy));
-	emit_jump_if(p, R2, BPF_JEQ, 0, done);
-	emit_restore(p, R3, SLOT_SCRATCH);
-	emit_move(p, R0, R3);
-	emit_alu(p, R0, BPF_XOR, -1);
-	emit_alu(p, R0, BPF_AND, COPY_STEP - 1);
-	emit_alu(p, R0, BPF_ADD, 1);
-	emit_at_most(p, R0, R2);
-	emit_jump_if(p, R0, BPF_JGT, COPY_STEP, done);
-	emit_alu_reg(p, R2, BPF_SUB, R0);
-	emit_store(p, R4, MEMBER(struct record, bytes_to_copy), R2);
-	emit_move(p, R2, R3);
-	emit_alu_reg(p, R2, BPF_ADD, R0);
-	emit_save(p, SLOT_SCRATCH, R2);
-
-	emit_end_address(a, R1, done);
-	emit_growth(p, R0);
-	emit_move(p, R2, R0);
-	emit_call(p, BPF_FUNC_probe_read_user);
-}
-
-static void emit_stack_copy(struct appender *a, label skip)
-{
-	struct program *p = a->p;
-	struct appender grown = {p, a->writer, a->bound + room_for(a->writer, TRAILER_USER_STACK)};
-
-	emit_live_stack_size(a, skip);
-	emit_header(a, TRAILER_USER_STACK, R0, skip);
-	emit_restore(p, R1, SLOT_RECORD);
-	emit_store(p, R1, MEMBER(struct record, bytes_to_copy), R0);
-	emit_set(p, R1, sizeof(struct trailer));
-	emit_growth(p, R1);
-	for (u32 copied = 0; copied < copy_limit(a->writer) + COPY_STEP; copied += COPY_STEP)
-		emit_copy_step(&grown, skip);
 }
 
 static void emit_returns(struct appender *a, label skip)
