@@ -205,3 +205,21 @@ leg_vector errands_from(const struct analysis *analysis, const struct track *loo
 	}
 	return legs;
 }
+
+bool errand_could_fill(const struct analysis *analysis, const struct track *loop, u64 since,
+		       struct index_range range)
+{
+	u64 half = range_length(range) / 2;
+	size_t sockets = 0, hand_offs = 0;
+
+	track_each(call, &loop->sockets, range.start + half,
+		   call->range.end <= range.end && sockets++ < WAITS_SEARCHED)
+		if (call->kind == WAIT_CALL && call->range.start >= since &&
+		    range_length(range_overlap(call->range, range)) > half)
+			return true;
+	track_each(next, &loop->hand_offs, range.start,
+		   next->time < range.start + half && hand_offs++ < HAND_OFFS_SEARCHED)
+		if (end_of_errand(analysis, loop, next, range.end) > next->time + half)
+			return true;
+	return false;
+}

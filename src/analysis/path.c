@@ -282,6 +282,10 @@ static void add_last_errands(struct builder *builder, const struct track *loop,
 
 		if (sleep && sleep->range.end > range.start)
 			errand = errand_behind(builder->analysis, loop, sleep);
+		/* A timer may have been set at any time, and so after something longer. */
+		if (errand.sleep && !errand.range.start &&
+		    errand_could_fill(builder->analysis, loop, builder->window->range.start, range))
+			errand.sleep = NULL;
 		errand.range =
 			from_to(MIN(MAX(errand.range.start, range.start), range.end), range.end);
 		add_errand(builder, errand);

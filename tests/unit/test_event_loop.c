@@ -61,26 +61,36 @@ static void spawn(struct request *request, u64 time)
 	request->after = 0;
 }
 
-static void assert_cause(step *first, u64 first_time, step *second, u64 second_time,
-			 const char *words)
+static void call_after_nap(struct request *request, u64 time)
 {
-	SCENE scene = scene_with_baseline();
+	nap(request, 2 * SHORT);
+	call(request, time);
+}
 
+static const struct study *study_steps(struct scene *scene, step *first, u64 first_time,
+				       step *second, u64 second_time)
+{
 	for (int i = 0; i < 10; i++) {
-		struct request request = {&scene};
-		u64 turned = (scene.now += BETWEEN) + SHORT;
+		struct request request = {scene};
+		u64 turned = (scene->now += BETWEEN) + SHORT;
 
 		first(&request, first_time);
 		second(&request, second_time);
 
-		struct kept_window *window = add_request(&scene, GROUP_SLOW, 0);
+		struct kept_window *window = add_request(scene, GROUP_SLOW, 0);
 
 		window->turned = turned;
 		window->overtaken = request.overtaken;
 		window->after = request.after;
 	}
+	return scene_study(scene);
+}
 
-	const struct study *study = scene_study(&scene);
+static void assert_cause(step *first, u64 first_time, step *second, u64 second_time,
+			 const char *words)
+{
+	SCENE scene = scene_with_baseline();
+	const struct study *study = study_steps(&scene, first, first_time, second, second_time);
 
 	assert_finding(study, 1, words);
 	assert_in_range(study->suspects.items[0].excess, LONG - SHORT, LONG + SHORT);
@@ -103,5 +113,14 @@ TEST(nor_is_what_came_first_for_what_comes_last)
 	assert_cause(spawn, SHORT, nap, LONG, "for a timer");
 }
 
-RUN_TESTS(cmocka_unit_test(what_comes_last_is_not_blamed_for_what_came_first),
+TEST(a_timer_is_not_blamed_for_what_a_call_of_unknown_owner_could_explain)
+{
+	SCENE scene = scene_with_baseline();
+
+	assert_finding(study_steps(&scene, call_after_nap, LONG, nap, SHORT), 0,
+		       "inside its event loop");
+}
+
+RUN_TESTS(cmocka_unit_test(a_timer_is_not_blamed_for_what_a_call_of_unknown_owner_could_explain),
+	  cmocka_unit_test(what_comes_last_is_not_blamed_for_what_came_first),
 	  cmocka_unit_test(nor_is_what_came_first_for_what_comes_last))
