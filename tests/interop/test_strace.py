@@ -48,8 +48,9 @@ def compare(command, ignored=frozenset({"brk"})):
     run(*command)
     theirs, ours = by_strace(command), by_weir(command)
     for expected, shown in zip(theirs, ours, strict=True):
-        expected = [call for call in expected if call[0] not in ignored]
-        shown = [call for call in shown if call["name"] not in ignored]
+        # Whether a call comes too early depends on how much its tracer slows it down.
+        expected = [call for call in expected if call[0] not in ignored and call[1] != "EAGAIN"]
+        shown = [it for it in shown if it["name"] not in ignored and it["errno"] != "EAGAIN"]
         assert [call["name"] for call in shown] == [name for name, _, _ in expected]
         for (name, result, arguments), call in zip(expected, shown):
             if call["errno"] or result[0] == "E":
@@ -90,6 +91,7 @@ def test_the_same_calls_as_strace(tree, command):
 class Greeter(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nhi")
+        self.rfile.read()  # curl makes other calls if it is not the first to close
 
 
 @pytest.mark.live
@@ -98,8 +100,10 @@ def test_the_same_calls_as_strace_for_curl():
     with http.server.HTTPServer(("127.0.0.1", 0), Greeter) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/"
-        compare(["curl", "-q", "-s", "--noproxy", "*", address], UNSTEADY)
-        server.shutdown()
+        try:
+            compare(["curl", "-q", "-s", "--noproxy", "*", address], UNSTEADY)
+        finally:
+            server.shutdown()  # or its thread would poll whatever gets that descriptor next
 
 
 @pytest.mark.live

@@ -166,15 +166,17 @@ def test_debuginfod_is_asked_only_when_it_is_configured(monkeypatch):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        record(NAMED)
-        assert_nameless()
-        monkeypatch.setenv("no_proxy", "*")
-        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.server_port}")
-        record("--call-graph", "dwarf", NAMED)
-        assert asked == []
-        assert_named()
-        assert wanted in asked
-        server.shutdown()
+        try:
+            record(NAMED)
+            assert_nameless()
+            monkeypatch.setenv("no_proxy", "*")
+            monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.server_port}")
+            record("--call-graph", "dwarf", NAMED)
+            assert asked == []
+            assert_named()
+            assert wanted in asked
+        finally:
+            server.shutdown()
 
 
 @host

@@ -46,6 +46,7 @@ TEST(a_string_in_the_code_is_not_taken_for_its_start)
 	assert_non_null(found);
 	assert_int_equal(found->span.start, instructions);
 	v8_isolate_free(isolate);
+	holder[0] = 0; /* the next test's search may reach this page */
 }
 
 /* Whether weir would say what was at an address just before it first looks at an isolate. */
