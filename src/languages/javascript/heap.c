@@ -1,5 +1,6 @@
 #include "languages/javascript/heap.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "languages/characters.h"
 
@@ -32,8 +33,10 @@ enum {
 #define LOCAL_NAMES_MAX 75 /* from so many, a scope has a hash table of them */
 #define STRING_PARTS_MAX 64
 #define CHUNK 4096 /* characters */
+#define SOURCE_PATIENCE (5 * MILLISECOND)
 
 struct script {
+	u64 tried_until; /* its source is, if it cannot be read; 0 once that is settled */
 	VECTOR(u32) line_ends;
 	u32 length; /* of what has been read */
 };
@@ -157,25 +160,37 @@ static void take_lines(void *context, struct bytes characters, u32 character_siz
 			vector_push(&script->line_ends, script->length);
 }
 
-/* An isolate never gives a script's id to another. */
+/*
+ * An isolate never gives a script's id to another. NULL if the source cannot be read just now, as
+ * while a collection moves it.
+ */
 static const struct script *script_lines(struct v8_heap *heap, u64 object)
 {
 	u64 id = v8_field(heap, object, SCRIPT_ID);
 	struct script *script = table_get(&heap->scripts, id);
 
-	if (script)
+	if (!script) {
+		script = NEW(struct script, .tried_until = clock_now() + SOURCE_PATIENCE);
+		table_put(&heap->scripts, id, script);
+		heap->memory += 4 * sizeof(*script);
+	}
+	if (!script->tried_until)
 		return script;
-	script = NEW(struct script);
-	read_string(&(struct string_reader){heap, take_lines, script},
-		    v8_field(heap, object, SCRIPT_SOURCE), 0, V8_SOURCE_MAX);
-	table_put(&heap->scripts, id, script);
-	heap->memory += 4 * sizeof(*script) + script->line_ends.count * sizeof(u32);
+	if (!read_string(&(struct string_reader){heap, take_lines, script},
+			 v8_field(heap, object, SCRIPT_SOURCE), 0, V8_SOURCE_MAX) &&
+	    clock_now() < script->tried_until) {
+		vector_deinit(&script->line_ends);
+		*script = (struct script){.tried_until = script->tried_until};
+		return NULL;
+	}
+	script->tried_until = 0;
+	heap->memory += script->line_ends.count * sizeof(u32);
 	return script;
 }
 
-static u32 line_at(struct v8_heap *heap, u64 object, u32 position)
+static u32 line_at(const struct v8_heap *heap, u64 object, const struct script *script,
+		   u32 position)
 {
-	const struct script *script = script_lines(heap, object);
 	size_t low = 0, high = script->line_ends.count;
 
 	if (position >= script->length)
@@ -253,8 +268,12 @@ u64 v8_function_word(struct v8_heap *heap, u64 shared, bool is_inlined)
 	    !read_scope(heap, v8_field(heap, shared, layout->at.shared_name), &name, &position))
 		return 0;
 	if (v8_has_type(heap, script, layout->types.script)) {
+		const struct script *lines = script_lines(heap, script);
+
+		if (!lines)
+			return 0;
 		read_text(heap, v8_field(heap, script, SCRIPT_NAME), &location);
-		line = line_at(heap, script, position);
+		line = line_at(heap, script, lines, position);
 	}
 
 	const char *file = text_after(buffer_text(&location), "file://") ?: buffer_text(&location);
