@@ -215,6 +215,7 @@ static struct error *deliver_while_running(struct capture *capture)
 	vector_each(event, &capture->inventory)
 		TRY(sink_event(pipeline->first, *event));
 	inventory_deinit(&capture->inventory);
+	pipeline->gives_way = pace_of(capture->tracer.plan) == PACE_DISCREET;
 	while (!is_over(capture, deadline)) {
 		u64 next_epoch = capture->epochs ? epochs_poll(capture->epochs) : deadline;
 
@@ -225,6 +226,7 @@ static struct error *deliver_while_running(struct capture *capture)
 		sources_poll(&capture->tracer);
 		TRY(pipeline_advance(pipeline, reached));
 	}
+	pipeline->gives_way = false;
 	return pass_triggers(capture);
 }
 

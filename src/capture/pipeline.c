@@ -1,5 +1,6 @@
 #include "capture/pipeline.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "capture/goroutines/goroutines.h"
@@ -7,9 +8,12 @@
 #include "symbols/tasks.h"
 #include "symbols/unwind/unwinder.h"
 
+#include <sched.h>
 #include <stdio.h>
 
 #define SIDEBAND_NAME "mappings and tasks"
+#define TURN (100 * MICROSECOND)
+#define ARREARS_MAX (300 * MILLISECOND)
 
 struct lost_payload {
 	u8 prefix[FORMAT_PREFIX];
@@ -96,12 +100,31 @@ static struct error *receive_sideband(struct pipeline *pipeline, const struct re
 	return sink_event(pipeline->first, &event);
 }
 
+/*
+ * A step takes milliseconds, and a server or a client that had to sit it out would have a slow
+ * request of weir's making. The idle policy would be simpler, but a thread that starves while it
+ * reads a process's memory holds that process's mmap_lock.
+ */
+static void give_way(struct pipeline *pipeline)
+{
+	if (!pipeline->gives_way)
+		return;
+
+	u64 now = clock_now();
+
+	if (now < pipeline->turn_end || now > pipeline->time + ARREARS_MAX)
+		return;
+	sched_yield();
+	pipeline->turn_end = clock_now() + TURN;
+}
+
 static struct error *receive(struct receiver *receiver, struct record *record, u32 cpu)
 {
 	struct pipeline *pipeline = container_of(receiver, struct pipeline, receiver);
 	bool is_late = record->time < pipeline->time;
 
 	pipeline->time = MAX(pipeline->time, record->time);
+	give_way(pipeline);
 	if (unlikely(record->stream == STREAM_SIDEBAND))
 		return receive_sideband(pipeline, record, cpu);
 	if (unlikely(record->stream == STREAM_LOSS))
@@ -119,6 +142,7 @@ static struct error *count(struct sink *sink, const struct event *event)
 {
 	struct pipeline *pipeline = container_of(sink, struct pipeline, counter);
 
+	give_way(pipeline);
 	if (event->stream && event->stream->is_internal) {
 		struct event anonymous = *event;
 

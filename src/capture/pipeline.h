@@ -21,6 +21,8 @@ struct pipeline {
 	u64 time;	       /* that the sink has been brought to */
 	struct table starting; /* by tid, the names of programs that have yet to be mapped */
 	bool has_warned_of_detachment;
+	bool gives_way; /* to whoever waits for this thread's CPU */
+	u64 turn_end;
 };
 
 /* Declares the last stream, which reports losses. It must not move afterwards. */
