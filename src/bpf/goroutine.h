@@ -20,30 +20,16 @@ static __always_inline struct go_process_slot *go_process_of(struct goroutine_ta
 	return process->pid == pid ? process : NULL;
 }
 
-/* As current_ids() in a call on a socket, but with the goroutine's id for the thread's. */
-static inline u64 socket_user_ids(struct goroutine_table *table)
+/* In a system call, what is the current g unless the call came from C code. */
+static __always_inline u64 g_register(void)
 {
-	u64 ids = current_ids();
-	struct go_process_slot *process = table ? go_process_of(table, ids >> 32) : NULL;
-
-	if (!process || process->wish == GO_UNFOLLOWABLE || !in_scope())
-		return ids;
-
 	const struct pt_regs *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-#if defined(__x86_64__)
-	u64 g = registers->r14;
-#else
-	u64 g = registers->regs[G_REGISTER];
-#endif
 
-	/* In C code the register holds anything. */
-	if (!g || user_word(g + G_SELF) != g)
-		return ids;
-	if (process->wish == GO_FOLLOWABLE) {
-		process->wish = GO_USES_SOCKETS;
-		ring_doorbell();
-	}
-	return ids >> 32 << 32 | goroutine_id(ids >> 32, g);
+#if defined(__x86_64__)
+	return registers->r14;
+#else
+	return registers->regs[G_REGISTER];
+#endif
 }
 
 /* Shows that ID, if it is a goroutine, is running at the edge of a request. */

@@ -217,9 +217,9 @@ PROGRAM int weir_arrival(u64 *arguments)
 		return 0;
 	connection->read_before = tcp ? tcp->copied_seq : 0;
 	connection->arrived = tcp ? READ_APART(tcp->tcp_clock_cache) : bpf_ktime_get_ns();
-	connection->writer = socket_user_ids(area(REQUEST_AREA_GOROUTINES));
-	if (connection->role != ROLE_CALLER || !in_scope())
-		connection->writer = connection->writer >> 32 << 32;
+	connection->writer = connection->role == ROLE_CALLER && in_scope()
+				     ? socket_user_ids()
+				     : current_ids() >> 32 << 32;
 	if (sk->__sk_common.skc_state == BPF_TCP_ESTABLISHED && connection->id &&
 	    slot_at(connection->slot)->owner == connection->id)
 		slot_at(connection->slot)->arrival = connection->arrived;

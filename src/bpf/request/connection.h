@@ -93,10 +93,40 @@ static inline struct connection *connection_of(struct sock *sk, bool creates)
 				  creates ? BPF_SK_STORAGE_GET_F_CREATE : 0);
 }
 
+static inline struct socket_user *user_at(u64 ids)
+{
+	return &table()->users[ids % SOCKET_USERS];
+}
+
+/* As current_ids() in a call on a socket, but with the goroutine's id for the thread's. */
+static inline u64 socket_user_ids(void)
+{
+	struct goroutine_table *goroutines = area(REQUEST_AREA_GOROUTINES);
+	u64 ids = current_ids();
+	struct go_process_slot *process = goroutines ? go_process_of(goroutines, ids >> 32) : NULL;
+
+	if (!process || process->wish == GO_UNFOLLOWABLE)
+		return ids;
+
+	u64 g = g_register(), as_goroutine = ids >> 32 << 32 | goroutine_id(ids >> 32, g);
+
+	/* One that has used a socket before is known to be a g, which spares a read of its memory.
+	 */
+	if (process->wish == GO_USES_SOCKETS && user_at(as_goroutine)->ids == as_goroutine)
+		return as_goroutine;
+	if (!g || user_word(g + G_SELF) != g)
+		return ids;
+	if (process->wish == GO_FOLLOWABLE) {
+		process->wish = GO_USES_SOCKETS;
+		ring_doorbell();
+	}
+	return as_goroutine;
+}
+
 static inline struct socket_user *current_user(void)
 {
-	u64 ids = socket_user_ids(area(REQUEST_AREA_GOROUTINES));
-	struct socket_user *user = &table()->users[ids % SOCKET_USERS];
+	u64 ids = socket_user_ids();
+	struct socket_user *user = user_at(ids);
 
 	if (user->ids != ids) {
 		user->ids = ids;

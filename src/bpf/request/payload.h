@@ -101,7 +101,7 @@ __noinline u64 written_end(u64 end, u64 size)
 		return shift_in(end, last[0]);
 	}
 	bpf_probe_read_user(last, sizeof(last), span.base + (span.size - 2) * sizeof(*last));
-	return shift_in(shift_in(0, last[0]), last[1]);
+	return shift_in(last[1].size < sizeof(end) ? shift_in(0, last[0]) : 0, last[1]);
 }
 
 /* Copies up to ROOM of them, where ROOM is at most REQUEST_PREFIX_MAX, and says how many. */
