@@ -1,7 +1,6 @@
 /*
- * floor SECTION... [-- COMMAND...]: keeps an empty BPF program on each of these hooks, while
- * COMMAND runs or until a signal comes. What that costs is the kernel's part, which no tracer that
- * uses the hook can avoid.
+ * floor SECTION... -- COMMAND...: keeps an empty BPF program on each of these hooks while COMMAND
+ * runs. What that costs is the kernel's part, which no tracer that uses the hook can avoid.
  */
 #include "codegen/emit.h"
 #include "probe/probe.h"
@@ -39,9 +38,7 @@ int main(int argc, char **argv)
 		if (error)
 			return fprintf(stderr, "floor: %s\n", error->message), EXIT_FAILURE;
 	}
-	if (!*argv)
-		return fputs("attached\n", stderr), pause();
-	if (!fork())
+	if (*argv && !fork())
 		_exit(execvp(argv[1], argv + 1));
 	return wait(&status) < 0 || status;
 }

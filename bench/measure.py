@@ -184,6 +184,11 @@ class Effort:
     def seconds(self, full: float) -> float:
         return max(0.05, full * self.scale)
 
+    def first(self, share: float) -> "Effort":
+        """With only this share of the time that is left."""
+        now = time.monotonic()
+        return replace(self, deadline=now + share * (self.deadline - now))
+
     def repeat(self, play: Callable[[int], dict[str, Figures]]) -> Race:
         """Plays one round, and as many more as there is time for."""
         race, start = Race([]), time.monotonic()

@@ -7,7 +7,13 @@ executable(
 )
 executable('redis_load', 'workloads/redis_load.c', build_by_default: false)
 executable('entries', '../tests/workloads/entries.c', build_by_default: false)
-foreach name : ['floor', 'merge']
+custom_target(
+  input: 'least.bpf.c',
+  output: 'least.bpf.o',
+  depfile: 'least.d',
+  command: compile_bpf,
+)
+foreach name : ['floor', 'least', 'merge']
   executable(
     name, name + '.c',
     include_directories: source_root,

@@ -8,28 +8,30 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
+from subprocess import PIPE
 from typing import Any
 
 import servers
 from harness import WEIR, run, wait_until
-from measure import FLOOR, PROGRAMS, Benchmark, Command, Contenders, Effort, Figures, Race
-from measure import interrupt, losses, running, traced, work
+from measure import PROGRAMS, Benchmark, Command, Contenders, Effort, Figures, Race
+from measure import interrupt, losses, running, traced, words, work
 from tables import OTHERS, SERVERS, UNWATCHED, Line, bound, compare, figure, median_ratio
 
 SERVER_CPU, CLIENT_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 ON_CLIENT_CPU = ("taskset", "-c", CLIENT_CPU)
-HOOKS = """sock_recv_length sock_send_length sk_data_ready tcp_probe sched_switch sched_waking
-softirq_entry softirq_exit"""
-ON_FLOOR = (FLOOR, *(f"tp_btf/{hook}" for hook in HOOKS.split()))
 
 SLICE = 0.8  # seconds of load that are measured at a time
 WARM_UP = 1  # in which weir reads symbols and learns its threshold
 SETTLING = 3  # weir holds events back for this long, and only then does all of its work
+TURN = 0.024  # seconds for which a floor is measured at a time
 P99_LIMIT = 110
+LEAST = PROGRAMS / "least"
+FLOORS = ("timer", "floor")
 
 # A client's run, from a port and a length: its "requests", their "rate" and their "p99".
 Client = Callable[[int, float], Figures]
@@ -71,15 +73,18 @@ def pgbench_command(port: int, *options: object) -> Command:
     return (*ON_CLIENT_CPU, "pgbench", *options, f"postgresql://postgres@127.0.0.1:{port}/postgres")
 
 
-def pgbench(port: int, seconds: float, clients: int = 4, usual_rate: int = 15_000) -> Figures:
-    """It counts only whole seconds too, so it is given a number of transactions."""
-    each = round(seconds * usual_rate / clients)
-    said = output(pgbench_command(port, "-S", "-n", "-c", clients, "-t", each, "--log"))
-    (log,) = Path().glob("pgbench_log.*")
-    latencies = sorted(1e3 * float(line.split()[2]) for line in log.read_text().splitlines())
-    log.unlink()
-    rate = float(re.findall(r"tps = ([\d.]+)", said)[0])
-    return {"requests": len(latencies), "rate": rate, "p99": latencies[len(latencies) * 99 // 100]}
+def overhear_pgbench(log: Path, seconds: float) -> Figures:
+    """A stretch of one that keeps running, so that its backends are older than weir, as in life."""
+    start, offset = time.monotonic(), log.stat().st_size
+    time.sleep(seconds)
+    with log.open() as stream:
+        stream.seek(offset)
+        lines, elapsed = stream.read().splitlines()[1:-1], time.monotonic() - start
+    if not lines:
+        return overhear_pgbench(log, 2 * seconds)
+    latencies = sorted(1e3 * float(line.split()[2]) for line in lines)
+    p99 = latencies[len(lines) * 99 // 100]
+    return {"requests": len(lines), "rate": len(lines) / elapsed, "p99": p99}
 
 
 def cpu_time(pid: int) -> int:
@@ -143,9 +148,35 @@ def subject_of(start: Callable[[], Any], client: Client) -> Iterator[Subject]:
         yield Subject(server, cgroup, client)
 
 
-def on_floor(subject: Subject, seconds: float) -> Figures:
-    with running(ON_FLOOR, "attached"):
-        return subject.load(seconds)
+def segments() -> int:
+    """That TCP has received. Unlike a client's count of requests, it can be read at any moment."""
+    names, counts = re.findall(r"^Tcp: (.*)", Path("/proc/net/snmp").read_text(), re.M)
+    return int(counts.split()[names.split().index("InSegs")])
+
+
+def race_floors(subject: Subject, effort: Effort) -> Race:
+    """These need no start, so they can take turns faster than the machine's speed drifts."""
+    command = (LEAST, f"{LEAST}.bpf.o", subject.cgroup.stat().st_ino, *subject.server.threads())
+
+    def take_turn(name: str) -> Figures:
+        assert least.stdin and least.stdout
+        print(name, file=least.stdin, flush=True)
+        if not least.stdout.readline():
+            raise RuntimeError(f"{LEAST} failed")
+        time.sleep(TURN / 8)
+        start, used, count = time.monotonic(), subject.used(), segments()
+        time.sleep(TURN)
+        count = max(segments() - count, 1)
+        return {"cpu": (subject.used() - used) / count, "rate": count / (time.monotonic() - start)}
+
+    with (
+        subprocess.Popen(words(command), stdin=PIPE, stdout=PIPE, text=True) as least,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        load = pool.submit(subject.load, max(TURN, effort.deadline - time.monotonic()))
+        race = effort.race({name: partial(take_turn, name) for name in ("nothing", *FLOORS)})
+        load.result()
+    return race
 
 
 def under_why(subject: Subject, effort: Effort) -> Figures:
@@ -173,7 +204,7 @@ def settled_run(subject: Subject, effort: Effort, seconds: float) -> Figures:
 
 
 def percent(value: float, is_met: bool = True) -> str:
-    return f"{value:.0f}" if is_met else f"**{value:.1f}**"
+    return f"{value:.1f}" if is_met else f"**{value:.1f}**"
 
 
 @dataclass
@@ -185,16 +216,18 @@ class Targets:
     p99: float = float("inf")
 
 
-def server_line(title: str, race: Race, name: str, targets: Targets, own: str) -> Line:
-    (rate, error), (cpu, _), (p99, _) = (
-        [100 * part for part in median_ratio(race.series(name, key), race.series("nothing", key))]
-        for key in ("rate", "cpu", "p99")
-    )
+def server_line(title: str, race: Race, name: str, targets: Targets, own: str = "") -> Line:
+    def share(key: str) -> list[float]:
+        ratio = median_ratio(race.series(name, key), race.series("nothing", key))
+        return [100 * part for part in ratio]
+
+    (rate, error), (cpu, _) = share("rate"), share("cpu")
+    p99 = None if name in FLOORS else share("p99")[0]
     cells = (
         percent(rate, rate >= targets.throughput),
-        percent(error),
+        f"{error:.1f}",
         percent(cpu, cpu <= targets.cpu),
-        percent(p99, p99 <= targets.p99),
+        "" if p99 is None else percent(p99, p99 <= targets.p99),
     )
     return Line(SERVERS, (title, name, *cells, own))
 
@@ -204,11 +237,11 @@ def watch(
 ) -> list[Line]:
     subject.load(effort.seconds(1))
     settled = settled_run(subject, effort, SETTLING + 1.5)
+    floors = race_floors(subject, effort.first(1 / 3))
     race = effort.race(
         {
             "nothing": partial(subject.load, effort.seconds(SLICE)),
             "weir": partial(under_why, subject, effort),
-            "floor": partial(on_floor, subject, effort.seconds(SLICE)),
             **(spies or {}),
         }
     )
@@ -217,7 +250,7 @@ def watch(
     return [
         Line(UNWATCHED, (title, *map(figure, (rate, busy, p99 / 1e6, len(race.rounds))))),
         server_line(title, race, "weir", targets, figure(settled["own"])),
-        server_line("", race, "floor", Targets(), ""),
+        *(server_line("", floors, name, targets) for name in FLOORS),
         *(
             server_line("", race, name, Targets(), figure(median(race.series(name, "own").values)))
             for name in spies or {}
@@ -237,9 +270,16 @@ def nginx(effort: Effort) -> list[Line]:
 
 
 def postgresql(effort: Effort) -> list[Line]:
-    with subject_of(servers.postgresql, pgbench) as subject:
-        output(pgbench_command(subject.server.address, "-i", "-q"))
-        return watch("PostgreSQL", subject, effort, Targets(97, 105, P99_LIMIT))
+    def overhear(port: int, seconds: float) -> Figures:
+        return overhear_pgbench(log, seconds)
+
+    with subject_of(servers.postgresql, overhear) as subject:
+        pgbench = partial(pgbench_command, subject.server.address)
+        output(pgbench("-i", "-q"))
+        with running(pgbench("-S", "-n", "-c4", "-T3600", "--log")) as client:
+            log = Path(f"pgbench_log.{client.pid}")
+            wait_until(log.exists)
+            return watch("PostgreSQL", subject, effort, Targets(97, 105, P99_LIMIT))
 
 
 def gunicorn(effort: Effort) -> list[Line]:

@@ -1,3 +1,8 @@
+compile_bpf = [
+  find_program('../../scripts/compile-bpf'), host_machine.cpu_family(), '@INPUT@', '@OUTPUT@',
+  '-MD', '-MF', '@DEPFILE@', '-MT', '@OUTPUT@', get_option('werror') ? '-Werror' : [],
+]
+
 # Each object is known to builtin_new() by its name here.
 bpf_objects = []
 foreach name : [
@@ -13,10 +18,7 @@ foreach name : [
     input: name + '.bpf.c',
     output: name,
     depfile: name + '.d',
-    command: [
-      find_program('../../scripts/compile-bpf'), host_machine.cpu_family(), '@INPUT@', '@OUTPUT@',
-      '-MD', '-MF', '@DEPFILE@', '-MT', '@OUTPUT@', get_option('werror') ? '-Werror' : [],
-    ],
+    command: compile_bpf,
   )
 endforeach
 
