@@ -224,6 +224,15 @@ static void note_birth(struct analysis *analysis, const struct event *event)
 	track->parent = event->parent.tid;
 }
 
+static void note_death(struct analysis *analysis, const struct event *event)
+{
+	const struct track *child = timeline_find(&analysis->timeline, event->pid);
+	struct track *parent = child ? table_get(&analysis->timeline.by_tid, child->parent) : NULL;
+
+	if (parent && child->born && event->tid == event->pid)
+		vector_push(&parent->children, {.start = child->born, .end = event->time});
+}
+
 static struct error *analysis_event(struct sink *sink, const struct event *event)
 {
 	struct analysis *analysis = analysis_of(sink);
@@ -233,6 +242,8 @@ static struct error *analysis_event(struct sink *sink, const struct event *event
 	} else if (event->kind == EVENT_FORK && event->time &&
 		   analysis->streams.of[STREAM_WINDOW][GROUP_SLOW]) {
 		note_birth(analysis, event);
+	} else if (event->kind == EVENT_EXIT) {
+		note_death(analysis, event);
 	} else if (event->kind == EVENT_LOST) {
 		analysis->lost += event->lost;
 		if (event->stream)

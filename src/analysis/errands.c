@@ -138,13 +138,15 @@ struct leg errand_behind(const struct analysis *analysis, const struct track *lo
 			 const struct wait *sleep)
 {
 	const struct track *worker = colleague_behind(analysis, loop, sleep);
-	const struct track *child = child_behind(analysis, loop, sleep);
 	u64 end = sleep->range.end;
 
 	if (worker)
 		return (struct leg){{.start = last_errand_start(loop, worker, end), .end = end},
 				    LEG_SERVED,
 				    worker};
+
+	const struct track *child = child_behind(analysis, loop, sleep);
+
 	return (struct leg){
 		{.start = child ? child->born : 0, .end = end}, LEG_PARKED, loop, .sleep = sleep};
 }
@@ -210,12 +212,17 @@ bool errand_could_fill(const struct analysis *analysis, const struct track *loop
 		       struct index_range range)
 {
 	u64 half = range_length(range) / 2;
-	size_t sockets = 0, hand_offs = 0;
+	size_t sockets = 0, children = 0, hand_offs = 0;
 
 	track_each(call, &loop->sockets, range.start + half,
 		   call->range.end <= range.end && sockets++ < WAITS_SEARCHED)
 		if (call->kind == WAIT_CALL && call->range.start >= since &&
 		    range_length(range_overlap(call->range, range)) > half)
+			return true;
+	/* A child that ends while the loop is busy wakes nobody. */
+	track_each(life, &loop->children, range.start + half,
+		   life->end <= range.end && children++ < WAITS_SEARCHED)
+		if (life->start >= since && range_length(range_overlap(*life, range)) > half)
 			return true;
 	track_each(next, &loop->hand_offs, range.start,
 		   next->time < range.start + half && hand_offs++ < HAND_OFFS_SEARCHED)

@@ -30,7 +30,6 @@ u64 errand_heard(const struct leg *errand);
 struct leg errand_behind(const struct analysis *analysis, const struct track *loop,
 			 const struct wait *sleep);
 
-/* Whether a call that began after SINCE, or a worker's errand, takes most of RANGE and ends in it.
- */
+/* Whether a call or child from after SINCE, or a worker's errand, takes most of RANGE. */
 bool errand_could_fill(const struct analysis *analysis, const struct track *loop, u64 since,
 		       struct index_range range);

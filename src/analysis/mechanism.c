@@ -97,8 +97,7 @@ static const struct sign signs[] = {
 	 "ProcSleep|WaitOnLock|LockAcquire*|XactLockTableWait|LockTuple|LockRelation*|"
 	 "heap_acquire_tuplock|LWLockAcquire*|LWLockWaitForVar|lock_wait|lock_wait_suspend_thread*|"
 	 "lock_wait(*|MDL_wait::timed_wait*|MDL_context::acquire_lock*"},
-	/* SQLite polls for its locks. Of its functions only these have names in a stripped build.
-	 */
+	/* SQLite polls for its locks. A stripped build has names for only these functions. */
 	{MECHANISM_LOCK, SIGN_BLOCKED, "a database lock",
 	 "sqlite3_step|sqlite3_prepare*|sqlite3_exec", "usleep|nanosleep"},
 	{MECHANISM_SLEEP, SIGN_WAKING, NULL,

@@ -2,14 +2,12 @@
 
 #include "analysis/path.h"
 #include "base/clock.h"
-#include "base/text.h"
 
 #define BREAK_MAX MILLISECOND /* between two attempts */
 
 static bool has_timed_out(const struct wait *wait)
 {
-	return wait->holder.is_known && wait->holder.kind == CAUSE_INTERRUPT &&
-	       text_is(wait->holder.interrupt, TIMER_NAME);
+	return holder_is_interrupt(&wait->holder, TIMER_NAME);
 }
 
 /* Whether the thread did nothing of note BETWEEN two waits, such as ending a window. */

@@ -1,5 +1,4 @@
-/* Attempts that time out, one straight after another in one place, are all for whoever ends the
- * last. */
+/* Attempts that time out in a row, in one place, are all for whoever ends the last. */
 #pragma once
 
 #include "analysis/analysis.h"

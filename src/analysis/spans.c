@@ -68,22 +68,16 @@ static const struct kept_socket_wait *socket_behind(const struct track *track,
 	return NULL;
 }
 
-static bool is_interrupt(const struct holder *holder, const char *name)
-{
-	return holder->is_known && holder->kind == CAUSE_INTERRUPT &&
-	       text_is(holder->interrupt, name);
-}
-
 /* Whether the network ended a sleep, for none of the sockets that the thread is known to await. */
 static bool was_woken_by_network(const struct span *span)
 {
-	return !span->socket && is_interrupt(&span->wait->holder, NETWORK_NAME);
+	return !span->socket && holder_is_interrupt(&span->wait->holder, NETWORK_NAME);
 }
 
 /* Go's runtime passes a timer on to a goroutine, which then wakes the sleeper. */
 static bool is_timer(const struct analysis *analysis, const struct holder *holder)
 {
-	return is_interrupt(holder, TIMER_NAME) || analysis->readings[holder->stack].waking;
+	return holder_is_interrupt(holder, TIMER_NAME) || analysis->readings[holder->stack].waking;
 }
 
 static enum mechanism mechanism_of_sleep(const struct analysis *analysis, const struct track *track,

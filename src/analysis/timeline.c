@@ -1,6 +1,7 @@
 #include "analysis/timeline.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 /* How many windows that end sooner, and begin later, may hide one that is open. */
 #define OPEN_WINDOWS 256
@@ -8,6 +9,12 @@
 #define MOMENT MILLISECOND
 
 const char *const state_names[STATE_COUNT] = {"on-cpu", "runnable", "blocked"};
+
+bool holder_is_interrupt(const struct holder *holder, const char *name)
+{
+	return holder->is_known && holder->kind == CAUSE_INTERRUPT &&
+	       text_is(holder->interrupt, name);
+}
 
 void timeline_deinit(struct timeline *timeline)
 {
@@ -22,6 +29,7 @@ void timeline_deinit(struct timeline *timeline)
 		vector_deinit(&(*track)->reads);
 		vector_deinit(&(*track)->ends);
 		vector_deinit(&(*track)->hand_offs);
+		vector_deinit(&(*track)->children);
 		free(*track);
 	}
 	vector_deinit(&timeline->tracks);
@@ -182,6 +190,7 @@ void timeline_finish(struct timeline *timeline)
 		vector_sort(&track->windows, by_time);
 		vector_sort(&track->sockets, by_time);
 		vector_sort(&track->notes, by_time);
+		vector_sort(&track->children, by_time);
 		sum_up(track);
 		join_shared(track);
 		index_windows(timeline, track);

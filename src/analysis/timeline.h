@@ -44,6 +44,8 @@ struct holder {
 	const char *cgroup;    /* of a task out of scope that has a `thread`; else NULL */
 };
 
+bool holder_is_interrupt(const struct holder *holder, const char *name);
+
 /* As struct note. */
 struct kept_note {
 	u64 time; /* 0 if it belongs to a wait */
@@ -132,12 +134,13 @@ struct track {
 	VECTOR(struct mark) marks;
 	VECTOR(struct kept_window) windows;
 	VECTOR(struct kept_socket_wait) sockets;
-	VECTOR(struct kept_note) notes;	   /* those of its time on a CPU */
-	moment_vector reads;		   /* of requests */
-	moment_vector ends;		   /* of windows that are not bound to one thread */
-	VECTOR(struct hand_off) hand_offs; /* that it made */
-	u64 born;			   /* or 0 */
-	u32 parent;			   /* its tid */
+	VECTOR(struct kept_note) notes;	     /* those of its time on a CPU */
+	moment_vector reads;		     /* of requests */
+	moment_vector ends;		     /* of windows that are not bound to one thread */
+	VECTOR(struct hand_off) hand_offs;   /* that it made */
+	VECTOR(struct index_range) children; /* the lives of the processes that it started */
+	u64 born;			     /* or 0 */
+	u32 parent;			     /* its tid */
 
 	/* For the interval that comes next. */
 	struct holder waker, outsider;

@@ -11,6 +11,8 @@
 #define TICK (250 * MICROSECOND)
 #define WORKER 10
 
+static const struct holder timer = {true, CAUSE_INTERRUPT, .interrupt = TIMER_NAME};
+
 struct scene {
 	struct recording *recording;
 	struct analysis *analysis;

@@ -9,8 +9,6 @@
 #define NAP "c:nanosleep>k:hrtimer_nanosleep>k:schedule"
 #define STALL (20 * MS)
 
-static const struct holder timer = {true, CAUSE_INTERRUPT, .interrupt = TIMER_NAME};
-
 /* What goes on during one stall. Returns who ends that. */
 typedef struct holder activity(struct scene *scene);
 

@@ -5,8 +5,6 @@
 #define LONG (70 * MS)
 #define BETWEEN (100 * MICROSECOND)
 
-static const struct holder timer = {true, CAUSE_INTERRUPT, .interrupt = TIMER_NAME};
-
 struct request {
 	struct scene *scene;
 	u64 overtaken, after;
@@ -14,8 +12,7 @@ struct request {
 
 typedef void step(struct request *request, u64 time);
 
-/* Other requests wake the loop, until WAKER does. Those come after a read that is not this one's.
- */
+/* Other requests wake the loop, each with a read of its own, until WAKER does. */
 static void park(struct request *request, u64 time, struct holder waker)
 {
 	for (; time > SHORT; time -= SHORT) {
@@ -67,6 +64,14 @@ static void call_after_nap(struct request *request, u64 time)
 	call(request, time);
 }
 
+/* The child ends while the loop is awake. */
+static void spawn_after_nap(struct request *request, u64 time)
+{
+	nap(request, 2 * SHORT);
+	vector_push(&scene_worker(request->scene)->children, scene_ahead(request->scene, time));
+	park(request, time, network);
+}
+
 static const struct study *study_steps(struct scene *scene, step *first, u64 first_time,
 				       step *second, u64 second_time)
 {
@@ -113,14 +118,17 @@ TEST(nor_is_what_came_first_for_what_comes_last)
 	assert_cause(spawn, SHORT, nap, LONG, "for a timer");
 }
 
-TEST(a_timer_is_not_blamed_for_what_a_call_of_unknown_owner_could_explain)
+TEST(a_timer_is_not_blamed_for_what_an_errand_of_unknown_owner_could_explain)
 {
-	SCENE scene = scene_with_baseline();
+	SCENE called = scene_with_baseline();
+	SCENE spawned = scene_with_baseline();
 
-	assert_finding(study_steps(&scene, call_after_nap, LONG, nap, SHORT), 0,
+	assert_finding(study_steps(&called, call_after_nap, LONG, nap, SHORT), 0,
+		       "inside its event loop");
+	assert_finding(study_steps(&spawned, spawn_after_nap, LONG, nap, SHORT), 0,
 		       "inside its event loop");
 }
 
-RUN_TESTS(cmocka_unit_test(a_timer_is_not_blamed_for_what_a_call_of_unknown_owner_could_explain),
+RUN_TESTS(cmocka_unit_test(a_timer_is_not_blamed_for_what_an_errand_of_unknown_owner_could_explain),
 	  cmocka_unit_test(what_comes_last_is_not_blamed_for_what_came_first),
 	  cmocka_unit_test(nor_is_what_came_first_for_what_comes_last))

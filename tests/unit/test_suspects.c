@@ -1,8 +1,6 @@
 /* From made-up windows with a known cause, or none, to the finding. */
 #include "findings.h"
 
-static const struct holder timer = {true, CAUSE_INTERRUPT, .interrupt = "timer"};
-
 static void do_usual_work(struct scene *scene)
 {
 	scene_run(scene, "main>handle>parse>copy", 600 * MICROSECOND);
