@@ -7,6 +7,7 @@ client whose `ask()` makes one request, and notes in `server.timings` how long t
 import contextlib
 import dataclasses
 import http.client
+import http.server
 import io
 import os
 import shutil
@@ -14,6 +15,7 @@ import signal
 import socket
 import struct
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -237,6 +239,18 @@ class Server:
             yield
         finally:
             self.signal(signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def handled_by(handler):
+    """An HTTP server in a thread of the test, with its address in `url`."""
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()  # or its thread would poll whatever gets that descriptor next
 
 
 def free_port():

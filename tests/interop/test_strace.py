@@ -5,12 +5,12 @@ import json
 import platform
 import re
 import sys
-import threading
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from harness import ROOT, run, weir
+from servers import handled_by
 
 STRACE_LINE = re.compile(r"(\w+)\((.*)\) += (\?|0x[0-9a-f]+|-?\d+)(?: (E[A-Z_]+))?.*")
 FLAG = re.compile(r"\b(?:O|AT|PROT|MAP|SEEK|F|AF|SOCK|SOL|SO|MSG|CLONE|RLIMIT|FUTEX)_[A-Z_0-9]+")
@@ -19,8 +19,8 @@ PATH_ARGUMENTS = {"filename", "pathname", "path", "oldname", "newname"}
 # These results differ from run to run: addresses, ids and times.
 VARYING = {"brk", "mmap", "mremap", "set_tid_address", "getpid", "getppid", "gettid", "times"}
 VARYING |= {"clone", "clone3", "vfork", "wait4", "rt_sigreturn"}
-# These come and go with timing and with the addresses that malloc gets.
-UNSTEADY = {"poll", "rt_sigaction", "futex", "brk", "getrandom"}
+# These calls, and any with this result, come and go with timing and with malloc's addresses.
+UNSTEADY = {"poll", "rt_sigaction", "futex", "brk", "getrandom", "EAGAIN"}
 
 
 def by_strace(command, *options):
@@ -48,9 +48,8 @@ def compare(command, ignored=frozenset({"brk"})):
     run(*command)
     theirs, ours = by_strace(command), by_weir(command)
     for expected, shown in zip(theirs, ours, strict=True):
-        # Whether a call comes too early depends on how much its tracer slows it down.
-        expected = [call for call in expected if call[0] not in ignored and call[1] != "EAGAIN"]
-        shown = [it for it in shown if it["name"] not in ignored and it["errno"] != "EAGAIN"]
+        expected = [call for call in expected if ignored.isdisjoint(call[:2])]
+        shown = [call for call in shown if ignored.isdisjoint((call["name"], call["errno"]))]
         assert [call["name"] for call in shown] == [name for name, _, _ in expected]
         for (name, result, arguments), call in zip(expected, shown):
             if call["errno"] or result[0] == "E":
@@ -97,13 +96,8 @@ class Greeter(http.server.BaseHTTPRequestHandler):
 @pytest.mark.live
 @pytest.mark.host
 def test_the_same_calls_as_strace_for_curl():
-    with http.server.HTTPServer(("127.0.0.1", 0), Greeter) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}/"
-        try:
-            compare(["curl", "-q", "-s", "--noproxy", "*", address], UNSTEADY)
-        finally:
-            server.shutdown()  # or its thread would poll whatever gets that descriptor next
+    with handled_by(Greeter) as server:
+        compare(["curl", "-q", "-s", "--noproxy", "*", f"{server.url}/"], UNSTEADY)
 
 
 @pytest.mark.live

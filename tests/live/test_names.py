@@ -8,11 +8,11 @@ import re
 import shutil
 import signal
 import struct
-import threading
 from pathlib import Path
 
 import pytest
 from harness import Program, recording, run, started, weir
+from servers import handled_by
 
 pytestmark = pytest.mark.live
 host = pytest.mark.host
@@ -164,19 +164,15 @@ def test_debuginfod_is_asked_only_when_it_is_configured(monkeypatch):
         def log_request(self, *_):
             asked.append(self.path)
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            record(NAMED)
-            assert_nameless()
-            monkeypatch.setenv("no_proxy", "*")
-            monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.server_port}")
-            record("--call-graph", "dwarf", NAMED)
-            assert asked == []
-            assert_named()
-            assert wanted in asked
-        finally:
-            server.shutdown()
+    with handled_by(Handler) as server:
+        record(NAMED)
+        assert_nameless()
+        monkeypatch.setenv("no_proxy", "*")
+        monkeypatch.setenv("DEBUGINFOD_URLS", server.url)
+        record("--call-graph", "dwarf", NAMED)
+        assert asked == []
+        assert_named()
+        assert wanted in asked
 
 
 @host

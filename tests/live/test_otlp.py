@@ -6,13 +6,13 @@ import os
 import re
 import signal
 import socket
-import threading
 import time
 from pathlib import Path
 
 import pytest
 from harness import debian13, run, wait_until, weir
 from napping import NAP, ask, napping, parts, why
+from servers import handled_by
 
 pytestmark = [pytest.mark.live, pytest.mark.host]
 
@@ -39,14 +39,9 @@ class Receiver(http.server.BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def receiving(*answers):
-    with http.server.HTTPServer(("127.0.0.1", 0), Receiver) as receiver:
+    with handled_by(Receiver) as receiver:
         receiver.posts, receiver.answers = [], list(answers)
-        receiver.url = f"http://127.0.0.1:{receiver.server_port}"
-        threading.Thread(target=receiver.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield receiver
-        finally:
-            receiver.shutdown()
+        yield receiver
 
 
 def decode(body):
