@@ -25,9 +25,9 @@ static void add_behind(span_vector *spans, const struct analysis *analysis, cons
 	size_t first = spans->count;
 
 	spans_add(spans, analysis, leg, SPANS_BEHIND);
-	for (struct span *span = spans->items + first; first++ < spans->count; span++)
-		span->time =
-			(u64)((double)span->time * (double)time / (double)range_length(leg->range));
+	for (size_t i = first; i < spans->count; i++)
+		spans->items[i].time = (u64)((double)spans->items[i].time * (double)time /
+					     (double)range_length(leg->range));
 }
 
 /*

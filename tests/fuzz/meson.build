@@ -1,4 +1,4 @@
-foreach name : ['classic', 'filter', 'format', 'go_table', 'hotspot', 'otlp', 'protocols', 'python', 'reader', 'spelling', 'syscalls', 'v8_positions']
+foreach name : ['classic', 'filter', 'format', 'go_table', 'hotspot', 'otlp', 'protocols', 'python', 'reader', 'report', 'spelling', 'syscalls', 'v8_positions']
   executable(
     'fuzz_' + name, 'fuzz_' + name + '.c',
     include_directories: source_root,

@@ -31,7 +31,7 @@ struct trail {
 struct exploration {
 	struct json_report *writer;
 	const struct study *study;
-	const struct piece *piece; /* the first that is not yet passed */
+	size_t piece; /* the first that is not yet passed */
 	size_t most_listed;
 	struct interner trails;
 	struct tallies used[GROUP_COUNT]; /* the trails in the page, with their time in each set */
@@ -94,12 +94,11 @@ static void follow_window(struct exploration *exploration, struct tallies *spent
 			  enum window_group group, size_t place)
 {
 	const struct evidence *evidence = &exploration->study->evidence;
-	const struct piece *end = evidence->pieces.items + evidence->pieces.count;
 	u64 least =
 		range_length(evidence->sets[group]->windows.items[place]->range) / PARTS_FOLLOWED;
 
-	for (; exploration->piece < end; exploration->piece++) {
-		const struct piece *piece = exploration->piece;
+	for (; exploration->piece < evidence->pieces.count; exploration->piece++) {
+		const struct piece *piece = &evidence->pieces.items[exploration->piece];
 		int order = COMPARE(piece->group, group) ?: COMPARE(piece->window, place);
 
 		if (order > 0)
@@ -291,7 +290,7 @@ void page_add_windows(struct json_report *writer, const struct study *study, siz
 	struct exploration exploration = {
 		writer,
 		study,
-		study->evidence.pieces.items,
+		0,
 		MAX(WINDOWS_LISTED / writer->report->studies.count, FEWEST_LISTED),
 	};
 
