@@ -27,6 +27,8 @@
 #include <sys/syscall.h>
 
 #define CHECK_INTERVAL (100 * MILLISECOND)
+#define DISCREET_CHECK_INTERVAL (400 * MILLISECOND) /* checks are a quarter of an idle run's work \
+						     */
 #define COMMAND_PATIENCE (3 * SECOND)
 
 struct capture {
@@ -190,7 +192,8 @@ static bool is_over(struct capture *capture, u64 deadline)
 		return true;
 	if (now < capture->next_check)
 		return false;
-	capture->next_check = now + CHECK_INTERVAL;
+	capture->next_check =
+		now + (capture->pipeline.gives_way ? DISCREET_CHECK_INTERVAL : CHECK_INTERVAL);
 	links_check_process(&capture->links);
 	watch_check_cpus(&capture->watch);
 	return !capture->child.pid && watch_is_deserted(&capture->watch);
