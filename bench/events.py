@@ -211,14 +211,20 @@ def reading(effort: Effort) -> list[Line]:
     perfs = effort.peers.perf
     record = (next(iter(perfs.values())), "record", "-g", "-F", 50_000, "-o", "samples.data")
     timed((*record, *work("compute_for", round(1000 * effort.seconds(4)))))
-    contenders: Contenders = {
-        f"{name} {view}": partial(timed, (path, view, "-i", "samples.data"))
-        for view in ("script", "report")
-        for name, path in {"weir": WEIR, **perfs}.items()
-    }
-    race = effort.race(contenders)
 
-    def line(title: str, view: str, figure: str, limit: float) -> Line:
+    def contenders(*views: str, watch_memory: bool = False) -> Contenders:
+        return {
+            f"{name} {view}": partial(timed, (path, view, "-i", "samples.data"), watch_memory)
+            for view in views
+            for name, path in {"weir": WEIR, **perfs}.items()
+        }
+
+    # Watching the memory blurs the time, so that has a round of its own.
+    sizes = effort.first(0).race(contenders("script", watch_memory=True))
+    times = effort.race(contenders("script", "report"))
+
+    def line(title: str, view: str, figure: str, limit: float | None = None) -> Line:
+        race = times if figure == "wall" else sizes
         ours, *theirs = (race.series(f"{name} {view}", figure, 1e6) for name in ("weir", *perfs))
         for series, name in zip(theirs, perfs):
             series.name = name
@@ -227,7 +233,8 @@ def reading(effort: Effort) -> list[Line]:
     return [
         line("`script` on 4 s of `perf record -g -F 50000`, ms", "script", "wall", 1 / 4),
         line("`report` on the same, ms", "report", "wall", 1 / 3),
-        line("Memory of that `script`, MB", "script", "memory", 1),
+        line("Memory of that `script`, MB", "script", "resident", 1),
+        line("The same without mapped files", "script", "private"),
     ]
 
 
@@ -243,7 +250,7 @@ def growth(effort: Effort) -> list[Line]:
     }
     race = effort.race({"a tenth": partial(recorded, steps, 2), **larger})
     tenth = [race.series("a tenth", "event")]
-    peak = max(max(race.series(name, "memory", 1e6).values) for name in larger)
+    peak = max(max(race.series(name, "private", 1e6).values) for name in larger)
     return [
         *(compare(OTHERS, name, race.series(name, "event"), tenth, 1.2) for name in larger),
         bound("weir's memory beside its rings at full rate, MB", peak, 100),

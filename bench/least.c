@@ -18,8 +18,13 @@
 static void follow(int tid, int program)
 {
 	struct perf_event_attr clock = {
-		PERF_TYPE_SOFTWARE,	  sizeof(clock), PERF_COUNT_SW_CPU_CLOCK,
-		.sample_freq = FREQUENCY, .freq = true,	 .inherit = true};
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(clock),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_freq = FREQUENCY,
+		.freq = true,
+		.inherit = true,
+	};
 	int event = (int)syscall(SYS_perf_event_open, &clock, tid, -1, -1, 0);
 
 	CHECK(event < 0 ? errno == ESRCH : !ioctl(event, PERF_EVENT_IOC_SET_BPF, program));

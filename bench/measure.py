@@ -34,9 +34,11 @@ def words(command: Command) -> list[str]:
     return [str(word) for word in command]
 
 
-def anonymous_memory(pid: int) -> float:
+def note_memory(peaks: Figures, pid: int) -> None:
+    """ru_maxrss will not do, as it is never less than this interpreter's own."""
     status = Path(f"/proc/{pid}/status").read_text()
-    return sum(1024 * float(size) for size in re.findall(r"RssAnon:\s+(\d+)", status))
+    for name, size in re.findall(r"(RssAnon|VmHWM):\s+(\d+)", status):
+        peaks[name] = max(peaks[name], 1024 * float(size))
 
 
 def adopt_orphans() -> None:
@@ -48,7 +50,7 @@ def timed(command: Command, watch_memory: bool = False, folder: Path = Path()) -
     """Runs a command. Times are nanoseconds, and `cpu` includes the children that it waited for."""
     recording = folder / "perf.data"
     recording.unlink(missing_ok=True)
-    peak = 0.0
+    peaks = {"RssAnon": 0.0, "VmHWM": 0.0}
     with open(folder / "stderr", "w") as errors:
         start = time.monotonic_ns()
         process = subprocess.Popen(
@@ -56,7 +58,7 @@ def timed(command: Command, watch_memory: bool = False, folder: Path = Path()) -
         )
         try:
             while not (ended := os.wait4(process.pid, os.WNOHANG if watch_memory else 0))[0]:
-                peak = max(peak, anonymous_memory(process.pid))
+                note_memory(peaks, process.pid)
                 time.sleep(0.02)
         except BaseException:
             process.terminate()
@@ -69,7 +71,8 @@ def timed(command: Command, watch_memory: bool = False, folder: Path = Path()) -
     return {
         "wall": wall,
         "cpu": (usage.ru_utime + usage.ru_stime) * 1e9,
-        "memory": peak if watch_memory else usage.ru_maxrss * 1024,
+        "private": peaks["RssAnon"],
+        "resident": peaks["VmHWM"],
         "lost": losses(said),
         "size": recording.stat().st_size if recording.exists() else 0,
     }

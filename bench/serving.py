@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import re
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from subprocess import PIPE
 from typing import Any
 
@@ -29,6 +30,7 @@ SLICE = 0.8  # seconds of load that are measured at a time
 WARM_UP = 1  # in which weir reads symbols and learns its threshold
 SETTLING = 3  # weir holds events back for this long, and only then does all of its work
 TURN = 0.024  # seconds for which a floor is measured at a time
+TICK = 0.004  # of the scheduler, in Debian's kernels
 P99_LIMIT = 110
 LEAST = PROGRAMS / "least"
 FLOORS = ("timer", "floor")
@@ -163,11 +165,11 @@ def race_floors(subject: Subject, effort: Effort) -> Race:
         print(name, file=least.stdin, flush=True)
         if not least.stdout.readline():
             raise RuntimeError(f"{LEAST} failed")
-        time.sleep(TURN / 8)
+        time.sleep(random.uniform(TICK / 2, 1.5 * TICK))
         start, used, count = time.monotonic(), subject.used(), segments()
         time.sleep(TURN)
-        count = max(segments() - count, 1)
-        return {"cpu": (subject.used() - used) / count, "rate": count / (time.monotonic() - start)}
+        count, elapsed = max(segments() - count, 1), time.monotonic() - start
+        return {"rate": count / elapsed, "busy": (subject.used() - used) / elapsed}
 
     with (
         subprocess.Popen(words(command), stdin=PIPE, stdout=PIPE, text=True) as least,
@@ -176,6 +178,11 @@ def race_floors(subject: Subject, effort: Effort) -> Race:
         load = pool.submit(subject.load, max(TURN, effort.deadline - time.monotonic()))
         race = effort.race({name: partial(take_turn, name) for name in ("nothing", *FLOORS)})
         load.result()
+    # CPU time is charged at ticks, so only the mean of many turns, begun at random, is right.
+    for name in race.rounds[0]:
+        busy = max(mean(race.series(name, "busy").values), 1)
+        for each in race.rounds:
+            each[name]["cpu"] = busy / each[name]["rate"]
     return race
 
 
@@ -237,7 +244,7 @@ def watch(
 ) -> list[Line]:
     subject.load(effort.seconds(1))
     settled = settled_run(subject, effort, SETTLING + 1.5)
-    floors = race_floors(subject, effort.first(1 / 3))
+    floors = race_floors(subject, effort.first(1 / 5))
     race = effort.race(
         {
             "nothing": partial(subject.load, effort.seconds(SLICE)),
