@@ -20,7 +20,7 @@ static __always_inline struct go_process_slot *go_process_of(struct goroutine_ta
 	return process->pid == pid ? process : NULL;
 }
 
-/* In a system call, what is the current g unless the call came from C code. */
+/* In a system call: the current g, or anything if the call came from C code. */
 static __always_inline u64 g_register(void)
 {
 	const struct pt_regs *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());

@@ -27,8 +27,8 @@
 #include <sys/syscall.h>
 
 #define CHECK_INTERVAL (100 * MILLISECOND)
-#define DISCREET_CHECK_INTERVAL (400 * MILLISECOND) /* checks are a quarter of an idle run's work \
-						     */
+/* Beside an idle server, checks at that pace would be a quarter of all the work. */
+#define DISCREET_CHECK_INTERVAL (400 * MILLISECOND)
 #define COMMAND_PATIENCE (3 * SECOND)
 
 struct capture {

@@ -110,8 +110,7 @@ static inline u64 socket_user_ids(void)
 
 	u64 g = g_register(), as_goroutine = ids >> 32 << 32 | goroutine_id(ids >> 32, g);
 
-	/* One that has used a socket before is known to be a g, which spares a read of its memory.
-	 */
+	/* What has used a socket before is known to be a g, which spares a read. */
 	if (process->wish == GO_USES_SOCKETS && user_at(as_goroutine)->ids == as_goroutine)
 		return as_goroutine;
 	if (!g || user_word(g + G_SELF) != g)

@@ -290,8 +290,7 @@ void page_add_windows(struct json_report *writer, const struct study *study, siz
 	struct exploration exploration = {
 		writer,
 		study,
-		0,
-		MAX(WINDOWS_LISTED / writer->report->studies.count, FEWEST_LISTED),
+		.most_listed = MAX(WINDOWS_LISTED / writer->report->studies.count, FEWEST_LISTED),
 	};
 
 	json_begin_object(&writer->json, NULL);
