@@ -33,8 +33,10 @@ PROBED void compute_below(long depth, long rounds)
 {
 	if (depth)
 		compute_below(depth - 1, rounds);
-	for (volatile long i = 0; !depth && i < rounds; i++)
-		;
+	/* A loop through memory is some percent faster in one process than in the next. */
+	for (unsigned long i = 0, value = 3; !depth && i < (unsigned long)rounds;
+	     i++, value *= value)
+		__asm__ volatile("" : "+r"(value));
 	__asm__ volatile("");
 }
 
