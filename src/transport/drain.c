@@ -24,7 +24,7 @@
 #define THREADS_MAX 16
 #define URGENT_PERIOD (20 * MILLISECOND)
 #define DISCREET_PERIOD (150 * MILLISECOND) /* on an idle server, waking is all that weir costs */
-#define NICENESS (-10)
+#define NICENESS (-20)
 #define DOORBELL_RECORD 16
 
 /* perf's own records are stamped a moment before they are written. */
