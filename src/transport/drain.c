@@ -24,7 +24,7 @@
 #define THREADS_MAX 16
 #define URGENT_PERIOD (20 * MILLISECOND)
 #define DISCREET_PERIOD (150 * MILLISECOND) /* on an idle server, waking is all that weir costs */
-#define NICENESS (-20)
+#define NICENESS (-10) /* at -20, a task on the same CPU could wait 100 ms for its turn */
 #define DOORBELL_RECORD 16
 
 /* perf's own records are stamped a moment before they are written. */
