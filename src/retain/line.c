@@ -196,6 +196,17 @@ static size_t smeared_tail(const struct totals *totals)
 	return quantile_of(totals, all, 0.99) >= 2 * foot ? bucket_above(foot) : totals->end;
 }
 
+/* What lies below strays may be noise for the most part, and still reach beyond that. */
+static size_t foot_of_strays(const struct totals *totals, struct group strays)
+{
+	struct group next;
+
+	if (!find_group(totals, strays.low, &next))
+		return strays.low;
+	next.low = MAX(next.low, bucket_above(NOISE_MAX));
+	return next.low < next.high && count_of(totals, next) ? next.low : strays.low;
+}
+
 struct line line_draw(const struct histogram_counts *durations)
 {
 	struct totals totals;
@@ -217,6 +228,8 @@ struct line line_draw(const struct histogram_counts *durations)
 	}
 	while (find_group(&totals, slow.low, &next) && joins(&totals, next, slow))
 		slow.low = next.low;
+	if (are_strays(&totals, slow))
+		slow.low = foot_of_strays(&totals, slow);
 	if (share_of(&totals, slow) < 0.01)
 		slow.low = MIN(slow.low, tail);
 	return (struct line){histogram_bucket_low(slow.low)};

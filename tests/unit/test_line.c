@@ -206,6 +206,17 @@ TEST(two_slow_groups_are_both_slow)
 		10 * MILLISECOND, 60 * MILLISECOND);
 }
 
+TEST(a_stray_hides_nothing_noticeable_among_the_noise)
+{
+	static const u64 milliseconds[] = {3, 3, 3, 4, 4, 5, 6, 8, 9, 12, 16, 22, 28, 40, 41, 115};
+	struct histogram_counts all = {};
+
+	all.buckets[histogram_bucket(20 * MICROSECOND)] = 420;
+	for (size_t i = 0; i < ARRAY_SIZE(milliseconds); i++)
+		all.buckets[histogram_bucket(milliseconds[i] * MILLISECOND)]++;
+	assert_int_equal(histogram_count_from(&all, line_draw(&all).duration), 5);
+}
+
 TEST(any_histogram_gets_a_line)
 {
 	for (u64 seed = 0, run = 0; run < 500; run++) {
@@ -300,6 +311,7 @@ RUN_TESTS(cmocka_unit_test(planted_groups_are_found_at_any_size_and_share),
 	  cmocka_unit_test(latency_that_is_smeared_over_decades_is_not_even),
 	  cmocka_unit_test(even_latency_has_no_slow_group),
 	  cmocka_unit_test(two_slow_groups_are_both_slow),
+	  cmocka_unit_test(a_stray_hides_nothing_noticeable_among_the_noise),
 	  cmocka_unit_test(any_histogram_gets_a_line),
 	  cmocka_unit_test(the_kernel_reports_all_slow_windows_and_few_others),
 	  cmocka_unit_test(a_storm_leaves_a_fair_sample_and_the_slowest),
