@@ -14,9 +14,10 @@ SECONDS = int(os.environ.get("WEIR_SOAK_SECONDS", 6))
 TRIM_SECONDS = 5  # how often weir gives free memory back
 
 
-def usage(pid):
-    (memory,) = re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(memory) * 1024, len(os.listdir(f"/proc/{pid}/fd"))
+def usage(recorder):
+    memory = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())
+    assert memory, f"ended early: {recorder.communicate(timeout=5)}, status {recorder.returncode}"
+    return int(memory[1]) * 1024, len(os.listdir(f"/proc/{recorder.pid}/fd"))
 
 
 @pytest.mark.live
@@ -38,17 +39,17 @@ def test_memory_and_descriptors_stay_flat_and_the_counts_add_up():
             os.kill(int(storm), signal.SIGSTOP)
             try:
                 wait_until(is_settled)
-                at_rest.append(usage(recorder.pid))
+                at_rest.append(usage(recorder))
             finally:
                 os.kill(int(storm), signal.SIGCONT)
 
         for step in range(9):
             time.sleep(SECONDS / 9)
-            readings.append(usage(recorder.pid))
+            readings.append(usage(recorder))
             if step == 2:
                 trimmed = time.monotonic() + TRIM_SECONDS + 1
                 rest_until(lambda: time.monotonic() > trimmed)
-        rest_until(lambda: usage(recorder.pid)[0] < at_rest[0][0] + 4e6)
+        rest_until(lambda: usage(recorder)[0] < at_rest[0][0] + 4e6)
         truth, said = recorder.communicate("\n")
     print(readings, at_rest, truth, said)
     assert recorder.returncode == 0
