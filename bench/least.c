@@ -3,31 +3,31 @@
  * Each line of input says "nothing", "floor" or "timer", and is echoed once that is in force.
  */
 #include "../tests/workloads/workload.h"
+#include "kernel/perf.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
-#define FREQUENCY 499
+#define FREQUENCY 499 /* as `weir why` */
 #define HOOKS_MAX 16
 
 static void follow(int tid, int program)
 {
 	struct perf_event_attr clock = {
 		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(clock),
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_freq = FREQUENCY,
 		.freq = true,
 		.inherit = true,
 	};
-	int event = (int)syscall(SYS_perf_event_open, &clock, tid, -1, -1, 0);
+	int event;
+	AUTO(error_free)
+	struct error *error = perf_open(&clock, (struct perf_target){tid, -1}, "cpu-clock", &event);
 
-	CHECK(event < 0 ? errno == ESRCH : !ioctl(event, PERF_EVENT_IOC_SET_BPF, program));
+	CHECK(error ? error->number == ESRCH : !ioctl(event, PERF_EVENT_IOC_SET_BPF, program));
 }
 
 /* The samplers too, which prctl() switches for the process that opened them. */
@@ -49,7 +49,7 @@ static void set_hooks(const struct bpf_object *object, bool is_on)
 			continue;
 		links[count] = bpf_raw_tracepoint_open(is_typed ? NULL : hook + 1,
 						       bpf_program__fd(program));
-		/* sched_exit_tp came with Linux 6.15. */
+		/* Older kernels lack sched_exit_tp. */
 		CHECK(links[count] >= 0 || errno == ENOENT);
 		count += links[count] >= 0;
 	}

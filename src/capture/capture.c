@@ -192,8 +192,10 @@ static bool is_over(struct capture *capture, u64 deadline)
 		return true;
 	if (now < capture->next_check)
 		return false;
-	capture->next_check =
-		now + (capture->pipeline.gives_way ? DISCREET_CHECK_INTERVAL : CHECK_INTERVAL);
+
+	bool is_discreet = pace_of(capture->tracer.plan) == PACE_DISCREET;
+
+	capture->next_check = now + (is_discreet ? DISCREET_CHECK_INTERVAL : CHECK_INTERVAL);
 	links_check_process(&capture->links);
 	watch_check_cpus(&capture->watch);
 	return !capture->child.pid && watch_is_deserted(&capture->watch);

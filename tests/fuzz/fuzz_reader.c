@@ -1,11 +1,8 @@
 /* Any bytes as a recording, with every field of every sample printed. */
-#include "fuzz.h"
+#include "recording.h"
 
-#include "base/file.h"
 #include "output/value.h"
 #include "perfdata/reader.h"
-
-#include <sys/mman.h>
 
 static struct error *use_event(struct sink *sink, const struct event *event)
 {
@@ -31,10 +28,8 @@ static struct error *replay(int fd)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	AUTO_CLOSE int fd = memfd_create("recording", 0);
+	AUTO_CLOSE int fd = file_holding(data, size);
 
-	if (file_write_all(fd, "the input", data, size) || lseek(fd, 0, SEEK_SET))
-		abort();
 	error_free(replay(fd));
 	return 0;
 }

@@ -1,12 +1,9 @@
 /* Any bytes as a recording, through the analysis to each form of the report and a timeline. */
-#include "fuzz.h"
+#include "recording.h"
 
-#include "base/file.h"
 #include "cli/analyze.h"
 #include "output/export/export.h"
 #include "output/report/report.h"
-
-#include <sys/mman.h>
 
 static struct error *report_on(int fd)
 {
@@ -34,10 +31,8 @@ static struct error *report_on(int fd)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	AUTO_CLOSE int fd = memfd_create("recording", 0);
+	AUTO_CLOSE int fd = file_holding(data, size);
 
-	if (file_write_all(fd, "the input", data, size) || lseek(fd, 0, SEEK_SET))
-		abort();
 	error_free(report_on(fd));
 	return 0;
 }
